@@ -1,0 +1,1 @@
+"""Node embeddings and next-link recommendations for networks that change."""
