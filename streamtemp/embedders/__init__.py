@@ -6,6 +6,13 @@ from streamtemp.embedders.embedder import Embedder
 
 EMBEDDERS = {
     "spectral": "streamtemp.embedders.spectral:Spectral",
+    "deepwalk": "streamtemp.embedders.deepwalk:DeepWalk",
+    "node2vec": "streamtemp.embedders.node2vec:Node2Vec",
+    "line": "streamtemp.embedders.line:LINE",
+    "pca": "streamtemp.embedders.pca:PCA",
+    "tsvd": "streamtemp.embedders.tsvd:TruncatedSVD",
+    "lle": "streamtemp.embedders.lle:LLE",
+    "isomap": "streamtemp.embedders.isomap:Isomap",
 }
 
 

@@ -1,0 +1,46 @@
+"""DeepWalk (Perozzi, Al-Rfou and Skiena, 2014), with negative sampling."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import Field
+
+from streamtemp.embedders.embedder import Embedder
+from streamtemp.embedders.memory import require_memory
+from streamtemp.embedders.skipgram import BATCH, skipgram, skipgram_bytes
+from streamtemp.kernels.graph import Graph
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.walks import Walker
+
+
+class DeepWalk(Embedder):
+    """Random walks are sentences, and skip-gram gives like vectors to nodes that appear in like company."""
+
+    walks: int = Field(10, ge=1, le=1000, description="Walks from each node.")
+    length: int = Field(40, ge=2, le=1000, description="Nodes in a walk.")
+    window: int = Field(5, ge=1, le=50, description="The farthest that a context lies from its centre.")
+    negatives: int = Field(5, ge=1, le=20, description="Noise nodes for each context.")
+    subsample: float = Field(0.0, ge=0, le=1, description="Thin out nodes above this share of all visits.")
+
+    def walker(self, graph: Graph) -> Walker:
+        return Walker(graph)
+
+    def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
+        require_memory(self, graph.nodes, skipgram_bytes(graph, self.dim))
+        rng, walker, linked = np.random.default_rng(seed), self.walker(graph), np.flatnonzero(graph.degrees)
+
+        def batches() -> Iterator[Array]:
+            for _ in range(self.walks):
+                for starts in np.array_split(rng.permutation(linked), len(linked) * self.length // BATCH + 1):
+                    yield walker.walks(starts, self.length, int(rng.integers(2**63)))
+
+        return skipgram(
+            graph,
+            batches(),
+            self.walks * len(linked),
+            np.zeros((graph.nodes, self.dim), np.float32) if start is None else start,
+            rng,
+            window=self.window,
+            negatives=self.negatives,
+            subsample=self.subsample,
+        )
