@@ -1,0 +1,132 @@
+"""The content of a file: unpacked, in UTF-8, and without leading NULs. Every offset refers to this."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import os
+import signal
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import IO, Any
+
+import pyarrow as pa
+
+from streamtemp.errors import InputError
+
+TABLES = (b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")
+# A lone surrogate cannot pass for UTF-8, so the row that holds it is rejected.
+codecs.register_error("streamtemp", lambda error: ("\udcff", getattr(error, "end", 0)))
+
+
+class DamagedError(InputError):
+    """A compressed file that is broken, or not yet complete."""
+
+
+def _member(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    if "[Content_Types].xml" in archive.namelist():
+        raise InputError("This is a workbook or a document. Save it as CSV.")
+    paths = {entry: PurePath(entry.filename) for entry in archive.infolist() if not entry.is_dir()}
+    logs = [entry for entry, path in paths.items() if not path.name.lower().startswith((".", "readme", "licen"))]
+    if len(logs) != 1:
+        raise InputError(f"The archive holds {len(logs)} files. Unpack it, and name those that are logs.")
+    return archive.open(logs[0])
+
+
+_PACKINGS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"PK\x03\x04": _member,
+    b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+} | {b"BZh%d%s" % (level, block): bz2.open for level in range(1, 10) for block in (b"1AY", b"\x17rE")}
+_FAILURES = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+class Decoder:
+    """Turns successive pieces of a file or a pipe into content."""
+
+    def __init__(self, encoding: str | None) -> None:
+        self.nuls = 0
+        self._begun = False
+        self._codec = None
+        if encoding and codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+            self._codec = codecs.getincrementaldecoder(encoding)("streamtemp")
+
+    def __call__(self, data: bytes) -> bytes:
+        if self._codec:
+            try:
+                data = self._codec.decode(data).encode(errors="surrogatepass")
+            except UnicodeError as error:
+                raise InputError(f"It is not in the given --encoding: {error}.") from None
+        if not self._begun:  # A writer that does not append leaves NULs where its file was truncated.
+            size, data = len(data), data.lstrip(b"\0")
+            self.nuls, self._begun = self.nuls + size - len(data), bool(data)
+        return data
+
+
+class Content:
+    """Reads an open file from its start, through a descriptor of its own."""
+
+    def __init__(self, file: IO[bytes], encoding: str | None) -> None:
+        self.file, self._encoding = file, encoding
+        magic = os.pread(file.fileno(), 8, 0)
+        self.is_table = magic.startswith(TABLES)
+        self._unpack = next((unpack for start, unpack in _PACKINGS.items() if magic.startswith(start)), None)
+        self.is_packed = self._unpack is not None
+        self.rewind()
+
+    def rewind(self) -> None:
+        self.file.seek(0)
+        self.decoder = Decoder(None if self.is_table else self._encoding)
+        self._stream: Any = None
+        self._last = b""
+
+    def read(self, size: int) -> bytes:
+        """About `size` bytes, and none only at the present end."""
+        try:
+            if self._stream is None:
+                self._stream = self._unpack(_Borrowed(self.file)) if self._unpack else self.file
+            while raw := self._stream.read(size):
+                self._last = (self._last + raw[-256:])[-256:]
+                if data := self.decoder(raw):
+                    return data
+        except _FAILURES as error:
+            raise DamagedError(f"It is damaged or incomplete ({error}).") from None
+        return b""
+
+    def is_intact(self) -> bool:
+        """Whether the bytes last read are still there. Size alone misses a truncated file that regrew."""
+        size = len(self._last)
+        return self.is_packed or os.pread(self.file.fileno(), size, self.file.tell() - size) == self._last
+
+    def has_writer(self) -> bool:
+        """Whether a process is known to hold the file open for writing. Linux tells a file's owner."""
+        if sys.platform != "linux":
+            return False
+        import fcntl
+
+        try:
+            # Opening the file during the lease sends a signal, so choose one that is ignored.
+            fcntl.fcntl(self.file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(self.file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(self.file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+
+class _Borrowed:
+    """A file that its unpacker cannot close."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def close(self) -> None:
+        pass

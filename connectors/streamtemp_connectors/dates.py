@@ -1,0 +1,89 @@
+"""Dates in text: which format they have, and the instants that they name."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import product
+
+import numpy as np
+import pyarrow as pa
+
+from streamtemp.errors import InputError
+from streamtemp.kernels.jit import Array
+from streamtemp.stream.times import EPOCH
+
+ISO = "ISO 8601"
+NO_TIME = np.iinfo(np.int64).min
+DATE = re.compile(
+    r"\d{4}([-/.])\d\d?\1\d\d?(?![\d.])|\d{8}T\d|\d\d?([-/.])\d\d?\2(\d{4}|\d\d)(?![\d.])|\d{4}-\d\d$"
+    r"|(\w{3},? )?(\d\d?[ /-])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ /-]+\d",
+    re.IGNORECASE,
+)
+HOUR = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AP]M|Z|[+-]\d\d:?\d\d)?$", re.IGNORECASE)
+
+_DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d/%b/%Y"]
+_DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%a, %d %b %Y"]
+_DAYS += [f"{a}{mark}{b}{mark}%Y" for mark in "/.-" for a, b in (("%d", "%m"), ("%m", "%d"))]
+_HOURS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "-%H:%M"]
+_HOURS += [" %H:%M:%S %z", " %H:%M:%S%z", ":%H:%M:%S %z", "T%H:%M:%S", "T%H:%M:%S%z"]
+
+
+def instant(text: str, form: str) -> int:
+    """Microseconds since 1970, or NO_TIME. A date without a zone is in UTC."""
+    try:
+        if form == ISO:
+            moment = datetime.fromisoformat(_bare(text).upper()) if DATE.match(text) else None
+        else:
+            moment = datetime.strptime(text if form.endswith(("%Z", "UTC", "GMT")) else _bare(text), form)
+    except ValueError:
+        return NO_TIME
+    if moment is None:
+        return NO_TIME
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
+
+
+def _bare(text: str) -> str:
+    return text.removesuffix(" UTC").removesuffix(" GMT")
+
+
+def instants(column: pa.Array, form: str) -> Array:
+    """`instant` of each text. Arrow does it for a column of clean ISO dates."""
+    if form == ISO:
+        for unit, zone in product(("us", "ns"), (None, "UTC")):
+            with suppress(pa.ArrowInvalid):
+                column[:1].cast(pa.timestamp(unit, zone))  # Failing on a whole column is slow.
+                ticks = column.cast(pa.timestamp(unit, zone)).view(pa.int64()).to_numpy()
+                return np.asarray(ticks // 1000 if unit == "ns" else ticks)
+    texts = column.dictionary_encode()
+    found = [instant(text, form) for text in texts.dictionary.to_pylist()]
+    return np.array(found, np.int64)[texts.indices.to_numpy()]
+
+
+def format_of(texts: Sequence[str]) -> str:
+    """The format that most of these dates have. Day and month are told apart by proof or not at all."""
+    texts = list(dict.fromkeys(texts))
+
+    def fitting(form: str, among: Sequence[str]) -> set[int]:
+        return {instant(text, form) for text in among} - {NO_TIME}
+
+    if 2 * sum(instant(text, ISO) != NO_TIME for text in texts) >= len(texts):
+        return ISO
+    few = texts[:: len(texts) // 5 + 1]
+    forms = [day + hour for day, hour in product(_DAYS, _HOURS) if fitting(day + hour, few)]
+    if not forms:
+        raise InputError(
+            f"The time {texts[0]!r} is in no known format. Describe it with --time-format, "
+            "as in --time-format '%d/%m/%y %H:%M'."
+        )
+    best = max(forms, key=lambda form: len(fitting(form, texts)))
+    if re.match(r"%[dm].%[dm]", best):
+        twin = best[3:5] + best[2] + best[:2] + best[5:]
+        proof = fitting(best, [text for text in texts if instant(text, twin) == NO_TIME])
+        # One such day could be a slip of the pen, unless it is most of what there is.
+        if len({time // 86_400_000_000 for time in proof}) < 2 and 2 * len(proof) <= len(texts):
+            raise InputError(
+                f"The date {texts[0]!r} could have the day or the month first. "
+                f"Pass --time-format '{best}' or --time-format '{twin}'."
+            )
+    return best

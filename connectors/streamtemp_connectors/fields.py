@@ -1,0 +1,79 @@
+"""A block of bytes cut into records, and the wanted fields of each as Arrow columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamtemp.kernels.fields import MAX_RECORD, STRAY_QUOTE, TOO_LONG, gather, split
+from streamtemp.kernels.jit import Array
+from streamtemp_connectors.layout import JSON, Layout
+
+MAX_ROWS = 1 << 17
+SHOWN = 2000  # The bytes of a rejected row that are kept.
+NOT_TEXT = "the text is not UTF-8 (see --encoding)"
+OVERLONG = f"the line is longer than {MAX_RECORD:,} bytes"
+
+
+@dataclass
+class Fields:
+    columns: dict[str, pa.Array]  # by role
+    lines: Array
+    faults: dict[str, Array]  # Which rows are unusable, by reason.
+    text: Callable[[int], str]  # of one row
+
+
+class Block(NamedTuple):
+    fields: Fields
+    records: Array  # The start and end of each, in bytes.
+    size: int  # The bytes and lines taken, comments included.
+    lines: int
+
+
+def shown(row: bytes) -> str:
+    return row[:SHOWN].decode(errors="backslashreplace")
+
+
+def cut(data: bytes, layout: Layout, line: int, final: bool, max_lines: int = 1 << 62) -> Block:
+    """The whole records at the start of `data`, which begins on `line`. JSON is left for `records` to read."""
+    places = [] if layout.separator == JSON else sorted(set(layout.keys.values()))
+    slots = np.full(layout.width, -1, np.int64)
+    slots[places or [0]] = np.arange(len(places) or 1)
+    room = min(MAX_ROWS, len(data) // 2 + 1)
+    spans, records = np.empty((len(places) or 1, room, 2), np.int32), np.empty((room, 4), np.int32)
+    codes = np.frombuffer(data, np.uint8)
+    separator = ord(layout.separator[0]) if places else 256
+    doubled = layout.separator == "::"
+    count, size, lines = split(codes, final, separator, doubled, slots, layout.least, max_lines, spans, records)
+
+    records, faults, columns = records[:count], {}, {}
+    for verdict in np.unique(records[records[:, 3] != 0, 3]).tolist():
+        reason = {STRAY_QUOTE: "a quote is not closed where its field ends", TOO_LONG: OVERLONG}.get(verdict)
+        reason = reason or f"the row has {verdict} field{'s' * (verdict > 1)}, not {layout.least}"
+        faults[reason] = records[:, 3] == verdict
+    for slot, place in enumerate(places):
+        offsets, text, is_ascii = gather(codes, spans[slot, :count])
+        column = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+        columns[place] = column.view(pa.string()) if is_ascii else as_text(column, faults)
+    fields = Fields(
+        {role: columns[place] for role, place in layout.keys.items()} if places else {},
+        records[:, 2].astype(np.int64) + line,
+        faults,
+        lambda row: shown(data[records[row, 0] : records[row, 1]]),
+    )
+    return Block(fields, records[:, :2], size, lines)
+
+
+def as_text(column: pa.Array, faults: dict[str, Array]) -> pa.Array:
+    """Bytes as trimmed text. Values that are not UTF-8 are emptied, and their rows added to `faults`."""
+    try:
+        texts = column.cast(pa.string())
+    except pa.ArrowInvalid:
+        values = [value or b"" for value in column.to_pylist()]
+        broken = np.array([value.decode(errors="ignore").encode() != value for value in values])
+        faults[NOT_TEXT] = faults.get(NOT_TEXT, False) | broken
+        texts = pc.if_else(broken, b"", column).cast(pa.string())
+    return pc.utf8_trim(texts, " \t\xa0\u3000\ufeff")

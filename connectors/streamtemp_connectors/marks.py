@@ -1,0 +1,119 @@
+"""How far a log has been read, and how to know it again by its content under any name."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from zlib import crc32
+
+from streamtemp.errors import InputError
+from streamtemp_connectors.content import Content
+from streamtemp_connectors.layout import Layout
+
+REMEMBERED = 1000  # marks of files that no longer exist
+_COINCIDENCE = 1024  # Two logs that share more bytes of rows than this are versions of one.
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A place in a log's content. It holds checksums of the rows and none of their text."""
+
+    path: str
+    layout: Layout
+    first: int  # The bytes through the first row, since all the files of one log may share a header.
+    offset: int = 0
+    line: int = 1
+    crc: int = 0  # of everything before the offset
+    rungs: Sequence[Sequence[int]] = ()  # (length, crc) at `first` bytes, and at each doubling of that
+    within: Literal["", "taken", "overlong"] = ""  # Why the offset is in the middle of a line.
+    reported: int = 0  # The length of an unfinished line after the offset that was already rejected.
+    stamp: Sequence[int] = ()  # The file's size and time of change, once it was read to its end.
+    closed: bool = False  # Whether the file is known to be over, so that its loss is no gap.
+
+    @cached_property
+    def plain(self) -> dict[str, Any]:
+        return asdict(self) | {"rungs": [list(rung) for rung in self.rungs], "stamp": list(self.stamp)}
+
+    @staticmethod
+    def from_plain(plain: Mapping[str, Any]) -> "Mark":
+        return Mark(**{**plain, "layout": Layout(**plain["layout"])})
+
+    def after(self, data: bytes | memoryview, lines: int = 0) -> "Mark":
+        rungs, crc, done = list(self.rungs), self.crc, 0
+        while (length := self.first << len(rungs)) <= self.offset + len(data):
+            crc, done = crc32(data[done : length - self.offset], crc), length - self.offset
+            rungs.append([length, crc])
+        offset, crc = self.offset + len(data), crc32(data[done:], crc)
+        return replace(self, offset=offset, line=self.line + lines, crc=crc, rungs=rungs, stamp=())
+
+    def begins(self, head: bytes) -> bool:
+        """Whether content that starts with `head` has this log's first row."""
+        return bool(self.rungs) and len(head) >= self.first and crc32(head[: self.first]) == self.rungs[0][1]
+
+
+class Likeness(NamedTuple):
+    verdict: Literal["same", "shorter", "differs"]
+    shared: int  # bytes known to agree
+    rest: bytes = b""  # What was read past the mark.
+
+
+def compare(mark: Mark, read: Callable[[int], bytes]) -> Likeness:
+    """Read content up to a mark, checking every byte."""
+    data, done, crc, shared = b"", 0, 0, 0
+    for length, expected in [*mark.rungs, (mark.offset, mark.crc)]:
+        while done < length:
+            if not (data := data or read(1 << 20)):
+                return Likeness("shorter", shared)
+            piece, data = data[: length - done], data[length - done :]
+            crc, done = crc32(piece, crc), done + len(piece)
+        if crc != expected:
+            return Likeness("differs", shared)
+        shared = length
+    return Likeness("same", shared, data)
+
+
+def recognise(content: Content, marks: Iterable[Mark]) -> tuple[Mark | None, Likeness]:
+    """The furthest mark that the content agrees with, leaving it there; else None, leaving it at its start.
+
+    Content that ends before its mark is "shorter": an older copy, or one that is still being made.
+    """
+    marks = sorted(marks, key=lambda mark: -mark.offset)
+    head, shorter = head_of(content, max((mark.first for mark in marks), default=0)), None
+    changed = None
+    for mark in marks:
+        if mark.begins(head):
+            content.rewind()
+            likeness = compare(mark, content.read)
+            if likeness.verdict == "same":
+                return mark, likeness
+            if likeness.verdict == "shorter":
+                shorter = mark, likeness
+            elif likeness.shared > mark.first + _COINCIDENCE:
+                changed = mark
+    if changed and not shorter:
+        raise changed_since(changed)
+    content.rewind()
+    return shorter or (None, Likeness("differs", 0))
+
+
+def head_of(content: Content, size: int) -> bytes:
+    content.rewind()
+    head = b""
+    while len(head) < size and (data := content.read(max(size, 4096))):
+        head += data
+    return head
+
+
+def changed_since(mark: Mark) -> InputError:
+    return InputError(
+        f"This is not what {mark.path} held when {mark.line - 1:,} lines of it were read, so it is not clear "
+        "which rows are new. Put only the new rows in a file of another name, or start a new state directory."
+    )
+
+
+def remembered(marks: Sequence[Mark]) -> list[Mark]:
+    """The latest marks, and for each file that still exists the latest that bears its name."""
+    latest = {mark.path: mark for mark in marks}
+    older = [mark for mark in marks[:-REMEMBERED] if latest[mark.path] is mark and Path(mark.path).exists()]
+    return [*older, *marks[-REMEMBERED:]]

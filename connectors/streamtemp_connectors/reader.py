@@ -1,0 +1,187 @@
+"""The one reader of text logs, whether they are replayed, followed or piped in."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from streamtemp.errors import InputError
+from streamtemp.kernels.fields import MAX_RECORD
+from streamtemp.stream.events import Reject
+from streamtemp_connectors.content import TABLES
+from streamtemp_connectors.fields import OVERLONG, Block, cut, shown
+from streamtemp_connectors.layout import COMMENT, JSON, PREAMBLE, Finding, Layout, find_layout, time_size
+from streamtemp_connectors.marks import Mark
+from streamtemp_connectors.parser import Parser, Rows
+from streamtemp_connectors.records import decode, find_keys, record_fields
+
+BLOCK = 1 << 21
+HEAD = 1 << 18  # The layout is found from so many bytes, and at most so many rows.
+SAMPLE = 300
+_LINE_END = re.compile(rb"\r\n?|\n")
+_NOT_LOGS = {
+    (b"\xff\xfe", b"\xfe\xff"): "This is UTF-16 text. Pass --encoding utf-16.",
+    TABLES: "This is a Parquet or Arrow file, which only replay reads, and only if it is not compressed again.",
+    (b"\xd0\xcf\x11\xe0",): "This is a workbook or a document. Save it as CSV.",
+    (b"\x1f\x8b", b"PK\x03\x04"): "This is compressed twice, or compressed in a pipe. Unpack it first.",
+}
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Put a file's name before whatever goes wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise error if str(error).startswith(f"{name}: ") else type(error)(f"{name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror or error}.") from None
+
+
+class Reader:
+    """Looks at the next block of rows, and moves on once told that they were taken.
+
+    `read(size)` gives the content after `mark` and `rest`. `earlier` is the layout of the file before.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[int], bytes],
+        name: str,
+        parser: Parser,
+        mark: Mark | None = None,
+        rest: bytes = b"",
+        earlier: Layout | None = None,
+    ) -> None:
+        self.name, self.mark, self.earlier = name, mark, earlier
+        self.notes: list[str] = []
+        self.at_end = False  # Whether the content, as it is now, is all in the buffer.
+        self._read, self._parser, self._buffer = read, parser, rest
+
+    @property
+    def waiting(self) -> int:
+        """Bytes that were read and not taken."""
+        return len(self._buffer)
+
+    def peek(self, final: bool, max_lines: int = 1 << 62) -> tuple[Rows, Mark] | None:
+        """The next rows and the mark after them. A line needs its end, unless the content is `final`."""
+        size = BLOCK if self.mark and self.mark.line > 2 else max(BLOCK, HEAD)
+        while True:
+            self._fill(size)
+            if self.mark or self._begin(final and self.at_end):
+                assert self.mark
+                rows, mark = self._next(self.mark, final and self.at_end, max_lines)
+                if len(rows) or mark.offset > self.mark.offset:
+                    return rows, mark
+            if self.at_end:
+                return None
+            size = 2 * len(self._buffer) + 1
+
+    def take(self, mark: Mark) -> None:
+        self._buffer = self._buffer[mark.offset - (self.mark.offset if self.mark else 0) :]
+        self.mark = mark
+
+    def _fill(self, size: int) -> None:
+        pieces, held, self.at_end = [self._buffer], len(self._buffer), False
+        while held < size and not self.at_end:
+            pieces.append(self._read(size - held))
+            held, self.at_end = held + len(pieces[-1]), not pieces[-1]
+        self._buffer = b"".join(pieces)
+
+    def _begin(self, final: bool) -> bool:
+        """Find the layout and pass the header, once a row is there."""
+        if not self.at_end and len(self._buffer) < HEAD:
+            return False
+        _refuse_what_is_no_log(self._buffer)
+        lines, rows, size = [], 0, 0
+        for match in re.finditer(rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z", self._buffer[: 2 * MAX_RECORD]):
+            if len(match[0]) > MAX_RECORD + 2 and not (rows or self.earlier):
+                raise InputError(f"Line {len(lines) + 1} is longer than the limit of {MAX_RECORD:,} bytes.")
+            if rows >= SAMPLE or (size > HEAD and rows > 2) or not (match[1] or final):
+                break
+            lines.append(match[0])
+            rows, size = rows + (match[0].strip()[:1] not in b"#%"), match.end()
+        finding = self._find(lines, final or rows >= SAMPLE)
+        if not finding:
+            if rows > PREAMBLE or len(self._buffer) > 2 * MAX_RECORD or (final and rows > 1):
+                example = shown(next((line for line in reversed(lines) if line.strip()), b"")).strip()[:200]
+                raise InputError(f"No line has a source, a destination and a time. One reads: {example}")
+            return False
+        start = sum(map(len, lines[: finding.skip])) or (3 if lines[0].startswith(b"\xef\xbb\xbf") else 0)
+        records = cut(self._buffer[start:size], finding.layout, 1, final).records
+        if not len(records):
+            return False
+        mark = Mark(self.name, finding.layout, first=start + int(records[0, 1]))
+        self.take(mark.after(self._buffer[:start], finding.skip))
+        self.notes = finding.notes
+        return True
+
+    def _find(self, lines: list[bytes], whole: bool) -> Finding | None:
+        texts = [line.decode(errors="replace").strip("\ufeff\r\n\0") for line in lines]
+        rows = [text.strip() for text in texts if text.strip() and not COMMENT.match(text)]
+        if rows and (rows[0] in ("[", "{") or re.match(r"\[\s*\{", rows[0])):
+            raise InputError("This is one JSON document. Write one object a line, as `jq -c '.[]'` does.")
+        if not any(re.match(r'\{\s*"', row) for row in rows[:PREAMBLE]):
+            return find_layout(texts, self._parser.options, self.earlier)
+        records = [decode(line) for line in lines]
+        try:
+            return find_keys(records, self._parser.options, whole)
+        except InputError:
+            if whole or not self.earlier or self.earlier.separator != JSON:
+                raise
+            return Finding(self.earlier)  # A rotated log may begin with records of another kind.
+
+    def _next(self, mark: Mark, final: bool, max_lines: int) -> tuple[Rows, Mark]:
+        data = self._buffer
+        if mark.within:
+            return self._rest_of_line(mark, final)
+        block = cut(data, mark.layout, mark.line, final, max_lines)
+        unended = block.size and data[block.size - 1] not in b"\r\n"
+        last = block.records[-1].tolist() if len(block.records) else [0, 0]
+        if unended and 0 < last[0] < last[1] == block.size:  # It goes alone, as it may be half written.
+            block, unended = cut(data[: last[0]], mark.layout, mark.line, final), False
+        rows = self._parse(block, mark.layout, bool(unended))
+        if mark.reported and len(block.records) and block.records[0, 1] == mark.reported:
+            rows.rejects = [reject for reject in rows.rejects if reject.line != mark.line]
+        overlong = block.size - last[0] > MAX_RECORD
+        if unended and not overlong and not len(rows.events) and len(block.records) and last[0] == 0:
+            if rows.rejects or block.size == mark.reported:
+                return rows, replace(mark, reported=block.size)  # It gets another chance if it grows.
+        if not block.size:
+            return rows, mark
+        after = mark.after(memoryview(data)[: block.size], block.lines)
+        return rows, replace(after, reported=0, within="" if not unended else "overlong" if overlong else "taken")
+
+    def _parse(self, block: Block, layout: Layout, unended: bool) -> Rows:
+        fields = block.fields
+        if layout.separator == JSON:
+            records = [decode(self._buffer[start:end]) for start, end in block.records.tolist()]
+            for row in np.flatnonzero(fields.faults.get(OVERLONG, ())):
+                records[row] = OVERLONG
+            fields = record_fields(records, layout, fields.lines, fields.text)
+        elif unended and layout.time_size > 8 and len(fields.lines) == 1 and not fields.faults:
+            short = time_size(fields.columns["time"][0].as_py()) < layout.time_size
+            fields.faults["the last line has no end, and its time seems cut short"] = np.array([short])
+        return self._parser.parse(fields, self.name)
+
+    def _rest_of_line(self, mark: Mark, final: bool) -> tuple[Rows, Mark]:
+        data = self._buffer if final else self._buffer.removesuffix(b"\r")
+        end = _LINE_END.search(data)
+        rest, rows = data[: end.start()] if end else data, Rows()
+        if mark.within == "taken" and rest.strip():
+            reason = "the start of this line was read as a whole row before the rest was written"
+            rows.rejects = [Reject(self.name, mark.line, reason, shown(rest))]
+        after = mark.after(data[: end.end()] if end else data, bool(end))
+        return rows, replace(after, within="" if end else "overlong" if rest.strip() else mark.within)
+
+
+def _refuse_what_is_no_log(head: bytes) -> None:
+    for starts, message in _NOT_LOGS.items():
+        if head.startswith(starts):
+            raise InputError(message)
+    if head[257:262] == b"ustar":
+        raise InputError("This is a tar archive. Unpack it, and name the files that are logs.")
+    if len(re.findall(rb"[^\0]\0(?=[^\0])", head[:1000])) > 2:
+        raise InputError("This is not UTF-8 text. If it is UTF-16, pass --encoding utf-16-le.")

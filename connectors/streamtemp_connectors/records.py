@@ -1,0 +1,86 @@
+"""Records with named and perhaps nested fields: JSON, and the entries of a broker."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamtemp.kernels.jit import Array
+from streamtemp_connectors import names
+from streamtemp_connectors.columns import Column, choose
+from streamtemp_connectors.fields import Fields, as_text
+from streamtemp_connectors.filters import Condition
+from streamtemp_connectors.layout import JSON, Finding, Layout, describe
+from streamtemp_connectors.options import ReadOptions
+
+MAX_DEPTH = 100
+# Numbers keep their spelling, so that the id 7 is the id "7", and no long one is rounded.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+Record = Mapping[str, Any] | str  # A text is the reason why there is no record.
+
+
+def decode(line: bytes) -> Record:
+    text = line.decode(errors="surrogateescape").strip("\ufeff \t\r\n\0")
+    if text.count("{") + text.count("[") > MAX_DEPTH and _depth(line) > MAX_DEPTH:
+        return f"the JSON is nested more than {MAX_DEPTH} deep"
+    try:
+        record, end = _DECODER.raw_decode(text)
+    except (ValueError, RecursionError):
+        return "the line is not valid JSON"
+    return record if isinstance(record, dict) and text[end:] in ("", ",") else "the line is not one JSON object"
+
+
+def _depth(line: bytes) -> int:
+    outside = b"".join(line.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
+    codes = np.frombuffer(outside, np.uint8)
+    return int(np.cumsum(np.isin(codes, list(b"{[")).astype(int) - np.isin(codes, list(b"}]"))).max(initial=0))
+
+
+def find_keys(records: Sequence[Record], options: ReadOptions, whole: bool) -> Finding | None:
+    """Choose among the fields of the first records. Unless they are the `whole` sample, more may appear."""
+    sound = [record for record in records if not isinstance(record, str)]
+    paths = list(dict.fromkeys(path for record in sound for path in _paths(record)))[:1000]
+    if not paths:
+        return None
+    if not whole:
+        known = {names.squeezed(".".join(path)) for path in paths}
+        asked = [options.src, options.dst, options.time, options.weight]
+        asked += [Condition.parse(text).column for text in options.where]
+        unseen = [name for name in asked if name and not name.isdecimal() and names.squeezed(name) not in known]
+        paths += [tuple(name.split(".")) for name in dict.fromkeys(unseen)]
+    columns = [
+        Column(place, ".".join(path), [value for value in _values(sound, path) if value])
+        for place, path in enumerate(paths)
+    ]
+    roles = choose(columns, options)
+    keys = {role: list(paths[column.place]) for role, column in roles.items()}
+    layout = Layout(JSON, keys, two_kinds=names.are_two_kinds(roles["src"].name, roles["dst"].name))
+    first, *others = describe(roles)
+    return Finding(layout, 0, [f"JSON Lines; {first}", *others])
+
+
+def _paths(record: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from ((key, *path) for path in _paths(value))
+        else:
+            yield (key,)
+
+
+def _values(records: Sequence[Any], path: Sequence[str]) -> list[str]:
+    """One field of each record as text, which is empty where it has no single value."""
+    for key in path:
+        records = [record.get(key) if type(record) is dict else None for record in records]
+    return [v.strip() if type(v) is str else str(v).lower() if type(v) is bool else "" for v in records]
+
+
+def record_fields(records: Sequence[Record], layout: Layout, lines: Array, text: Callable[[int], str]) -> Fields:
+    reasons = [record if isinstance(record, str) else "" for record in records]
+    faults = {reason: np.array(reasons) == reason for reason in sorted(set(reasons) - {""})}
+    columns = {}
+    for role, path in layout.keys.items():
+        values = [value.encode(errors="surrogatepass") for value in _values(records, path)]
+        columns[role] = as_text(pa.array(values, pa.binary()), faults)
+    return Fields(columns, lines, faults, text)

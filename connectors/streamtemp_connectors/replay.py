@@ -1,0 +1,201 @@
+"""Replay finished logs in time order."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from streamtemp.errors import InputError
+from streamtemp.kernels.jit import Array
+from streamtemp.stream.source import Delivery, Source
+from streamtemp.stream.times import TimeUnit
+from streamtemp_connectors import spans
+from streamtemp_connectors.content import Content
+from streamtemp_connectors.marks import Mark, changed_since, compare, recognise, remembered
+from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.parser import Parser
+from streamtemp_connectors.paths import expand, history, rotated
+from streamtemp_connectors.reader import Reader, about
+from streamtemp_connectors.scan import Input, Scan
+
+
+class Replay(Source):
+    """Delivers every row of some files, folders or globs exactly once, across kills and later runs.
+
+    The files are read and sorted when the source is made. Part way through, the position holds where each
+    file ended and how many sorted rows are done; at the end, only the former, from which `Tail` can go on.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        options: ReadOptions,
+        position: Mapping[str, Any] | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self.notes: list[str] = []
+        self.scans: list[Scan] = []
+        self._position = dict(position or {})
+        self._parser, self._progress = Parser(options, position), progress
+        self._marks = [Mark.from_plain(plain) for plain in self._position.get("files", ())]
+        self._inputs: list[Input] = []
+        self._said: set[str] = set()
+        self._ends: list[list[Mark]] = []
+        self._bytes = 0
+        unfinished = self._position.pop("replay", None)
+        self._done: int = unfinished["rows"] if unfinished else 0
+        try:
+            self._open(paths)
+            if unfinished:
+                self._scan_again([Mark.from_plain(plain) for plain in unfinished["files"]])
+            self._scan_the_rest()
+        except BaseException:
+            self.close()
+            raise
+        self.rows = sum(map(len, self.scans)) - self._done
+        self.two_kinds = any(mark.layout.two_kinds for mark in self._marks)
+        if any(scan.events.count for scan in self.scans):
+            self.notes.append(f"The times are {self._parser.clock}.")
+        self._deliveries = self._deliver()
+
+    @property
+    def time_unit(self) -> TimeUnit | None:
+        return self._parser.time_unit
+
+    @property
+    def finished(self) -> bool:
+        return not self.rows
+
+    def read(self) -> Delivery | None:
+        return next(self._deliveries, None)
+
+    def close(self) -> None:
+        for part in (*self.scans, *self._inputs):
+            part.close()
+
+    def times(self) -> Iterator[Array]:
+        """The times of this replay's events in order, those already delivered included."""
+        return (events.time for scan in self.scans for events, _ in scan.events)
+
+    def suggested_window(self) -> str:
+        return spans.fitting_window(self.times(), sum(scan.events.count for scan in self.scans), self.time_unit)
+
+    def snapshot_cuts(self, count: int) -> Array:
+        """The times at which snapshots 2 to `count` start, each with an equal share of the distinct times."""
+        return spans.snapshot_cuts(self.times, count)
+
+    def _open(self, patterns: Iterable[str | os.PathLike[str]]) -> None:
+        for pattern in patterns:
+            with about(str(pattern)):
+                if not (found := [Path("-")] if str(pattern) == "-" else expand(pattern)):
+                    raise InputError("The folder holds no logs." if Path(pattern).is_dir() else "No such file.")
+                self._inputs += map(Input, found)
+        self._size = sum(file.size for file in self._inputs)
+        if "history" not in self._position:
+            self._position["history"] = history([f.path for f in self._inputs], self._parser.options.encoding)
+
+    def _new_scan(self) -> Scan:
+        def report(done: int) -> None:
+            if self._progress:
+                self._progress(min(self._bytes + done, self._size), self._size)
+
+        self._bytes = 0
+        self.scans.append(Scan(self._parser, report))
+        return self.scans[-1]
+
+    def _scan_again(self, ends: Sequence[Mark]) -> None:
+        """Read the very bytes that an interrupted replay had sorted, whatever has been added since."""
+        scan = self._new_scan()
+        for end in ends:
+            file = self._holder(end, sorted(self._inputs, key=lambda file: file.address != end.path))
+            if not file and any(file.address == end.path for file in self._inputs):
+                raise InputError(f"{end.path}: {changed_since(end)}")
+            if not file:
+                raise InputError(f"A replay of {end.path or 'a pipe'} was interrupted. Give that log again too.")
+            self._scan(scan, file, end)
+        self._ends.append(list(self._marks))
+
+    def _scan_the_rest(self) -> None:
+        scan, saved = self._new_scan(), {mark.path: mark for mark in self._marks}
+        for file in self._inputs:
+            self._scan(scan, file, None, saved.get(file.address) if file.address else None)
+        self._marks = remembered(self._marks)
+        self._ends.append(self._marks)
+        if not self._marks and not len(scan):
+            raise InputError(f"{', '.join(file.name for file in self._inputs[:3])}: There are no rows to read.")
+
+    def _holder(self, mark: Mark, files: Iterable[Input]) -> Input | None:
+        for file in files:
+            with about(file.name), file.open(self._parser.options.encoding) as content:
+                if compare(mark, content.read).verdict == "same":
+                    return file
+        return None
+
+    def _scan(self, scan: Scan, file: Input, end: Mark | None, namesake: Mark | None = None) -> None:
+        with about(file.name), file.open(self._parser.options.encoding) as content:
+            start, likeness = recognise(content, (m for m in self._marks if not end or m.offset <= end.offset))
+            if start and likeness.verdict != "same" and not end:
+                raise changed_since(start)
+            if likeness.verdict != "same":
+                start = None
+            if namesake and not start and not self._was_rotated(namesake, file):
+                raise changed_since(namesake)
+            before = len(scan)
+            if content.is_table:
+                mark, notes = (start, []) if start else scan.table(file.name, content)
+            else:
+                mark, notes = self._scan_text(scan, file, content, start, likeness.rest, end)
+            if mark and mark.rungs:
+                mark = replace(mark, path=file.address)
+                self._marks = [*(other for other in self._marks if other is not start), mark]
+                scan.marks += [mark] if len(scan) > before else []
+        if len(scan) == before and not (self.scans[0] is not scan and self._done):
+            notes = ["nothing new, as its rows were read before" if start else "no rows", *notes[1:]]
+        self.notes += [f"{file.name}: {note}." for note in notes if note not in self._said]
+        self._said.update(notes)
+        self._bytes += file.size
+
+    def _scan_text(
+        self, scan: Scan, file: Input, content: Content, start: Mark | None, rest: bytes, end: Mark | None
+    ) -> tuple[Mark | None, list[str]]:
+        read = content.read
+        if end:
+            size = end.offset + end.reported - (start.offset if start else 0)
+            read, rest = _limited(content.read, size - len(rest)), rest[:size]
+        earlier = end.layout if end else self._marks[-1].layout if self._marks else None
+        reader = Reader(read, file.name, self._parser, start, rest, earlier)
+        scan.text(reader, content, final=bool(end) or content.is_packed or not file.address)
+        if reader.mark and reader.waiting > reader.mark.reported:
+            reader.notes.append("it is still being written, so its unfinished last line is left for later")
+        if content.decoder.nuls:
+            reader.notes.append(f"{content.decoder.nuls:,} NUL bytes at its start were passed over")
+        return reader.mark, reader.notes
+
+    def _was_rotated(self, mark: Mark, file: Input) -> bool:
+        """Whether what a file held before is among the inputs under another name."""
+        if self._holder(mark, [other for other in self._inputs if other is not file]):
+            return True
+        if old := self._holder(mark, map(Input, rotated([file.path]))):
+            raise InputError(f"It was rotated to {old.name}, which may hold unread rows. Give both files.")
+        return False
+
+    def _deliver(self) -> Iterator[Delivery]:
+        position, done = self._position, self._done
+        for scan, marks in zip(self.scans, self._ends, strict=True):
+            ends, after = [mark.plain for mark in scan.marks], position | {"files": [m.plain for m in marks]}
+            for rows, name in scan.rows(done):
+                done, self.rows = done + len(rows), self.rows - len(rows)
+                now = position | {"replay": {"files": ends, "rows": done}} if done < len(scan) else after
+                yield self._parser.deliver(rows, now, name)
+            position, done = after, 0
+
+
+def _limited(read: Callable[[int], bytes], limit: int) -> Callable[[int], bytes]:
+    def read_some(size: int) -> bytes:
+        nonlocal limit
+        data = read(size)[:limit] if limit > 0 else b""
+        limit -= len(data)
+        return data
+
+    return read_some

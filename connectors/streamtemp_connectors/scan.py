@@ -1,0 +1,121 @@
+"""One pass over finished files, which leaves their unread rows sorted."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+
+from streamtemp.stream.events import Reject
+from streamtemp_connectors.content import Content
+from streamtemp_connectors.marks import Mark
+from streamtemp_connectors.parser import Parser, Rows, Tally
+from streamtemp_connectors.reader import Reader
+from streamtemp_connectors.sorter import Sorter, Spool
+from streamtemp_connectors.tables import Table
+
+LINE_BITS = 40  # An event's place is its file's number above its line.
+
+
+class Input:
+    """A file to replay. A pipe is copied first, since it is read more than once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, "standard input" if str(path) == "-" else str(path)
+        self._copy: IO[bytes] | None = None
+        if str(path) == "-" or not path.is_file():
+            self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+            with os.fdopen(os.dup(sys.stdin.fileno()), "rb") if str(path) == "-" else path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, self._copy)
+            self._copy.flush()
+        self.size = self._copy.tell() if self._copy else path.stat().st_size
+        self.address = "" if self._copy else os.path.abspath(path)  # noqa: PTH100  A link keeps its own name.
+
+    @contextmanager
+    def open(self, encoding: str | None) -> Iterator[Content]:
+        with os.fdopen(os.dup(self._copy.fileno()), "rb") if self._copy else self.path.open("rb") as file:
+            yield Content(file, encoding)
+
+    def close(self) -> None:
+        if self._copy:
+            self._copy.close()
+
+
+class Scan:
+    """The rows of some files in a fixed order: the skipped, the rejected, then the events by time."""
+
+    def __init__(self, parser: Parser, progress: Callable[[int], None]) -> None:
+        self.events, self._rejects = Sorter(), Spool()
+        self.skipped = self.rejected = self.disordered = 0
+        self.names: list[str] = []
+        self.marks: list[Mark] = []  # where each file ended
+        self._parser, self._progress = parser, progress
+
+    def __len__(self) -> int:
+        return self.skipped + self.rejected + self.events.count
+
+    def text(self, reader: Reader, content: Content, final: bool) -> None:
+        def blocks() -> Iterator[Rows]:
+            # A writer may stop anywhere in a line, and then that line is left for the next run.
+            while step := reader.peek(final=False) or reader.peek(final or not content.has_writer()):
+                reader.take(step[1])
+                yield step[0]
+
+        self._add(blocks(), reader.name, content, is_new=reader.mark is None or reader.mark.line <= 2)
+
+    def table(self, name: str, content: Content) -> tuple[Mark, list[str]]:
+        table = Table(content.file, name, self._parser)
+        self._add(iter(table), name, content, is_new=True)
+        # A table is rewritten when it grows, so only the whole file tells which one it is.
+        mark = Mark(name, table.layout, first=min(content.file.seek(0, 2), 1 << 16))
+        content.rewind()
+        while data := content.read(1 << 20):
+            mark = mark.after(data)
+        return replace(mark, closed=True), table.notes
+
+    def _add(self, blocks: Iterator[Rows], name: str, content: Content, is_new: bool) -> None:
+        tally, previous = Tally(), None
+        self.names.append(name)
+        for rows in blocks:
+            tally.add(rows).check(least=100_000, share=0.999)
+            self.skipped, self.rejected = self.skipped + rows.skipped, self.rejected + len(rows.rejects)
+            if rows.rejects:
+                columns = list(zip(*rows.rejects, strict=True))[1:]
+                self._rejects.append(pa.record_batch([[len(self.names) - 1] * len(rows.rejects), *columns], Reject._fields))
+            if len(times := rows.events.time):
+                self.disordered += int((times[1:] < times[:-1]).sum() + (previous is not None and times[0] < previous))
+                previous = times[-1]
+            self.events.add(rows.events, rows.lines + ((len(self.names) - 1) << LINE_BITS))
+            self._progress(content.file.tell())
+        tally.check(least=1 if is_new else 100)
+
+    def rejects(self) -> Iterator[list[Reject]]:
+        for number in range(len(self._rejects)):
+            columns = self._rejects[number].to_pydict().values()
+            yield [Reject(self.names[file], *rest) for file, *rest in zip(*columns, strict=True)]
+
+    def rows(self, done: int) -> Iterator[tuple[Rows, str]]:
+        """What follows the first `done` rows, each batch with the name of its file."""
+        if done < self.skipped:
+            yield Rows(skipped=self.skipped - done), ""
+        done = max(done - self.skipped, 0)
+        for rejects in self.rejects():
+            if done < len(rejects):
+                yield Rows(rejects=rejects[done:]), rejects[0].file
+            done = max(done - len(rejects), 0)
+        for events, places in self.events:
+            if done < len(events):
+                files = range(places[done:].min() >> LINE_BITS, (places[done:].max() >> LINE_BITS) + 1)
+                name = self.names[files[0]] + (f" to {self.names[files[-1]]}" if len(files) > 1 else "")
+                yield Rows(events.slice(done, len(events)), places[done:] & ((1 << LINE_BITS) - 1)), name
+            done = max(done - len(events), 0)
+
+    def close(self) -> None:
+        self.events.close()
+        self._rejects.close()
