@@ -10,14 +10,15 @@ from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.source import Delivery, Source
 from streamtemp.stream.times import TimeUnit
-from streamtemp_connectors import spans
-from streamtemp_connectors.content import Content
-from streamtemp_connectors.marks import Mark, changed_since, compare, recognise, remembered
+from streamtemp_connectors.files import spans
+from streamtemp_connectors.files.content import Content
+from streamtemp_connectors.files.ledger import Ledger
+from streamtemp_connectors.files.marks import Mark, changed_since, compare, recognise
+from streamtemp_connectors.files.paths import absolute, expand, history, rotated
+from streamtemp_connectors.files.reader import Reader, about
+from streamtemp_connectors.files.scan import Input, Scan
 from streamtemp_connectors.options import ReadOptions
-from streamtemp_connectors.parser import Parser
-from streamtemp_connectors.paths import expand, history, rotated
-from streamtemp_connectors.reader import Reader, about
-from streamtemp_connectors.scan import Input, Scan
+from streamtemp_connectors.parsing.parser import Parser
 
 
 class Replay(Source):
@@ -38,15 +39,15 @@ class Replay(Source):
         self.scans: list[Scan] = []
         self._position = dict(position or {})
         self._parser, self._progress = Parser(options, position), progress
-        self._marks = [Mark.from_plain(plain) for plain in self._position.get("files", ())]
+        self._ledger = Ledger(position)
         self._inputs: list[Input] = []
         self._said: set[str] = set()
-        self._ends: list[list[Mark]] = []
+        self._ends: list[dict[str, Any]] = []
         self._bytes = 0
         unfinished = self._position.pop("replay", None)
         self._done: int = unfinished["rows"] if unfinished else 0
         try:
-            self._open(paths)
+            self._open(list(paths))
             if unfinished:
                 self._scan_again([Mark.from_plain(plain) for plain in unfinished["files"]])
             self._scan_the_rest()
@@ -54,7 +55,7 @@ class Replay(Source):
             self.close()
             raise
         self.rows = sum(map(len, self.scans)) - self._done
-        self.two_kinds = any(mark.layout.two_kinds for mark in self._marks)
+        self.two_kinds = bool(self._ledger.two_kinds)
         if any(scan.events.count for scan in self.scans):
             self.notes.append(f"The times are {self._parser.clock}.")
         self._deliveries = self._deliver()
@@ -79,21 +80,25 @@ class Replay(Source):
         return (events.time for scan in self.scans for events, _ in scan.events)
 
     def suggested_window(self) -> str:
-        return spans.fitting_window(self.times(), sum(scan.events.count for scan in self.scans), self.time_unit)
+        return spans.fitting_window(
+            self.times(), sum(scan.events.count for scan in self.scans), self.time_unit
+        )
 
     def snapshot_cuts(self, count: int) -> Array:
         """The times at which snapshots 2 to `count` start, each with an equal share of the distinct times."""
         return spans.snapshot_cuts(self.times, count)
 
-    def _open(self, patterns: Iterable[str | os.PathLike[str]]) -> None:
+    def _open(self, patterns: Sequence[str | os.PathLike[str]]) -> None:
         for pattern in patterns:
             with about(str(pattern)):
                 if not (found := [Path("-")] if str(pattern) == "-" else expand(pattern)):
-                    raise InputError("The folder holds no logs." if Path(pattern).is_dir() else "No such file.")
+                    raise InputError(
+                        "The folder holds no logs." if Path(pattern).is_dir() else "No such file."
+                    )
                 self._inputs += map(Input, found)
         self._size = sum(file.size for file in self._inputs)
-        if "history" not in self._position:
-            self._position["history"] = history([f.path for f in self._inputs], self._parser.options.encoding)
+        saved = self._position.get("history", {})
+        self._position["history"] = history(map(absolute, patterns), self._parser.options.encoding, saved)
 
     def _new_scan(self) -> Scan:
         def report(done: int) -> None:
@@ -112,18 +117,22 @@ class Replay(Source):
             if not file and any(file.address == end.path for file in self._inputs):
                 raise InputError(f"{end.path}: {changed_since(end)}")
             if not file:
-                raise InputError(f"A replay of {end.path or 'a pipe'} was interrupted. Give that log again too.")
+                raise InputError(
+                    f"A replay of {end.path or 'a pipe'} was interrupted. Give that log again too."
+                )
             self._scan(scan, file, end)
-        self._ends.append(list(self._marks))
+        self._ends.append(self._ledger.saved)
 
     def _scan_the_rest(self) -> None:
-        scan, saved = self._new_scan(), {mark.path: mark for mark in self._marks}
+        scan, saved = self._new_scan(), {mark.path: mark for mark in self._ledger.marks}
         for file in self._inputs:
             self._scan(scan, file, None, saved.get(file.address) if file.address else None)
-        self._marks = remembered(self._marks)
-        self._ends.append(self._marks)
-        if not self._marks and not len(scan):
-            raise InputError(f"{', '.join(file.name for file in self._inputs[:3])}: There are no rows to read.")
+        self._ledger.prune()
+        self._ends.append(self._ledger.saved)
+        if not self._ledger.marks and not len(scan):
+            raise InputError(
+                f"{', '.join(file.name for file in self._inputs[:3])}: There are no rows to read."
+            )
 
     def _holder(self, mark: Mark, files: Iterable[Input]) -> Input | None:
         for file in files:
@@ -134,7 +143,9 @@ class Replay(Source):
 
     def _scan(self, scan: Scan, file: Input, end: Mark | None, namesake: Mark | None = None) -> None:
         with about(file.name), file.open(self._parser.options.encoding) as content:
-            start, likeness = recognise(content, (m for m in self._marks if not end or m.offset <= end.offset))
+            start, likeness = recognise(
+                content, (m for m in self._ledger.marks if not end or m.offset <= end.offset)
+            )
             if start and likeness.verdict != "same" and not end:
                 raise changed_since(start)
             if likeness.verdict != "same":
@@ -147,8 +158,7 @@ class Replay(Source):
             else:
                 mark, notes = self._scan_text(scan, file, content, start, likeness.rest, end)
             if mark and mark.rungs:
-                mark = replace(mark, path=file.address)
-                self._marks = [*(other for other in self._marks if other is not start), mark]
+                mark = self._ledger.put(start, replace(mark, path=file.address))
                 scan.marks += [mark] if len(scan) > before else []
         if len(scan) == before and not (self.scans[0] is not scan and self._done):
             notes = ["nothing new, as its rows were read before" if start else "no rows", *notes[1:]]
@@ -163,7 +173,7 @@ class Replay(Source):
         if end:
             size = end.offset + end.reported - (start.offset if start else 0)
             read, rest = _limited(content.read, size - len(rest)), rest[:size]
-        earlier = end.layout if end else self._marks[-1].layout if self._marks else None
+        earlier = end.layout if end else self._ledger.layout_before()
         reader = Reader(read, file.name, self._parser, start, rest, earlier)
         scan.text(reader, content, final=bool(end) or content.is_packed or not file.address)
         if reader.mark and reader.waiting > reader.mark.reported:
@@ -176,14 +186,14 @@ class Replay(Source):
         """Whether what a file held before is among the inputs under another name."""
         if self._holder(mark, [other for other in self._inputs if other is not file]):
             return True
-        if old := self._holder(mark, map(Input, rotated([file.path]))):
+        if old := self._holder(mark, map(Input, rotated(file.path))):
             raise InputError(f"It was rotated to {old.name}, which may hold unread rows. Give both files.")
         return False
 
     def _deliver(self) -> Iterator[Delivery]:
         position, done = self._position, self._done
-        for scan, marks in zip(self.scans, self._ends, strict=True):
-            ends, after = [mark.plain for mark in scan.marks], position | {"files": [m.plain for m in marks]}
+        for scan, files in zip(self.scans, self._ends, strict=True):
+            ends, after = [mark.plain for mark in scan.marks], position | files
             for rows, name in scan.rows(done):
                 done, self.rows = done + len(rows), self.rows - len(rows)
                 now = position | {"replay": {"files": ends, "rows": done}} if done < len(scan) else after

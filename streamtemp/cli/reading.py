@@ -21,7 +21,8 @@ Weights = Annotated[
     str | None, _option("--weights", "LIST", "Weights by type, as in view=1,buy=5. Other types are skipped.")
 ]
 Where = Annotated[
-    list[str] | None, _option("--where", "TEST", "Keep the rows that meet it, as in 'Quantity>0'. Repeatable.")
+    list[str] | None,
+    _option("--where", "TEST", "Keep the rows that meet it, as in 'Quantity>0'. Repeatable."),
 ]
 TimeUnit = Annotated[
     str | None, _option("--time-unit", "UNIT", "s, ms, us or ns, where the size of the numbers misleads.")

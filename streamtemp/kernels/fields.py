@@ -9,7 +9,6 @@ import numpy as np
 from streamtemp.kernels.jit import Array, inline, kernel
 
 MAX_RECORD = 1 << 20  # bytes
-MAX_BREAKS = 1000  # line ends within one quoted field
 STRAY_QUOTE, TOO_LONG = -1, -2  # A sound record's verdict is 0; a positive one is its wrong count of fields.
 TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT = b'\t\n\r "#%'
 
@@ -73,6 +72,7 @@ def split(
     slots: Array,
     least: int,
     max_lines: int,
+    max_breaks: int,
     spans: Array,
     records: Array,
 ) -> tuple[int, int, int]:
@@ -93,7 +93,7 @@ def split(
             start, end, sign = i, -1, 1
             if _byte(data, i) == QUOTE:
                 # No id or time holds a line end, so a quote that would put one there is astray.
-                close, crossed = _closing_quote(data, i, at + MAX_RECORD, MAX_BREAKS if slot < 0 else 0)
+                close, crossed = _closing_quote(data, i, at + MAX_RECORD, max_breaks if slot < 0 else 0)
                 if close == len(data) and not final:
                     return count, at, line
                 after = close + 1 if separator == SPACE else _past_blanks(data, close + 1, separator)

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
 from streamtemp.errors import InputError
-from streamtemp_connectors.content import Content
-from streamtemp_connectors.layout import Layout
+from streamtemp_connectors.files.content import Content
+from streamtemp_connectors.files.paths import family
+from streamtemp_connectors.parsing.layout import Layout
 
-REMEMBERED = 1000  # marks of files that no longer exist
 _COINCIDENCE = 1024  # Two logs that share more bytes of rows than this are versions of one.
 
 
@@ -22,10 +22,11 @@ class Mark:
     path: str
     layout: Layout
     first: int  # The bytes through the first row, since all the files of one log may share a header.
+    header: int = 0  # How many of those come before that row.
     offset: int = 0
     line: int = 1
     crc: int = 0  # of everything before the offset
-    rungs: Sequence[Sequence[int]] = ()  # (length, crc) at `first` bytes, and at each doubling of that
+    rungs: Sequence[Sequence[int]] = ()  # (length, crc) at `first` bytes, and whenever the rows have doubled
     within: Literal["", "taken", "overlong"] = ""  # Why the offset is in the middle of a line.
     reported: int = 0  # The length of an unfinished line after the offset that was already rejected.
     stamp: Sequence[int] = ()  # The file's size and time of change, once it was read to its end.
@@ -35,17 +36,26 @@ class Mark:
     def plain(self) -> dict[str, Any]:
         return asdict(self) | {"rungs": [list(rung) for rung in self.rungs], "stamp": list(self.stamp)}
 
+    @cached_property
+    def log(self) -> Path:
+        return family(Path(self.path))
+
     @staticmethod
     def from_plain(plain: Mapping[str, Any]) -> "Mark":
         return Mark(**{**plain, "layout": Layout(**plain["layout"])})
 
     def after(self, data: bytes | memoryview, lines: int = 0) -> "Mark":
         rungs, crc, done = list(self.rungs), self.crc, 0
-        while (length := self.first << len(rungs)) <= self.offset + len(data):
+        while (length := self.header + ((self.first - self.header) << len(rungs))) <= self.offset + len(data):
             crc, done = crc32(data[done : length - self.offset], crc), length - self.offset
             rungs.append([length, crc])
         offset, crc = self.offset + len(data), crc32(data[done:], crc)
         return replace(self, offset=offset, line=self.line + lines, crc=crc, rungs=rungs, stamp=())
+
+    def leads_to(self, later: "Mark") -> bool:
+        """Whether the content up to here agrees with a later mark, as far as that can tell."""
+        agrees = all(list(mine) == list(its) for mine, its in zip(self.rungs, later.rungs, strict=False))
+        return agrees and (self.offset < later.offset or self.crc == later.crc)
 
     def begins(self, head: bytes) -> bool:
         """Whether content that starts with `head` has this log's first row."""
@@ -79,7 +89,7 @@ def recognise(content: Content, marks: Iterable[Mark]) -> tuple[Mark | None, Lik
     Content that ends before its mark is "shorter": an older copy, or one that is still being made.
     """
     marks = sorted(marks, key=lambda mark: -mark.offset)
-    head, shorter = head_of(content, max((mark.first for mark in marks), default=0)), None
+    head, shorter = content.head(max((mark.first for mark in marks), default=0)), None
     changed = None
     for mark in marks:
         if mark.begins(head):
@@ -97,23 +107,9 @@ def recognise(content: Content, marks: Iterable[Mark]) -> tuple[Mark | None, Lik
     return shorter or (None, Likeness("differs", 0))
 
 
-def head_of(content: Content, size: int) -> bytes:
-    content.rewind()
-    head = b""
-    while len(head) < size and (data := content.read(max(size, 4096))):
-        head += data
-    return head
-
-
 def changed_since(mark: Mark) -> InputError:
     return InputError(
-        f"This is not what {mark.path} held when {mark.line - 1:,} lines of it were read, so it is not clear "
-        "which rows are new. Put only the new rows in a file of another name, or start a new state directory."
+        f"This is not what {mark.path or 'the pipe'} held when {mark.line - 1:,} lines of it were read, "
+        "so it is not clear which rows are new. Put only the new rows in a file of another name, "
+        "or start a new state directory."
     )
-
-
-def remembered(marks: Sequence[Mark]) -> list[Mark]:
-    """The latest marks, and for each file that still exists the latest that bears its name."""
-    latest = {mark.path: mark for mark in marks}
-    older = [mark for mark in marks[:-REMEMBERED] if latest[mark.path] is mark and Path(mark.path).exists()]
-    return [*older, *marks[-REMEMBERED:]]

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
-from streamtemp_connectors import names
-from streamtemp_connectors.columns import Column, choose
-from streamtemp_connectors.fields import MAX_ROWS, SHOWN, Fields, as_text
-from streamtemp_connectors.layout import Layout, describe
-from streamtemp_connectors.parser import Parser, Rows
+from streamtemp_connectors.parsing import names
+from streamtemp_connectors.parsing.columns import Column, choose
+from streamtemp_connectors.parsing.fields import MAX_ROWS, SHOWN, Fields, as_text
+from streamtemp_connectors.parsing.layout import Layout, describe
+from streamtemp_connectors.parsing.parser import Parser, Rows
 
 
 class Table:
@@ -27,7 +27,9 @@ class Table:
         self.layout, self.notes = Layout("", {}), []
         head = next(self._batches(None, 300), None)
         if head is not None:
-            columns = [Column(place, title, _sample(head[place])) for place, title in enumerate(head.column_names)]
+            columns = [
+                Column(place, title, _sample(head[place])) for place, title in enumerate(head.column_names)
+            ]
             roles = choose(columns, parser.options)
             self._titles = {role: column.name for role, column in roles.items()}
             self.layout = Layout("", {}, two_kinds=names.are_two_kinds(roles["src"].name, roles["dst"].name))

@@ -31,7 +31,9 @@ def _member(file: IO[bytes]) -> IO[bytes]:
     if "[Content_Types].xml" in archive.namelist():
         raise InputError("This is a workbook or a document. Save it as CSV.")
     paths = {entry: PurePath(entry.filename) for entry in archive.infolist() if not entry.is_dir()}
-    logs = [entry for entry, path in paths.items() if not path.name.lower().startswith((".", "readme", "licen"))]
+    logs = [
+        entry for entry, path in paths.items() if not path.name.lower().startswith((".", "readme", "licen"))
+    ]
     if len(logs) != 1:
         raise InputError(f"The archive holds {len(logs)} files. Unpack it, and name those that are logs.")
     return archive.open(logs[0])
@@ -97,6 +99,14 @@ class Content:
         except _FAILURES as error:
             raise DamagedError(f"It is damaged or incomplete ({error}).") from None
         return b""
+
+    def head(self, size: int) -> bytes:
+        """The first bytes. It leaves the reading at no particular place."""
+        self.rewind()
+        head = b""
+        while len(head) < size and (data := self.read(max(size, 4096))):
+            head += data
+        return head[:size]
 
     def is_intact(self) -> bool:
         """Whether the bytes last read are still there. Size alone misses a truncated file that regrew."""

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.times import EARLIEST, LATEST, TimeUnit, of_another_size, to_micros, unit_shown_by
-from streamtemp_connectors.dates import DATE, NO_TIME, format_of, instant, instants
-from streamtemp_connectors.numerals import floats, mask
+from streamtemp_connectors.parsing.dates import DATE, NO_TIME, format_of, instant, instants
+from streamtemp_connectors.parsing.numerals import floats, mask
 
 SAMPLE = 5000
 EXCEL = "excel"  # Days since the end of 1899.

@@ -10,12 +10,20 @@ import numpy as np
 from streamtemp.errors import InputError
 from streamtemp.kernels.fields import MAX_RECORD
 from streamtemp.stream.events import Reject
-from streamtemp_connectors.content import TABLES
-from streamtemp_connectors.fields import OVERLONG, Block, cut, shown
-from streamtemp_connectors.layout import COMMENT, JSON, PREAMBLE, Finding, Layout, find_layout, time_size
-from streamtemp_connectors.marks import Mark
-from streamtemp_connectors.parser import Parser, Rows
-from streamtemp_connectors.records import decode, find_keys, record_fields
+from streamtemp_connectors.files.content import TABLES
+from streamtemp_connectors.files.marks import Mark
+from streamtemp_connectors.parsing.fields import ALL, OVERLONG, Block, cut, shown
+from streamtemp_connectors.parsing.layout import (
+    COMMENT,
+    JSON,
+    PREAMBLE,
+    Finding,
+    Layout,
+    find_layout,
+    time_size,
+)
+from streamtemp_connectors.parsing.parser import Parser, Rows
+from streamtemp_connectors.parsing.records import decode, find_keys, record_fields
 
 BLOCK = 1 << 21
 HEAD = 1 << 18  # The layout is found from so many bytes, and at most so many rows.
@@ -23,7 +31,7 @@ SAMPLE = 300
 _LINE_END = re.compile(rb"\r\n?|\n")
 _NOT_LOGS = {
     (b"\xff\xfe", b"\xfe\xff"): "This is UTF-16 text. Pass --encoding utf-16.",
-    TABLES: "This is a Parquet or Arrow file, which only replay reads, and only if it is not compressed again.",
+    TABLES: "This is a Parquet or Arrow file, which only replay reads, and not from an archive.",
     (b"\xd0\xcf\x11\xe0",): "This is a workbook or a document. Save it as CSV.",
     (b"\x1f\x8b", b"PK\x03\x04"): "This is compressed twice, or compressed in a pipe. Unpack it first.",
 }
@@ -65,7 +73,7 @@ class Reader:
         """Bytes that were read and not taken."""
         return len(self._buffer)
 
-    def peek(self, final: bool, max_lines: int = 1 << 62) -> tuple[Rows, Mark] | None:
+    def peek(self, final: bool, max_lines: int = ALL) -> tuple[Rows, Mark] | None:
         """The next rows and the mark after them. A line needs its end, unless the content is `final`."""
         size = BLOCK if self.mark and self.mark.line > 2 else max(BLOCK, HEAD)
         while True:
@@ -96,7 +104,9 @@ class Reader:
             return False
         _refuse_what_is_no_log(self._buffer)
         lines, rows, size = [], 0, 0
-        for match in re.finditer(rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z", self._buffer[: 2 * MAX_RECORD]):
+        for match in re.finditer(
+            rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z", self._buffer[: 2 * MAX_RECORD]
+        ):
             if len(match[0]) > MAX_RECORD + 2 and not (rows or self.earlier):
                 raise InputError(f"Line {len(lines) + 1} is longer than the limit of {MAX_RECORD:,} bytes.")
             if rows >= SAMPLE or (size > HEAD and rows > 2) or not (match[1] or final):
@@ -104,16 +114,18 @@ class Reader:
             lines.append(match[0])
             rows, size = rows + (match[0].strip()[:1] not in b"#%"), match.end()
         finding = self._find(lines, final or rows >= SAMPLE)
-        if not finding:
-            if rows > PREAMBLE or len(self._buffer) > 2 * MAX_RECORD or (final and rows > 1):
+        if not finding and (rows > PREAMBLE or len(self._buffer) > 2 * MAX_RECORD or (final and rows > 1)):
+            if not self.earlier:
                 example = shown(next((line for line in reversed(lines) if line.strip()), b"")).strip()[:200]
                 raise InputError(f"No line has a source, a destination and a time. One reads: {example}")
+            finding = Finding(self.earlier)
+        if not finding or not lines:
             return False
         start = sum(map(len, lines[: finding.skip])) or (3 if lines[0].startswith(b"\xef\xbb\xbf") else 0)
         records = cut(self._buffer[start:size], finding.layout, 1, final).records
         if not len(records):
             return False
-        mark = Mark(self.name, finding.layout, first=start + int(records[0, 1]))
+        mark = Mark(self.name, finding.layout, start + int(records[0, 1]), start + int(records[0, 0]))
         self.take(mark.after(self._buffer[:start], finding.skip))
         self.notes = finding.notes
         return True
@@ -146,13 +158,14 @@ class Reader:
         if mark.reported and len(block.records) and block.records[0, 1] == mark.reported:
             rows.rejects = [reject for reject in rows.rejects if reject.line != mark.line]
         overlong = block.size - last[0] > MAX_RECORD
-        if unended and not overlong and not len(rows.events) and len(block.records) and last[0] == 0:
-            if rows.rejects or block.size == mark.reported:
-                return rows, replace(mark, reported=block.size)  # It gets another chance if it grows.
+        if unended and not overlong and (rows.rejects or block.size == mark.reported):
+            return rows, replace(mark, reported=block.size)  # It gets another chance if it grows.
         if not block.size:
             return rows, mark
         after = mark.after(memoryview(data)[: block.size], block.lines)
-        return rows, replace(after, reported=0, within="" if not unended else "overlong" if overlong else "taken")
+        return rows, replace(
+            after, reported=0, within="" if not unended else "overlong" if overlong else "taken"
+        )
 
     def _parse(self, block: Block, layout: Layout, unended: bool) -> Rows:
         fields = block.fields

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from streamtemp.kernels.jit import Array
-from streamtemp_connectors import names
-from streamtemp_connectors.columns import Column, choose
-from streamtemp_connectors.fields import Fields, as_text
-from streamtemp_connectors.filters import Condition
-from streamtemp_connectors.layout import JSON, Finding, Layout, describe
 from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.parsing import names
+from streamtemp_connectors.parsing.columns import Column, choose
+from streamtemp_connectors.parsing.fields import Fields, as_text
+from streamtemp_connectors.parsing.filters import Condition
+from streamtemp_connectors.parsing.layout import JSON, Finding, Layout, describe
 
 MAX_DEPTH = 100
 # Numbers keep their spelling, so that the id 7 is the id "7", and no long one is rounded.
@@ -29,13 +29,17 @@ def decode(line: bytes) -> Record:
         record, end = _DECODER.raw_decode(text)
     except (ValueError, RecursionError):
         return "the line is not valid JSON"
-    return record if isinstance(record, dict) and text[end:] in ("", ",") else "the line is not one JSON object"
+    return (
+        record if isinstance(record, dict) and text[end:] in ("", ",") else "the line is not one JSON object"
+    )
 
 
 def _depth(line: bytes) -> int:
     outside = b"".join(line.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
     codes = np.frombuffer(outside, np.uint8)
-    return int(np.cumsum(np.isin(codes, list(b"{[")).astype(int) - np.isin(codes, list(b"}]"))).max(initial=0))
+    return int(
+        np.cumsum(np.isin(codes, list(b"{[")).astype(int) - np.isin(codes, list(b"}]"))).max(initial=0)
+    )
 
 
 def find_keys(records: Sequence[Record], options: ReadOptions, whole: bool) -> Finding | None:
@@ -48,7 +52,9 @@ def find_keys(records: Sequence[Record], options: ReadOptions, whole: bool) -> F
         known = {names.squeezed(".".join(path)) for path in paths}
         asked = [options.src, options.dst, options.time, options.weight]
         asked += [Condition.parse(text).column for text in options.where]
-        unseen = [name for name in asked if name and not name.isdecimal() and names.squeezed(name) not in known]
+        unseen = [
+            name for name in asked if name and not name.isdecimal() and names.squeezed(name) not in known
+        ]
         paths += [tuple(name.split(".")) for name in dict.fromkeys(unseen)]
     columns = [
         Column(place, ".".join(path), [value for value in _values(sound, path) if value])
@@ -76,7 +82,9 @@ def _values(records: Sequence[Any], path: Sequence[str]) -> list[str]:
     return [v.strip() if type(v) is str else str(v).lower() if type(v) is bool else "" for v in records]
 
 
-def record_fields(records: Sequence[Record], layout: Layout, lines: Array, text: Callable[[int], str]) -> Fields:
+def record_fields(
+    records: Sequence[Record], layout: Layout, lines: Array, text: Callable[[int], str]
+) -> Fields:
     reasons = [record if isinstance(record, str) else "" for record in records]
     faults = {reason: np.array(reasons) == reason for reason in sorted(set(reasons) - {""})}
     columns = {}

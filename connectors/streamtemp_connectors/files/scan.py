@@ -13,12 +13,13 @@ from typing import IO
 import pyarrow as pa
 
 from streamtemp.stream.events import Reject
-from streamtemp_connectors.content import Content
-from streamtemp_connectors.marks import Mark
-from streamtemp_connectors.parser import Parser, Rows, Tally
-from streamtemp_connectors.reader import Reader
-from streamtemp_connectors.sorter import Sorter, Spool
-from streamtemp_connectors.tables import Table
+from streamtemp_connectors.files.content import Content
+from streamtemp_connectors.files.marks import Mark
+from streamtemp_connectors.files.paths import absolute
+from streamtemp_connectors.files.reader import Reader
+from streamtemp_connectors.files.sorter import Sorter, Spool
+from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
+from streamtemp_connectors.parsing.tables import Table
 
 LINE_BITS = 40  # An event's place is its file's number above its line.
 
@@ -35,7 +36,7 @@ class Input:
                 shutil.copyfileobj(pipe, self._copy)
             self._copy.flush()
         self.size = self._copy.tell() if self._copy else path.stat().st_size
-        self.address = "" if self._copy else os.path.abspath(path)  # noqa: PTH100  A link keeps its own name.
+        self.address = "" if self._copy else str(absolute(path))
 
     @contextmanager
     def open(self, encoding: str | None) -> Iterator[Content]:
@@ -87,9 +88,13 @@ class Scan:
             self.skipped, self.rejected = self.skipped + rows.skipped, self.rejected + len(rows.rejects)
             if rows.rejects:
                 columns = list(zip(*rows.rejects, strict=True))[1:]
-                self._rejects.append(pa.record_batch([[len(self.names) - 1] * len(rows.rejects), *columns], Reject._fields))
+                self._rejects.append(
+                    pa.record_batch([[len(self.names) - 1] * len(rows.rejects), *columns], Reject._fields)
+                )
             if len(times := rows.events.time):
-                self.disordered += int((times[1:] < times[:-1]).sum() + (previous is not None and times[0] < previous))
+                self.disordered += int(
+                    (times[1:] < times[:-1]).sum() + (previous is not None and times[0] < previous)
+                )
                 previous = times[-1]
             self.events.add(rows.events, rows.lines + ((len(self.names) - 1) << LINE_BITS))
             self._progress(content.file.tell())

@@ -9,12 +9,12 @@ import numpy as np
 
 from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
-from streamtemp_connectors import names
-from streamtemp_connectors.clock import check_not_serial
-from streamtemp_connectors.dates import DATE, HOUR
-from streamtemp_connectors.filters import Condition, parse_weights
-from streamtemp_connectors.numerals import number
 from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.parsing import names
+from streamtemp_connectors.parsing.clock import check_not_serial
+from streamtemp_connectors.parsing.dates import DATE, HOUR
+from streamtemp_connectors.parsing.filters import Condition, parse_weights
+from streamtemp_connectors.parsing.numerals import number
 
 MANY = 20  # Fewer rows than this show a pattern by chance.
 
@@ -58,7 +58,9 @@ class Column:
 
     @property
     def counts_rows(self) -> bool:
-        return len(self.numbers) > 2 and self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
+        return (
+            len(self.numbers) > 2 and self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
+        )
 
     @property
     def could_be_ratings(self) -> bool:

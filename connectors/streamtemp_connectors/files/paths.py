@@ -3,19 +3,26 @@
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from fnmatch import fnmatch
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
 from streamtemp.errors import InputError
-from streamtemp_connectors.content import Content
-from streamtemp_connectors.marks import head_of
+from streamtemp_connectors.files.content import Content
 
+REMEMBERED = 1000  # How many files a position remembers once they no longer exist.
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 _ROTATED = re.compile(r"(.+?)(?:\.(\d{1,4})|[-._](\d{4}-?\d\d-?\d\d[-_T\d]*)|\.(old))")
 _NOT_LOGS = re.compile(r"[._~]|(readme|licen[cs]e)(\.|$)|.*(\.(md|tmp|part|crc|swp|lock|ini|db)|~)$", re.I)
+
+
+def absolute(pattern: str | os.PathLike[str]) -> Path:
+    """A link keeps its own name, since it may be pointed at the next log."""
+    return Path(os.path.abspath(Path(pattern).expanduser()))  # noqa: PTH100
 
 
 def expand(pattern: str | os.PathLike[str]) -> list[Path]:
@@ -35,6 +42,7 @@ def expand(pattern: str | os.PathLike[str]) -> list[Path]:
     return sorted((path for path in found if not _NOT_LOGS.match(path.name) and path.is_file()), key=age)
 
 
+@lru_cache(1 << 16)
 def family(path: Path) -> Path:
     """The live log that a file was rotated from: `app.log` for `app.log.2.gz` and `app.log-20240131`."""
     name = _PACKED.sub("", path.name)
@@ -42,6 +50,7 @@ def family(path: Path) -> Path:
     return path.parent / (match[1] if match else name)
 
 
+@lru_cache(1 << 16)
 def age(path: Path) -> tuple[Any, ...]:
     """Sorts `day2` before `day10`, and `app.log.2` before `app.log.1` before `app.log`."""
     name = _PACKED.sub("", path.name)
@@ -56,24 +65,27 @@ def _natural(text: str) -> list[Any]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", text))]
 
 
-def rotated(paths: Iterable[Path]) -> list[Path]:
-    """The other files that rotation has made of these logs."""
-    paths = set(paths)
-    found = []
-    for folder in {path.parent for path in paths}:
-        with suppress(OSError):
-            found += [other for other in folder.iterdir() if other not in paths and family(other) in paths]
-    return sorted((path for path in found if path.is_file()), key=age)
+def rotated(pattern: Path) -> list[Path]:
+    """The files that rotation has made of the logs that a name or a glob stands for."""
+    text = glob.escape(str(pattern)) if pattern.exists() else str(pattern)
+    found = map(Path, glob.glob(f"{text.removesuffix('*')}*", recursive=True))  # noqa: PTH207
+    kin = [path for path in found if family(path) != path and fnmatch(family(path).name, Path(text).name)]
+    return sorted((path for path in kin if path.is_file()), key=age)
 
 
 def signature(content: Content) -> int:
-    return crc32(head_of(content, 1 << 16)[: 1 << 16])
+    return crc32(content.head(1 << 16))
 
 
-def history(paths: Iterable[Path], encoding: str | None) -> list[int]:
-    """Signatures of the files rotated away before reading began. Nobody asked for those."""
-    found = []
-    for path in rotated(paths):
-        with suppress(OSError, InputError), path.open("rb") as file:
-            found.append(signature(Content(file, encoding)))
+def history(
+    patterns: Iterable[Path], encoding: str | None, saved: Mapping[str, list[int]]
+) -> dict[str, list[int]]:
+    """For each pattern, signatures of the files rotated away before it was first read, and so not wanted."""
+    found = dict(list(saved.items())[-REMEMBERED:])
+    for pattern in patterns:
+        if str(pattern) not in found:
+            found[str(pattern)] = []
+            for path in rotated(pattern):
+                with suppress(OSError, InputError), path.open("rb") as file:
+                    found[str(pattern)].append(signature(Content(file, encoding)))
     return found

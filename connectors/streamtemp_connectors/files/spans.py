@@ -23,7 +23,9 @@ def snapshot_cuts(times: Callable[[], Iterable[Array]], count: int) -> Array:
     """Of m distinct times, the one of rank r goes to snapshot min(r // (m // count), count - 1)."""
     total = sum(map(len, distinct(times())))
     if not 1 <= count <= total:
-        raise InputError(f"The log has {total:,} distinct times, so it cannot be cut into {count:,} snapshots.")
+        raise InputError(
+            f"The log has {total:,} distinct times, so it cannot be cut into {count:,} snapshots."
+        )
     ranks, cuts = np.arange(1, count) * (total // count), []
     for batch in distinct(times()):
         cuts.append(batch[ranks[(ranks >= 0) & (ranks < len(batch))]])

@@ -13,11 +13,11 @@ from streamtemp.kernels.jit import Array
 from streamtemp.stream.events import EventBatch, Reject, weight_faults
 from streamtemp.stream.source import Delivery
 from streamtemp.stream.times import TimeUnit
-from streamtemp_connectors.clock import EXCEL, Clock
-from streamtemp_connectors.fields import Fields
-from streamtemp_connectors.filters import Condition, parse_weights, weigh
-from streamtemp_connectors.numerals import floats
 from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.parsing.clock import EXCEL, Clock
+from streamtemp_connectors.parsing.fields import Fields
+from streamtemp_connectors.parsing.filters import Condition, parse_weights, weigh
+from streamtemp_connectors.parsing.numerals import floats
 
 
 @dataclass
@@ -98,7 +98,10 @@ class Parser:
         return Rows(
             EventBatch(src, dst, micros, None if weights is None else weights[live].astype(np.float32)),
             lines,
-            [Reject(file, int(fields.lines[row]), reason, fields.text(row)) for row, reason in sorted(rejects)],
+            [
+                Reject(file, int(fields.lines[row]), reason, fields.text(row))
+                for row, reason in sorted(rejects)
+            ],
             len(live) - len(lines) - len(rejects),
         )
 

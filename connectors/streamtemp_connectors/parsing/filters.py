@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from streamtemp.errors import SettingsError
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.events import MAX_WEIGHT
-from streamtemp_connectors.dates import ISO, NO_TIME, instant, instants
-from streamtemp_connectors.numerals import floats, mask, number
+from streamtemp_connectors.parsing.dates import ISO, NO_TIME, instant, instants
+from streamtemp_connectors.parsing.numerals import floats, mask, number
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

@@ -3,15 +3,20 @@
 import re
 import unicodedata
 
+
+def _set(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
 _PEOPLE = "user customer household visitor buyer shopper client member reviewer viewer listener reader "
 _PEOPLE += "student player author editor account session uid"
 _THINGS = "item product movie film book song track album artist article page video sku stock asin isbn "
 _THINGS += "business venue game course repo paper post listing offer ad content iid"
-PEOPLE, THINGS = frozenset(_PEOPLE.split()), frozenset(_THINGS.split())
+PEOPLE, THINGS = _set(_PEOPLE), _set(_THINGS)
 
 # Names of sources, with the names of destinations that go with them.
 ENDS = [
-    (frozenset(sources.split()), frozenset(destinations.split()))
+    (_set(sources), _set(destinations))
     for sources, destinations in [
         (
             "src source from sender origin orig caller payer follower rater citing",
@@ -23,11 +28,12 @@ ENDS = [
         ("1 a user1 head", "2 b user2 tail"),
     ]
 ]
-TIMES = frozenset("time timestamp ts datetime t eventtime unixtime unixts epoch tstamp when".split())
-STEPS = frozenset("date snapshot step timestep tick period year month week day days".split())
-KINDS = frozenset("event eventtype type action behavior behaviour behaviortype kind interaction".split())
-MEASURES = frozenset("rating weight score count amount value quantity label index idx row unnamed0".split())
-_FILLER = frozenset("id node name ip addr address code key no number vertex".split())
+TIMES = _set("time timestamp ts datetime t eventtime unixtime unixts epoch tstamp when")
+STEPS = _set("date snapshot step timestep tick period year month week day days")
+KINDS = _set("event eventtype type action behavior behaviour behaviortype kind interaction")
+MEASURES = _set("rating weight score count amount value quantity label index idx row unnamed0")
+_WRAPPERS = _set("data payload event body message value record after properties")
+_FILLER = _set("id node name ip addr address code key no number vertex")
 
 
 def words(name: str) -> list[str]:
@@ -40,9 +46,14 @@ def squeezed(name: str) -> str:
     return "".join(words(name))
 
 
+def _unwrapped(name: str) -> str:
+    outer, _, inner = name.partition(".")
+    return _unwrapped(inner) if inner and outer.lower() in _WRAPPERS else name
+
+
 def stem(name: str) -> str:
     """What a column of ids names: `user` for `UserID`, and `from` for `from_account`."""
-    parts = [word for word in words(name) if word not in _FILLER]
+    parts = [word for word in words(_unwrapped(name)) if word not in _FILLER]
     if len(parts) == 2 and not name.isdecimal():
         for end, other in (parts, parts[::-1]):
             if end in ENDS[0][0] | ENDS[0][1] and other in PEOPLE | THINGS | {"email", "host", "station"}:
@@ -60,7 +71,7 @@ def is_known(name: str) -> bool:
 
 def time_rank(name: str) -> int | None:
     """0 for a name that means the time, 1 for a step, 2 for one that only mentions time, as `ship_date`."""
-    whole = squeezed(re.sub(r"[(\[（].*", "", name))
+    whole = squeezed(re.sub(r"[(\[（].*", "", _unwrapped(name)))
     if whole in TIMES or whole in STEPS:
         return int(whole in STEPS)
     parts = words(name)

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from streamtemp.errors import InputError
-from streamtemp_connectors import names
-from streamtemp_connectors.columns import Column, choose
-from streamtemp_connectors.dates import DATE
 from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.parsing import names
+from streamtemp_connectors.parsing.columns import Column, choose
+from streamtemp_connectors.parsing.dates import DATE
 
 SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 JSON = "json"
@@ -30,6 +31,7 @@ class Layout:
     least: int = 1  # A row has from `least` to `width` fields.
     width: int = 1
     two_kinds: bool = False
+    header: int = 0  # its checksum
     time_size: int = 0  # The digits in the shortest of the first times, where the time ends the row.
 
 
@@ -47,7 +49,9 @@ class _Row(NamedTuple):
 
 def describe(roles: dict[str, Column]) -> list[str]:
     """What was chosen, and what is odd about the ids."""
-    notes = [", ".join(f"{role} = {roles[role]}" for role in ("src", "dst", "time", "weight") if role in roles)]
+    notes = [
+        ", ".join(f"{role} = {roles[role]}" for role in ("src", "dst", "time", "weight") if role in roles)
+    ]
     for end in (roles["src"], roles["dst"]):
         for null in sorted(_NULLS.intersection(end.values)):
             where = f"{end.name or end.place + 1}!={null}"
@@ -108,15 +112,19 @@ def _filled(cells: Sequence[str]) -> int:
     return max((place + 1 for place, cell in enumerate(cells) if cell), default=0)
 
 
+def _is_known(cell: str, options: ReadOptions) -> bool:
+    asked = {names.squeezed(name) for name in (options.src, options.dst, options.time) if name}
+    return names.is_known(cell) or (names.squeezed(cell) in asked and not cell.isdecimal())
+
+
 def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> _Row | None:
     """The row above the data that has the most known names, or else the last that could be a header."""
-    asked = {names.squeezed(str(name)) for name in (options.src, options.dst, options.time) if name}
     body = [row.cells for row in rows if len(row.cells) == width and _has_time(row.cells)]
     usual = Counter(map(_filled, body)).most_common(1)[0][0]
     found, events = {}, 0
     for row in rows[:PREAMBLE]:
         events += _has_time(row.cells) and sum(map(bool, row.cells)) >= max(usual, 3)
-        known = sum(names.is_known(cell) or names.squeezed(cell) in asked for cell in row.cells if cell)
+        known = sum(_is_known(cell, options) for cell in row.cells)
         timed = any(names.time_rank(cell) is not None for cell in row.cells)
         if events > 2 or (events and found):
             break
@@ -126,7 +134,11 @@ def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> _Row | No
         if (timed and known > 1) or (not events and _filled(row.cells) == usual and (timed or not recurs)):
             found[known, row.line] = row
     # pandas numbers the columns of a frame that has no names.
-    if rows[0].cells == [str(place) for place in range(width)] and len(body) > 1 and len(max(body[1], key=len)) > 8:
+    if (
+        rows[0].cells == [str(place) for place in range(width)]
+        and len(body) > 1
+        and len(max(body[1], key=len)) > 8
+    ):
         return _Row(rows[0].line, [""] * width)
     return found[max(found)] if found else None
 
@@ -140,15 +152,23 @@ def _commented_header(lines: Sequence[str], separator: str, width: int) -> list[
 
 
 def _lay_out(
-    lines: Sequence[str], rows: list[_Row], separator: str, width: int, options: ReadOptions, earlier: Layout | None
+    lines: Sequence[str],
+    rows: list[_Row],
+    separator: str,
+    width: int,
+    options: ReadOptions,
+    earlier: Layout | None,
 ) -> Finding:
     header = _header(rows, width, options)
     titles = header.cells if header else _commented_header(lines[: rows[0].line], separator, width)
     skip = header.line + 1 if header else 0
     konect = re.match(r"%\s*(a?sym|bip|(un)?directed)\b", lines[0])
-    if earlier and not (titles or konect) and earlier.separator == separator:
-        # A rotated log, or one part of a split file, seldom repeats the header.
-        if earlier.least <= width <= earlier.width:
+    checksum = crc32(repr(titles).encode())
+    if earlier and earlier.separator == separator and earlier.least <= width <= earlier.width:
+        if titles and checksum == earlier.header:
+            return Finding(earlier, skip)
+        # A rotated log, or one part of a split file, may not repeat the header.
+        if not konect and not any(_is_known(title, options) for title in titles):
             return Finding(earlier)
     body = [row.cells for row in rows if row.line >= skip and len(row.cells) == width]
     filled = max(map(_filled, body), default=0)
@@ -161,10 +181,14 @@ def _lay_out(
         for place in range(least)
     ]
     roles = choose(columns, options, konect=bool(konect and not titles))
-    two_kinds = names.are_two_kinds(roles["src"].name, roles["dst"].name) or bool(konect and konect[1] == "bip")
+    two_kinds = names.are_two_kinds(roles["src"].name, roles["dst"].name) or bool(
+        konect and konect[1] == "bip"
+    )
     last = roles["time"].values[:-1] if roles["time"].place == least - 1 else []
     keys = {role: column.place for role, column in roles.items()}
-    layout = Layout(separator, keys, least, max(least, width), two_kinds, min(map(time_size, last), default=0))
+    layout = Layout(
+        separator, keys, least, max(least, width), two_kinds, checksum, min(map(time_size, last), default=0)
+    )
     notes = describe(roles)
     above = f"a header on line {skip}" if header else "KONECT's layout" if konect else "no header"
     notes[0] = f"separated by {SEPARATORS[separator]}, with {above}; {notes[0]}"
@@ -177,7 +201,11 @@ def _lay_out(
 
 def _aligned(titles: list[str], columns: Sequence[Column], separator: str) -> list[str]:
     """Put each name over its own column, where most rows have one field more than the header."""
-    used = [place for place, column in enumerate(columns) if 2 * sum(map(bool, column.values)) > len(column.values)]
+    used = [
+        place
+        for place, column in enumerate(columns)
+        if 2 * sum(map(bool, column.values)) > len(column.values)
+    ]
     if not used or used[-1] != len(titles):
         return titles
     for place in range(1, len(columns)):
@@ -188,4 +216,6 @@ def _aligned(titles: list[str], columns: Sequence[Column], separator: str) -> li
     for title, column in zip(titles, columns, strict=False):
         if names.time_rank(title) is not None and (column.has_dates or column.has_epochs):
             return titles
-    raise InputError(f"The header has {len(titles)} names but the rows have {len(titles) + 1} fields. Mend it.")
+    raise InputError(
+        f"The header has {len(titles)} names but the rows have {len(titles) + 1} fields. Mend it."
+    )

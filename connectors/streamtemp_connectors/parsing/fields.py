@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 
 from streamtemp.kernels.fields import MAX_RECORD, STRAY_QUOTE, TOO_LONG, gather, split
 from streamtemp.kernels.jit import Array
-from streamtemp_connectors.layout import JSON, Layout
+from streamtemp_connectors.parsing.layout import JSON, Layout
 
+ALL = 1 << 62
 MAX_ROWS = 1 << 17
+MAX_BREAKS = 1000  # line ends within one quoted field
 SHOWN = 2000  # The bytes of a rejected row that are kept.
 NOT_TEXT = "the text is not UTF-8 (see --encoding)"
 OVERLONG = f"the line is longer than {MAX_RECORD:,} bytes"
@@ -37,8 +39,10 @@ def shown(row: bytes) -> str:
     return row[:SHOWN].decode(errors="backslashreplace")
 
 
-def cut(data: bytes, layout: Layout, line: int, final: bool, max_lines: int = 1 << 62) -> Block:
-    """The whole records at the start of `data`, which begins on `line`. JSON is left for `records` to read."""
+def cut(
+    data: bytes, layout: Layout, line: int, final: bool, max_lines: int = ALL, max_breaks: int = MAX_BREAKS
+) -> Block:
+    """The whole records at the start of `data`, which begins on `line`. JSON lines are only found."""
     places = [] if layout.separator == JSON else sorted(set(layout.keys.values()))
     slots = np.full(layout.width, -1, np.int64)
     slots[places or [0]] = np.arange(len(places) or 1)
@@ -47,7 +51,9 @@ def cut(data: bytes, layout: Layout, line: int, final: bool, max_lines: int = 1 
     codes = np.frombuffer(data, np.uint8)
     separator = ord(layout.separator[0]) if places else 256
     doubled = layout.separator == "::"
-    count, size, lines = split(codes, final, separator, doubled, slots, layout.least, max_lines, spans, records)
+    count, size, lines = split(
+        codes, final, separator, doubled, slots, layout.least, max_lines, max_breaks, spans, records
+    )
 
     records, faults, columns = records[:count], {}, {}
     for verdict in np.unique(records[records[:, 3] != 0, 3]).tolist():

@@ -39,7 +39,8 @@ class Spool:
             self._file.flush()
         except OSError as error:
             raise StateError(
-                f"Sorting needs room in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR to a larger folder."
+                f"Sorting needs room in {tempfile.gettempdir()} ({error.strerror}). "
+                "Set TMPDIR to a folder with more."
             ) from None
 
     def __getitem__(self, number: int) -> pa.RecordBatch:

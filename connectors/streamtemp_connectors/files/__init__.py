@@ -1,0 +1,1 @@
+"""From files to records: finding, unpacking and recognising logs, sorting them, and following them."""

@@ -1,0 +1,133 @@
+"""A broker's messages as events: each is one JSON object, one delimited line, or a set of fields."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from streamtemp.kernels.fields import MAX_RECORD
+from streamtemp.kernels.jit import Array
+from streamtemp.stream.events import EventBatch, Reject
+from streamtemp.stream.source import Delivery
+from streamtemp_connectors.files.content import Decoder
+from streamtemp_connectors.files.reader import SAMPLE, about
+from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.parsing import names
+from streamtemp_connectors.parsing.fields import MAX_ROWS, OVERLONG, cut, shown
+from streamtemp_connectors.parsing.layout import JSON, Layout, find_layout
+from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
+from streamtemp_connectors.parsing.records import Record, decode, find_keys, record_fields
+
+Message = bytes | Mapping[Any, Any] | None
+_Body = bytes | dict[str, Any]
+
+
+class Messages:
+    """Gives each message one fate. The layout is found from the first ones, and kept in the position."""
+
+    def __init__(self, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
+        self._position, self._parser = dict(position or {}), Parser(options, position)
+        saved = self._position.get("messages", {})
+        self._layout = Layout(**saved["layout"]) if saved.get("layout") else None
+        self._header: str = saved.get("header", "")  # One that came before any row.
+
+    @property
+    def two_kinds(self) -> bool | None:
+        return self._layout.two_kinds if self._layout else None
+
+    def deliver(
+        self, messages: Sequence[Message], numbers: Sequence[int], name: str, position: Mapping[str, Any]
+    ) -> Delivery:
+        """`numbers` stand for lines, and `position` is the broker's own after these messages."""
+        bodies = [self._body(message) for message in messages]
+        kept = [place for place, body in enumerate(bodies) if body]
+        bodies, lines, is_first = (
+            [bodies[p] for p in kept],
+            np.array(numbers, np.int64)[kept],
+            not self._layout,
+        )
+        with about(name):
+            skip = self._find_layout(bodies) if is_first and bodies else 0
+            rows = self._parse(bodies[skip:], lines[skip:], name)
+        if is_first:
+            Tally().add(rows).check(least=20)
+        rows.skipped += len(messages) - len(rows)  # tombstones, headers and comments
+        saved = {"layout": asdict(self._layout)} if self._layout else {"header": self._header}
+        return self._parser.deliver(rows, {**self._position, **position, "messages": saved}, name)
+
+    def _body(self, message: Message) -> _Body:
+        if isinstance(message, Mapping):
+            fields = {self._text(key): self._text(value) for key, value in message.items()}
+            if len(fields) > 1:
+                return {key.decode(errors="replace"): _nested(value) for key, value in fields.items()}
+            return b"".join(fields.values())  # A lone field holds the whole record.
+        return self._text(message or b"")
+
+    def _text(self, value: object) -> bytes:
+        encoding = self._parser.options.encoding
+        text = (
+            (Decoder(encoding)(value) if encoding else value)
+            if isinstance(value, bytes)
+            else str(value).encode()
+        )
+        return text.removeprefix(b"\xef\xbb\xbf").strip(b"\r\n ")
+
+    def _find_layout(self, bodies: Sequence[_Body]) -> int:
+        """Returns how many of the messages are titles."""
+        sample = bodies[:SAMPLE]
+        finding = find_keys([_record(body) for body in sample], self._parser.options, len(sample) == SAMPLE)
+        if not finding:
+            texts = [body.decode(errors="replace") if _is_line(body) else "" for body in sample]  # type: ignore[union-attr]
+            finding = find_layout([self._header, *texts], self._parser.options, None)
+            if not finding and len(texts) == 1 and sum(map(names.is_known, names.words(texts[0]))) > 1:
+                self._header = texts[0]
+                return 1
+        self._layout = finding.layout if finding else None
+        return max(finding.skip - 1, 0) if finding else 0
+
+    def _parse(self, bodies: Sequence[_Body], lines: Array, name: str) -> Rows:
+        layout = self._layout
+        if layout and layout.separator == JSON:
+            records = [_record(body) for body in bodies]
+            return self._parser.parse(
+                record_fields(records, layout, lines, lambda row: _shown(bodies[row])), name
+            )
+        sound = [place for place, body in enumerate(bodies) if layout and _is_line(body)]
+        reason = "the message is not one line with a source, a destination and a time"
+        odd = sorted(set(range(len(bodies))).difference(sound))
+        rejects, parts = [Reject(name, int(lines[place]), reason, _shown(bodies[place])) for place in odd], []
+        for start in range(0, len(sound), MAX_ROWS):
+            assert layout
+            places = sound[start : start + MAX_ROWS]
+            data = b"".join(bodies[place] + b"\n" for place in places)  # type: ignore[operator]
+            fields = cut(data, layout, 0, final=True, max_breaks=0).fields
+            fields.lines = lines[places][fields.lines]
+            parts.append(self._parser.parse(fields, name))
+        parts = parts or [Rows()]
+        return Rows(
+            EventBatch.concat([rows.events for rows in parts]),
+            np.concatenate([rows.lines for rows in parts]),
+            sorted(rejects + [reject for rows in parts for reject in rows.rejects]),
+            sum(rows.skipped for rows in parts),
+        )
+
+
+def _is_line(body: _Body) -> bool:
+    return isinstance(body, bytes) and b"\n" not in body and b"\r" not in body
+
+
+def _record(body: _Body) -> Record:
+    return body if isinstance(body, dict) else OVERLONG if len(body) > MAX_RECORD else decode(body)
+
+
+def _nested(value: bytes) -> Any:
+    record = _record(value) if value.startswith(b"{") else None
+    return record if isinstance(record, dict) else value.decode(errors="surrogateescape")
+
+
+def _shown(body: _Body) -> str:
+    return shown(
+        body if isinstance(body, bytes) else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+    )

@@ -1,0 +1,102 @@
+"""Events piped in."""
+
+import os
+import select
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from streamtemp.stream.source import Delivery, Source
+from streamtemp_connectors.files.content import Decoder
+from streamtemp_connectors.files.ledger import Ledger
+from streamtemp_connectors.files.marks import Mark, changed_since
+from streamtemp_connectors.files.reader import BLOCK, Reader, about
+from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.parsing.parser import Parser, Tally
+
+NAME = "standard input"
+
+
+class StandardInput(Source):
+    """Delivers each line at most once: a pipe cannot be asked again for what came after the last checkpoint.
+
+    If the writer starts over from its first line, as `tail -n +1 -F` does, the lines that the position
+    covers are recognised and passed over, and delivery is exactly once.
+    """
+
+    def __init__(
+        self, options: ReadOptions, position: Mapping[str, Any] | None = None, descriptor: int | None = None
+    ) -> None:
+        self._descriptor = sys.stdin.fileno() if descriptor is None else descriptor
+        self._position, self._parser = dict(position or {}), Parser(options, position)
+        self._ledger, self._decode = Ledger.for_live(position), Decoder(options.encoding)
+        self._reader = Reader(self._receive, NAME, self._parser, earlier=self._ledger.layout_before())
+        self._head: list[bytes] | None = []  # All that has come, until it is known whether it is new.
+        self._mark: Mark | None = None  # The ledger's mark for this stream.
+        self._passed: Mark | None = None  # How far it has been passed over on the way there.
+        self._ended = self._finished = False
+
+    @property
+    def two_kinds(self) -> bool | None:
+        return self._ledger.two_kinds
+
+    @property
+    def finished(self) -> bool:
+        return self._finished
+
+    def read(self) -> Delivery | None:
+        with about(NAME):
+            while not self._passed or self._catch_up(b""):
+                step = self._reader.peek(final=False) or (self._ended and self._reader.peek(final=True))
+                if not step:
+                    break
+                rows, mark = step
+                if self._head is not None and mark.rungs and self._starts_over():
+                    continue
+                if not self._ledger.marks:
+                    Tally().add(rows).check(least=20)
+                self._reader.take(mark)
+                if mark.rungs:
+                    self._mark = self._ledger.put(self._mark, replace(mark, path="", closed=True))
+                if len(rows):
+                    return self._parser.deliver(rows, self._position | self._ledger.saved, NAME)
+        self._finished = self._ended
+        return None
+
+    def close(self) -> None:
+        """Standard input is the process's to close."""
+
+    def _receive(self, size: int) -> bytes:
+        while not self._ended and select.select([self._descriptor], [], [], 0)[0]:
+            raw = os.read(self._descriptor, size)
+            self._ended = not raw
+            if data := self._decode(raw):
+                if self._head is not None:
+                    self._head.append(data)
+                return data
+        return b""
+
+    def _starts_over(self) -> bool:
+        head, self._head = b"".join(self._head or ()), None
+        self._ledger.prune()
+        for mark in sorted(self._ledger.marks, key=lambda mark: -mark.offset):
+            blank = Mark("", mark.layout, mark.first, mark.header)
+            if mark.begins(head) and blank.after(head[: mark.offset]).leads_to(mark):
+                self._mark, self._passed = mark, blank
+                self._catch_up(head)
+                return True
+        return False
+
+    def _catch_up(self, data: bytes) -> bool:
+        """Pass over what has come of the lines read before. True once they are all behind."""
+        assert self._mark and self._passed
+        while data := data or self._receive(BLOCK):
+            size = self._mark.offset - self._passed.offset
+            self._passed, data = self._passed.after(data[:size]), data[size:]
+            if not self._passed.leads_to(self._mark):
+                raise changed_since(self._mark)
+            if self._passed.offset == self._mark.offset:
+                self._reader, self._passed = Reader(self._receive, NAME, self._parser, self._mark, data), None
+                return True
+        return False
