@@ -127,7 +127,6 @@ class Replay(Source):
         scan, saved = self._new_scan(), {mark.path: mark for mark in self._ledger.marks}
         for file in self._inputs:
             self._scan(scan, file, None, saved.get(file.address) if file.address else None)
-        self._ledger.prune()
         self._ends.append(self._ledger.saved)
         if not self._ledger.marks and not len(scan):
             raise InputError(
@@ -158,7 +157,7 @@ class Replay(Source):
             else:
                 mark, notes = self._scan_text(scan, file, content, start, likeness.rest, end)
             if mark and mark.rungs:
-                mark = self._ledger.put(start, replace(mark, path=file.address))
+                mark = self._ledger.put(replace(mark, path=file.address))
                 scan.marks += [mark] if len(scan) > before else []
         if len(scan) == before and not (self.scans[0] is not scan and self._done):
             notes = ["nothing new, as its rows were read before" if start else "no rows", *notes[1:]]
@@ -176,7 +175,7 @@ class Replay(Source):
         earlier = end.layout if end else self._ledger.layout_before()
         reader = Reader(read, file.name, self._parser, start, rest, earlier)
         scan.text(reader, content, final=bool(end) or content.is_packed or not file.address)
-        if reader.mark and reader.waiting > reader.mark.reported:
+        if reader.mark and reader.waiting:
             reader.notes.append("it is still being written, so its unfinished last line is left for later")
         if content.decoder.nuls:
             reader.notes.append(f"{content.decoder.nuls:,} NUL bytes at its start were passed over")

@@ -33,7 +33,7 @@ class StandardInput(Source):
         self._ledger, self._decode = Ledger.for_live(position), Decoder(options.encoding)
         self._reader = Reader(self._receive, NAME, self._parser, earlier=self._ledger.layout_before())
         self._head: list[bytes] | None = []  # All that has come, until it is known whether it is new.
-        self._mark: Mark | None = None  # The ledger's mark for this stream.
+        self._mark: Mark | None = None  # Where this stream was left, if it starts over.
         self._passed: Mark | None = None  # How far it has been passed over on the way there.
         self._ended = self._finished = False
 
@@ -56,9 +56,9 @@ class StandardInput(Source):
                     continue
                 if not self._ledger.marks:
                     Tally().add(rows).check(least=20)
-                self._reader.take(mark)
                 if mark.rungs:
-                    self._mark = self._ledger.put(self._mark, replace(mark, path="", closed=True))
+                    mark = self._ledger.put(replace(mark, path="", closed=True))
+                self._reader.take(mark)
                 if len(rows):
                     return self._parser.deliver(rows, self._position | self._ledger.saved, NAME)
         self._finished = self._ended
@@ -79,7 +79,6 @@ class StandardInput(Source):
 
     def _starts_over(self) -> bool:
         head, self._head = b"".join(self._head or ()), None
-        self._ledger.prune()
         for mark in sorted(self._ledger.marks, key=lambda mark: -mark.offset):
             blank = Mark("", mark.layout, mark.first, mark.header)
             if mark.begins(head) and blank.after(head[: mark.offset]).leads_to(mark):

@@ -26,6 +26,10 @@ class DamagedError(InputError):
     """A compressed file that is broken, or not yet complete."""
 
 
+class MovedError(Exception):
+    """A file is no longer what it was a moment ago."""
+
+
 def _member(file: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
     if "[Content_Types].xml" in archive.namelist():
@@ -92,7 +96,7 @@ class Content:
         try:
             if self._stream is None:
                 self._stream = self._unpack(_Borrowed(self.file)) if self._unpack else self.file
-            while raw := self._stream.read(size):
+            while raw := self._read_on(size):
                 self._last = (self._last + raw[-256:])[-256:]
                 if data := self.decoder(raw):
                     return data
@@ -108,10 +112,13 @@ class Content:
             head += data
         return head[:size]
 
-    def is_intact(self) -> bool:
-        """Whether the bytes last read are still there. Size alone misses a truncated file that regrew."""
-        size = len(self._last)
-        return self.is_packed or os.pread(self.file.fileno(), size, self.file.tell() - size) == self._last
+    def _read_on(self, size: int) -> bytes:
+        """Check that the bytes before these are still there, as a truncated file may have regrown."""
+        raw: bytes = self._stream.read(size)
+        start = self.file.tell() - len(raw) - len(self._last)
+        if not self.is_packed and os.pread(self.file.fileno(), len(self._last), start) != self._last:
+            raise MovedError
+        return raw
 
     def has_writer(self) -> bool:
         """Whether a process is known to hold the file open for writing. Linux tells a file's owner."""

@@ -4,24 +4,19 @@ import os
 import time
 from pathlib import Path
 
-from streamtemp_connectors.files.content import Content
+from streamtemp_connectors.files.content import Content, MovedError
 from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.files.paths import family
 from streamtemp_connectors.files.reader import Reader
-from streamtemp_connectors.parsing.fields import ALL
 from streamtemp_connectors.parsing.parser import Rows
 
 SETTLED = 2.0  # Seconds after which a file's size and time of change can be trusted to show the next change.
 ABANDONED = 60.0  # Seconds after which an unfinished line or archive is no longer waited for.
 
 
-class MovedError(Exception):
-    """A file is no longer what it was a moment ago, so its folder must be looked at again."""
-
-
 class Followed:
     def __init__(self, path: Path, status: os.stat_result) -> None:
-        self.path, self.status, self.family = path, status, family(path)
+        self.found_at(path, status)
         self.named = (
             False  # Whether the user asked for it, and not only for the log that it was rotated from.
         )
@@ -30,7 +25,12 @@ class Followed:
         self.reader: Reader | None = None
         self.mark: Mark | None = None  # of the log that it holds
         self.step: tuple[Rows, Mark] | None = None  # Looked at, and not yet delivered.
+        self.since = 0  # The ledger's latest file when this one was identified.
         self._idle_at: tuple[int, int] | None = None
+
+    def found_at(self, path: Path, status: os.stat_result) -> None:
+        self.path, self.status, self.family, self._looked = path, status, family(path), time.time()
+        self.is_drained = False
 
     @property
     def stamp(self) -> tuple[int, int]:
@@ -38,7 +38,8 @@ class Followed:
 
     @property
     def quiet_for(self) -> float:
-        return abs(time.time() - self.status.st_mtime)
+        status = os.fstat(self.content.file.fileno()) if self.content else self.status
+        return abs(time.time() - status.st_mtime)
 
     @property
     def is_idle(self) -> bool:
@@ -50,22 +51,25 @@ class Followed:
         except FileNotFoundError:
             raise MovedError from None
         if not os.path.samestat(os.fstat(self.content.file.fileno()), self.status):
+            self.close()
             raise MovedError
         self.content = Content(self.content.file, encoding)  # It may have been empty, and now be an archive.
         return self.content
 
-    def peek(self, final: bool, max_lines: int = ALL) -> tuple[Rows, Mark] | None:
+    def peek(self, final: bool) -> tuple[Rows, Mark] | None:
         assert self.reader and self.content
-        self.step = self.reader.peek(final, max_lines)
+        self.step = self.reader.peek(final)
+        self.is_drained = not self.step and not self.reader.waiting
         return self.step
 
     def forget(self) -> None:
         """Find out again, from its content, which log this is."""
         self.reader = self.step = self.mark = self._idle_at = None
+        self.is_drained = False
 
     def rest(self) -> None:
         """Let go of the file, and pass over it until it changes."""
-        self._idle_at = self.stamp if self.quiet_for > SETTLED else None
+        self._idle_at = self.stamp if abs(self._looked - self.status.st_mtime) > SETTLED else None
         self.close()
 
     def close(self) -> None:

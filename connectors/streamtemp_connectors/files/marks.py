@@ -23,6 +23,7 @@ class Mark:
     layout: Layout
     first: int  # The bytes through the first row, since all the files of one log may share a header.
     header: int = 0  # How many of those come before that row.
+    number: int = 0  # Its place in a ledger, from 1.
     offset: int = 0
     line: int = 1
     crc: int = 0  # of everything before the offset
@@ -37,8 +38,8 @@ class Mark:
         return asdict(self) | {"rungs": [list(rung) for rung in self.rungs], "stamp": list(self.stamp)}
 
     @cached_property
-    def log(self) -> Path:
-        return family(Path(self.path))
+    def log(self) -> str:
+        return str(family(Path(self.path)))
 
     @staticmethod
     def from_plain(plain: Mapping[str, Any]) -> "Mark":

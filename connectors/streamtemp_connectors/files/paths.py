@@ -12,7 +12,7 @@ from typing import Any
 from zlib import crc32
 
 from streamtemp.errors import InputError
-from streamtemp_connectors.files.content import Content
+from streamtemp_connectors.files.content import Content, MovedError
 
 REMEMBERED = 1000  # How many files a position remembers once they no longer exist.
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
@@ -65,6 +65,11 @@ def _natural(text: str) -> list[Any]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", text))]
 
 
+def covers(pattern: Path, path: Path) -> bool:
+    """Whether a name, a folder or a glob stands for this file, were it there."""
+    return path.is_relative_to(pattern) or fnmatch(str(path), str(pattern).replace("**/", "*"))
+
+
 def rotated(pattern: Path) -> list[Path]:
     """The files that rotation has made of the logs that a name or a glob stands for."""
     text = glob.escape(str(pattern)) if pattern.exists() else str(pattern)
@@ -86,6 +91,6 @@ def history(
         if str(pattern) not in found:
             found[str(pattern)] = []
             for path in rotated(pattern):
-                with suppress(OSError, InputError), path.open("rb") as file:
+                with suppress(OSError, InputError, MovedError), path.open("rb") as file:
                     found[str(pattern)].append(signature(Content(file, encoding)))
     return found

@@ -12,7 +12,7 @@ from streamtemp.kernels.fields import MAX_RECORD
 from streamtemp.stream.events import Reject
 from streamtemp_connectors.files.content import TABLES
 from streamtemp_connectors.files.marks import Mark
-from streamtemp_connectors.parsing.fields import ALL, OVERLONG, Block, cut, shown
+from streamtemp_connectors.parsing.fields import ALL, NOT_TEXT, OVERLONG, Block, cut, shown
 from streamtemp_connectors.parsing.layout import (
     COMMENT,
     JSON,
@@ -70,22 +70,29 @@ class Reader:
 
     @property
     def waiting(self) -> int:
-        """Bytes that were read and not taken."""
-        return len(self._buffer)
+        """Bytes that were read and have had no fate."""
+        return len(self._buffer) - (self.mark.reported if self.mark else 0)
 
-    def peek(self, final: bool, max_lines: int = ALL) -> tuple[Rows, Mark] | None:
+    def peek(self, final: bool) -> tuple[Rows, Mark] | None:
         """The next rows and the mark after them. A line needs its end, unless the content is `final`."""
         size = BLOCK if self.mark and self.mark.line > 2 else max(BLOCK, HEAD)
         while True:
             self._fill(size)
+            if not self._buffer:
+                return None
             if self.mark or self._begin(final and self.at_end):
                 assert self.mark
-                rows, mark = self._next(self.mark, final and self.at_end, max_lines)
-                if len(rows) or mark.offset > self.mark.offset:
+                rows, mark = self._next(self.mark, final and self.at_end, ALL)
+                if len(rows) or (mark.offset, mark.reported) > (self.mark.offset, self.mark.reported):
                     return rows, mark
             if self.at_end:
                 return None
             size = 2 * len(self._buffer) + 1
+
+    def before(self, line: int) -> tuple[Rows, Mark]:
+        """Of the rows just looked at, only those before a line."""
+        assert self.mark
+        return self._next(self.mark, False, line - self.mark.line)
 
     def take(self, mark: Mark) -> None:
         self._buffer = self._buffer[mark.offset - (self.mark.offset if self.mark else 0) :]
@@ -136,7 +143,11 @@ class Reader:
         if rows and (rows[0] in ("[", "{") or re.match(r"\[\s*\{", rows[0])):
             raise InputError("This is one JSON document. Write one object a line, as `jq -c '.[]'` does.")
         if not any(re.match(r'\{\s*"', row) for row in rows[:PREAMBLE]):
-            return find_layout(texts, self._parser.options, self.earlier)
+            try:
+                return find_layout(texts, self._parser.options, self.earlier)
+            except InputError as error:
+                hint = f"\nAlso, {NOT_TEXT}." * any("\ufffd" in text for text in texts)
+                raise InputError(f"{error}{hint}") from None
         records = [decode(line) for line in lines]
         try:
             return find_keys(records, self._parser.options, whole)
@@ -150,22 +161,22 @@ class Reader:
         if mark.within:
             return self._rest_of_line(mark, final)
         block = cut(data, mark.layout, mark.line, final, max_lines)
-        unended = block.size and data[block.size - 1] not in b"\r\n"
-        last = block.records[-1].tolist() if len(block.records) else [0, 0]
-        if unended and 0 < last[0] < last[1] == block.size:  # It goes alone, as it may be half written.
-            block, unended = cut(data[: last[0]], mark.layout, mark.line, final), False
-        rows = self._parse(block, mark.layout, bool(unended))
+        unended = block.size > 0 and data[block.size - 1] not in b"\r\n"
+        if unended:  # Such a line goes alone, as it may be half written.
+            is_row = len(block.records) and block.records[-1, 1] == block.size
+            if whole_lines := int(block.fields.lines[-1]) - mark.line if is_row else block.lines:
+                block, unended = cut(data, mark.layout, mark.line, final, whole_lines), False
+        rows = self._parse(block, mark.layout, unended)
         if mark.reported and len(block.records) and block.records[0, 1] == mark.reported:
             rows.rejects = [reject for reject in rows.rejects if reject.line != mark.line]
-        overlong = block.size - last[0] > MAX_RECORD
-        if unended and not overlong and (rows.rejects or block.size == mark.reported):
+        if unended and block.size <= MAX_RECORD and not (len(rows.events) or rows.skipped):
             return rows, replace(mark, reported=block.size)  # It gets another chance if it grows.
         if not block.size:
             return rows, mark
-        after = mark.after(memoryview(data)[: block.size], block.lines)
-        return rows, replace(
-            after, reported=0, within="" if not unended else "overlong" if overlong else "taken"
-        )
+        after = replace(mark.after(memoryview(data)[: block.size], block.lines), reported=0)
+        if unended:
+            after = replace(after, within="overlong" if block.size > MAX_RECORD else "taken")
+        return rows, after
 
     def _parse(self, block: Block, layout: Layout, unended: bool) -> Rows:
         fields = block.fields

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from streamtemp_connectors.files.followed import Followed
-from streamtemp_connectors.files.paths import age, expand, family, rotated
+from streamtemp_connectors.files.paths import age, covers, expand, family, rotated
 
 MAX_OPEN = 128
 
@@ -14,68 +14,83 @@ MAX_OPEN = 128
 class Listing:
     def __init__(self, patterns: Iterable[Path]) -> None:
         self.patterns = list(patterns)
-        self.files: dict[tuple[int, int], Followed] = {}  # by device and inode
-        self._seen: dict[Path, os.stat_result] = {}
+        self.logs: dict[Path, list[Followed]] = {}
+        self._files: dict[tuple[int, int], Followed] = {}  # by device and inode
+        self._seen: dict[Path, dict[Path, os.stat_result]] = {}  # by log
+        self._polls = 0
 
     def look(self) -> dict[Path, list[Followed]]:
         named = {path for pattern in self.patterns for path in expand(pattern)}
-        self._seen, listed = self._statuses(named), {}
-        for path, status in self._seen.items():
+        kin = {path for pattern in self.patterns if not pattern.is_dir() for path in rotated(pattern)}
+        self._seen, listed = {}, {}
+        for path, status in _statuses(named | kin).items():
+            self._seen.setdefault(family(path), {})[path] = status
             key = status.st_dev, status.st_ino
-            file = listed[key] = self.files.pop(key, None) or listed.get(key) or Followed(path, status)
-            if file.path != path and not file.content:
-                file.forget()  # The inode may have passed to another file.
-            file.path, file.status, file.family = path, status, family(path)
+            file = listed[key] = self._files.pop(key, None) or listed.get(key) or Followed(path, status)
+            file.found_at(path, status)
             file.named, file.listed = path in named, True
+            if not file.content and not file.is_idle:
+                file.forget()  # The inode may have passed to another file.
         # Files that were deleted or moved away are read to their end through the open descriptor.
-        gone = {key: file for key, file in self.files.items() if file.content}
+        gone = {key: file for key, file in self._files.items() if file.content}
         for file in gone.values():
             assert file.content
             file.status, file.listed = os.fstat(file.content.file.fileno()), False
-        self.files = gone | listed
+        self._files, self.logs = gone | listed, {}
+        for file in self._files.values():
+            self.logs.setdefault(file.family, []).append(file)
+        return self.logs
 
-        held = [file for file in listed.values() if file.content and not file.step]
-        for file in sorted(held, key=lambda file: file.status.st_mtime)[:-MAX_OPEN]:
-            file.close()
-        families: dict[Path, list[Followed]] = {}
-        for file in self.files.values():
-            families.setdefault(file.family, []).append(file)
-        return families
+    @property
+    def open_files(self) -> list[Followed]:
+        return [file for file in self._files.values() if file.content]
+
+    def trim(self) -> None:
+        """Close the files that have been quiet longest, so as not to run out of descriptors."""
+        self._polls += 1
+        if self._polls % 32 == 0:
+            drained = [file for file in self.open_files if file.is_drained and file.listed]
+            for file in sorted(drained, key=lambda file: file.status.st_mtime)[:-MAX_OPEN]:
+                file.rest()
 
     def has_moved(self, newest: Followed) -> bool:
         """Whether, since the last look, a log's files were renamed or those before `newest` have grown."""
 
-        def kin(statuses: dict[Path, os.stat_result]) -> list[tuple[Path, int, int]]:
-            return [
-                (path, status.st_ino, status.st_size if age(path) < age(newest.path) else 0)
-                for path, status in statuses.items()
-                if family(path) == newest.family
-            ]
+        def outline(statuses: dict[Path, os.stat_result]) -> list[tuple[Path, int, int]]:
+            return [(p, s.st_ino, s.st_size * (age(p) < age(newest.path))) for p, s in statuses.items()]
 
-        named = [path for path in self._seen if family(path) == newest.family]
-        return kin(self._statuses(named, [newest.family])) != kin(self._seen)
+        log, seen = newest.family, self._seen.get(newest.family, {})
+        kin = (path for path in rotated(log) if any(covers(p, path) or covers(p, log) for p in self.patterns))
+        return outline(_statuses({*seen, *kin})) != outline(seen)
 
     def strays(self, log: Path) -> Iterator[Followed]:
         """Other files that a log may have been renamed to, such as `app-2024-01-31.log` for `app.log`."""
         stem = log.name.partition(".")[0]
         with suppress(OSError):
             for path in sorted(log.parent.iterdir()):
-                if path.name.startswith(stem) and path not in self._seen and path.is_file():
+                if (
+                    path.name.startswith(stem)
+                    and path not in self._seen.get(family(path), ())
+                    and path.is_file()
+                ):
                     file = Followed(path, path.stat())
                     file.family, file.listed = log, False
                     yield file
 
     def adopt(self, file: Followed) -> None:
-        self.files = {(file.status.st_dev, file.status.st_ino): file} | self.files
+        self._files[file.status.st_dev, file.status.st_ino] = file
 
-    def _statuses(self, named: Iterable[Path], logs: Iterable[Path] = ()) -> dict[Path, os.stat_result]:
-        patterns = list(logs) or [pattern for pattern in self.patterns if not pattern.is_dir()]
-        statuses = {}
-        for path in sorted({*named, *(path for pattern in patterns for path in rotated(pattern))}, key=age):
-            with suppress(FileNotFoundError):
-                statuses[path] = path.stat()
-        return statuses
+    def holds(self, number: int) -> bool:
+        return any(file.mark and file.mark.number == number for file in self._files.values())
 
     def close(self) -> None:
-        for file in self.files.values():
+        for file in self.open_files:
             file.close()
+
+
+def _statuses(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
+    statuses = {}
+    for path in sorted(paths, key=age):
+        with suppress(FileNotFoundError):
+            statuses[path] = path.stat()
+    return statuses

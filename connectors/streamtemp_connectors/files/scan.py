@@ -12,8 +12,9 @@ from typing import IO
 
 import pyarrow as pa
 
+from streamtemp.errors import InputError
 from streamtemp.stream.events import Reject
-from streamtemp_connectors.files.content import Content
+from streamtemp_connectors.files.content import Content, MovedError
 from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.files.paths import absolute
 from streamtemp_connectors.files.reader import Reader
@@ -41,7 +42,10 @@ class Input:
     @contextmanager
     def open(self, encoding: str | None) -> Iterator[Content]:
         with os.fdopen(os.dup(self._copy.fileno()), "rb") if self._copy else self.path.open("rb") as file:
-            yield Content(file, encoding)
+            try:
+                yield Content(file, encoding)
+            except MovedError:
+                raise InputError("It was truncated or rewritten while it was being read.") from None
 
     def close(self) -> None:
         if self._copy:

@@ -131,7 +131,7 @@ def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> _Row | No
         if sum(map(bool, row.cells)) < 3 or (_has_time(row.cells) and not (timed and known > 2)):
             continue
         recurs = any(a == b != "" for cells in body for a, b in zip(row.cells[:2], cells, strict=False))
-        if (timed and known > 1) or (not events and _filled(row.cells) == usual and (timed or not recurs)):
+        if (timed and known > 1) or (not events and (timed or (_filled(row.cells) == usual and not recurs))):
             found[known, row.line] = row
     # pandas numbers the columns of a frame that has no names.
     if (

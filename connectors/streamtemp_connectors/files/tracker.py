@@ -1,0 +1,134 @@
+"""Which file of a live log is to be read next, and from where."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from streamtemp.errors import InputError
+from streamtemp_connectors.files.content import DamagedError, MovedError
+from streamtemp_connectors.files.followed import ABANDONED, SETTLED, Followed
+from streamtemp_connectors.files.ledger import Ledger
+from streamtemp_connectors.files.marks import recognise
+from streamtemp_connectors.files.paths import signature
+from streamtemp_connectors.files.reader import Reader, about
+from streamtemp_connectors.files.rotation import Listing
+from streamtemp_connectors.parsing.parser import Parser
+
+log = logging.getLogger(__name__)
+
+
+class _NotReadyError(Exception):
+    """A file must be finished before the newer files of its log are read."""
+
+
+class Tracker:
+    def __init__(
+        self, listing: Listing, ledger: Ledger, parser: Parser, history: Mapping[str, list[int]]
+    ) -> None:
+        self._listing, self._ledger, self._parser = listing, ledger, parser
+        self._history = {found for signatures in history.values() for found in signatures}
+        self._said: set[str] = set()
+
+    def oldest_unread(self, files: Sequence[Followed]) -> Followed | None:
+        """The first of one log's files that has a step to deliver."""
+        for place, file in enumerate(files):
+            if file.reader and not self._is_current(file):
+                file.forget()
+            if file.step:
+                return file
+            try:
+                with about(str(file.path)):
+                    is_fresh = not file.reader and not file.is_idle
+                    if is_fresh:
+                        self._identify(file, files[:place], files[place + 1 :])
+                    if file.reader:
+                        self._look_into(file, files[place + 1 :])
+                # Between the listing and the reading, the rows before these may have moved or grown.
+                is_new = file.step and not file.mark
+                if is_new and self._listing.has_moved(file):
+                    raise MovedError
+                if is_new or (is_fresh and file is files[-1]):
+                    self.report_gaps(file.family, file)
+            except MovedError:
+                file.forget()
+                raise
+            except _NotReadyError:
+                return None
+            if file.step:
+                return file
+        return None
+
+    def report_gaps(self, path: Path, newest: Followed | None = None) -> None:
+        """Look for a log's files that were being read and are now missing, and say if they are lost."""
+        for mark in self._ledger.unclosed(path):
+            if self._listing.holds(mark.number):
+                continue
+            if newest and self._listing.has_moved(newest):
+                raise MovedError
+            for file in self._listing.strays(path):
+                with suppress(InputError, OSError):
+                    if mark.begins(file.open(self._parser.options.encoding).head(mark.first)):
+                        self._identify(file, (), ())
+                if file.reader and file.mark and file.mark.number == mark.number:
+                    self._listing.adopt(file)
+                    raise MovedError
+                file.close()
+            self._ledger.amend(mark, closed=True)
+            self._warn(
+                f"Gap: the file that was {mark.path} is gone. "
+                f"Whatever was written to it after line {mark.line - 1} is lost."
+            )
+
+    def _is_current(self, file: Followed) -> bool:
+        """Whether a reader still stands where its log was left, which a copy of the file may have changed."""
+        if file.mark:
+            return self._ledger.is_at(file.mark)
+        return bool(file.step) and not self._ledger.has_begun(file.step[1], file.since)  # type: ignore[index]
+
+    def _identify(self, file: Followed, older: Sequence[Followed], newer: Sequence[Followed]) -> None:
+        """Find which log a file holds and start a reader there, unless it has nothing to give."""
+        content, file.since = file.open(self._parser.options.encoding), self._ledger.born
+        try:
+            file.mark = self._ledger.untouched(content, file.stamp)
+            while not file.mark and content.is_packed and content.read(1 << 20):
+                pass
+        except DamagedError as error:
+            if not any(other.path == file.path.with_suffix("") for other in (*older, *newer)):
+                if file.quiet_for < ABANDONED:
+                    raise _NotReadyError from None
+                self._warn(f"{file.path} is passed over. {error}")
+            return file.rest()
+        if file.mark:
+            return file.rest()
+        is_history = not (file.named or any(f.mark for f in older)) and signature(content) in self._history
+        file.mark, likeness = recognise(content, self._ledger.marks)
+        if likeness.verdict == "shorter" and not newer:
+            self._warn(f"{file.path} begins like a log that was read further. Waiting for it to catch up.")
+        if likeness.verdict == "shorter" or (content.is_table if file.mark else is_history):
+            return file.rest()
+        earlier = self._ledger.layout_before(file.family)
+        file.reader = Reader(content.read, str(file.path), self._parser, file.mark, likeness.rest, earlier)
+        return None
+
+    def _look_into(self, file: Followed, newer: Sequence[Followed]) -> None:
+        assert file.content and file.reader
+        file.reader.name, is_packed = str(file.path), file.content.is_packed
+        superseded = is_packed or any(other.status.st_size for other in newer)
+        if not file.peek(final=is_packed) and file.reader.waiting:
+            if superseded and file.quiet_for < SETTLED:
+                raise _NotReadyError
+            if (superseded or file.quiet_for > ABANDONED) and not file.content.has_writer():
+                file.peek(final=True)
+        if file.step:
+            return
+        is_over = file.quiet_for > ABANDONED and not file.content.has_writer()
+        if file.mark and (superseded or is_over):
+            self._ledger.amend(file.mark, superseded or not file.listed, file.stamp if is_over else ())
+        if is_over and (superseded or not file.listed or not file.mark):
+            file.rest()
+
+    def _warn(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning("%s", message)
