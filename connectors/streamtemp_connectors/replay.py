@@ -36,7 +36,7 @@ class Replay(Source):
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
         self.notes: list[str] = []
-        self.scans: list[Scan] = []
+        self.scans: list[Scan] = []  # What an interrupted replay had sorted, if any; then the rest.
         self._position = dict(position or {})
         self._parser, self._progress = Parser(options, position), progress
         self._ledger = Ledger(position)
@@ -55,6 +55,7 @@ class Replay(Source):
             self.close()
             raise
         self.rows = sum(map(len, self.scans)) - self._done
+        self.disordered = sum(scan.disordered for scan in self.scans)
         self.two_kinds = bool(self._ledger.two_kinds)
         if any(scan.events.count for scan in self.scans):
             self.notes.append(f"The times are {self._parser.clock}.")
@@ -72,8 +73,10 @@ class Replay(Source):
         return next(self._deliveries, None)
 
     def close(self) -> None:
-        for part in (*self.scans, *self._inputs):
-            part.close()
+        for scan in self.scans:
+            scan.close()
+        for file in self._inputs:
+            file.close()
 
     def times(self) -> Iterator[Array]:
         """The times of this replay's events in order, those already delivered included."""
@@ -152,6 +155,7 @@ class Replay(Source):
             if namesake and not start and not self._was_rotated(namesake, file):
                 raise changed_since(namesake)
             before = len(scan)
+            mark: Mark | None
             if content.is_table:
                 mark, notes = (start, []) if start else scan.table(file.name, content)
             else:
@@ -168,7 +172,7 @@ class Replay(Source):
     def _scan_text(
         self, scan: Scan, file: Input, content: Content, start: Mark | None, rest: bytes, end: Mark | None
     ) -> tuple[Mark | None, list[str]]:
-        read = content.read
+        read: Callable[[int], bytes] = content.read
         if end:
             size = end.offset + end.reported - (start.offset if start else 0)
             read, rest = _limited(content.read, size - len(rest)), rest[:size]

@@ -21,7 +21,7 @@ def _byte(data: Array, i: int) -> int:
 
 @inline
 def _is_blank(byte: int, separator: int) -> bool:
-    return byte <= SPACE and byte != LF and byte != CR and (byte != separator or separator == SPACE)
+    return byte <= SPACE and (byte == SPACE or byte == 0 or (byte == TAB and separator != TAB))
 
 
 @inline
@@ -47,9 +47,14 @@ def _line_end(data: Array, i: int) -> int:
 
 
 @inline
-def _closing_quote(data: Array, i: int, limit: int, max_breaks: int) -> tuple[int, int]:
-    """The first lone quote after the one at i, or -1 past the limits; and the line ends on the way."""
-    breaks = 0
+def _closing_quote(
+    data: Array, i: int, limit: int, max_breaks: int, separator: int, row: int
+) -> tuple[int, int]:
+    """The first lone quote after the one at i, and the line ends on the way.
+
+    It is -1 past the limits, or once the field holds both a line end and `row` separators.
+    """
+    breaks = separators = 0
     i += 1
     while i < len(data):
         if data[i] == QUOTE:
@@ -57,7 +62,8 @@ def _closing_quote(data: Array, i: int, limit: int, max_breaks: int) -> tuple[in
                 break
             i += 1
         breaks += data[i] == CR or (data[i] == LF and data[i - 1] != CR)
-        if breaks > max_breaks or i > limit:
+        separators += data[i] == separator
+        if breaks > max_breaks or i > limit or (breaks and separators >= row):
             return -1, 0
         i += 1
     return i, breaks
@@ -92,8 +98,9 @@ def split(
             slot = slots[fields] if fields < len(slots) else -1
             start, end, sign = i, -1, 1
             if _byte(data, i) == QUOTE:
-                # No id or time holds a line end, so a quote that would put one there is astray.
-                close, crossed = _closing_quote(data, i, at + MAX_RECORD, max_breaks if slot < 0 else 0)
+                # A quote that would put a whole row inside an id or a time is astray.
+                row = (least - 1) * (1 + doubled) if slot >= 0 else MAX_RECORD
+                close, crossed = _closing_quote(data, i, at + MAX_RECORD, max_breaks, separator, row)
                 if close == len(data) and not final:
                     return count, at, line
                 after = close + 1 if separator == SPACE else _past_blanks(data, close + 1, separator)
@@ -106,7 +113,7 @@ def split(
                 while not _ends_field(data, i, separator, doubled):
                     i += 1
                 end = i
-            while end > start and _byte(data, end - 1) <= SPACE:
+            while end > start and _is_blank(_byte(data, end - 1), SPACE):
                 end -= 1
             fields += 1
             filled = fields if end > start else filled

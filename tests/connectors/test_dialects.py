@@ -115,6 +115,17 @@ def test_ids_are_opaque(tmp_path):
     assert "--where 'src!=NA'" in outcome.notes
 
 
+def test_an_id_may_hold_a_line_end_but_not_a_row(tmp_path):
+    outcome = replay(append(tmp_path / "log", HEADER + '"two\nlines",b,1\n"stray,b,2\n5",b,3\n'))
+    assert (outcome.events, outcome.lines) == ([("two\nlines", "b", 1), ('5"', "b", 3)], [2, 5])
+    assert [reject.line for reject in outcome.rejects] == [4]
+
+
+def test_whole_ids_that_pandas_wrote_as_floats_are_the_same_nodes(tmp_path):
+    outcome = replay(append(tmp_path / "log", HEADER + "1.0,2,1\n,1,2\n2.0,1.0,3\n"))
+    assert outcome.events == [("1", "2", 1), ("2", "1.0", 3)]
+
+
 def test_a_folder_gives_its_logs_in_natural_order(tmp_path):
     for name in ("README.md", ".hidden", "_SUCCESS", "day10.csv", "day2.csv"):
         append(tmp_path / name, f"{HEADER}{name},b,1\n")

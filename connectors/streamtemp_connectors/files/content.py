@@ -44,11 +44,12 @@ def _member(file: IO[bytes]) -> IO[bytes]:
 
 
 _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
+    **{b"BZh%d%s" % (level, block): bz2.open for level in range(1, 10) for block in (b"1AY", b"\x17rE")},
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ": lzma.open,
     b"PK\x03\x04": _member,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
-} | {b"BZh%d%s" % (level, block): bz2.open for level in range(1, 10) for block in (b"1AY", b"\x17rE")}
+}
 _FAILURES = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 

@@ -110,7 +110,8 @@ class Reader:
         if not self.at_end and len(self._buffer) < HEAD:
             return False
         _refuse_what_is_no_log(self._buffer)
-        lines, rows, size = [], 0, 0
+        lines: list[bytes] = []
+        rows = size = 0
         for match in re.finditer(
             rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z", self._buffer[: 2 * MAX_RECORD]
         ):

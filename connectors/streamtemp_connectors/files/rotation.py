@@ -22,7 +22,8 @@ class Listing:
     def look(self) -> dict[Path, list[Followed]]:
         named = {path for pattern in self.patterns for path in expand(pattern)}
         kin = {path for pattern in self.patterns if not pattern.is_dir() for path in rotated(pattern)}
-        self._seen, listed = {}, {}
+        listed: dict[tuple[int, int], Followed] = {}
+        self._seen = {}
         for path, status in _statuses(named | kin).items():
             self._seen.setdefault(family(path), {})[path] = status
             key = status.st_dev, status.st_ino

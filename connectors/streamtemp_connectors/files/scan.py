@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -57,10 +58,12 @@ class Scan:
 
     def __init__(self, parser: Parser, progress: Callable[[int], None]) -> None:
         self.events, self._rejects = Sorter(), Spool()
-        self.skipped = self.rejected = self.disordered = 0
+        self.skipped = self.rejected = 0
+        self.disordered = 0  # events that are earlier than the one above them
         self.names: list[str] = []
         self.marks: list[Mark] = []  # where each file ended
         self._parser, self._progress = parser, progress
+        self._previous: int | None = None
 
     def __len__(self) -> int:
         return self.skipped + self.rejected + self.events.count
@@ -85,24 +88,29 @@ class Scan:
         return replace(mark, closed=True), table.notes
 
     def _add(self, blocks: Iterator[Rows], name: str, content: Content, is_new: bool) -> None:
-        tally, previous = Tally(), None
+        tally, self._previous = Tally(), None
         self.names.append(name)
-        for rows in blocks:
-            tally.add(rows).check(least=100_000, share=0.999)
-            self.skipped, self.rejected = self.skipped + rows.skipped, self.rejected + len(rows.rejects)
-            if rows.rejects:
-                columns = list(zip(*rows.rejects, strict=True))[1:]
-                self._rejects.append(
-                    pa.record_batch([[len(self.names) - 1] * len(rows.rejects), *columns], Reject._fields)
-                )
-            if len(times := rows.events.time):
-                self.disordered += int(
-                    (times[1:] < times[:-1]).sum() + (previous is not None and times[0] < previous)
-                )
-                previous = times[-1]
-            self.events.add(rows.events, rows.lines + ((len(self.names) - 1) << LINE_BITS))
-            self._progress(content.file.tell())
+        with ThreadPoolExecutor(1) as keeper:  # One block is stored while the next is parsed.
+            kept = keeper.submit(self._keep, Rows())
+            for rows in blocks:
+                tally.add(rows).check(least=100_000, share=0.999)
+                kept.result()
+                kept = keeper.submit(self._keep, rows)
+                self._progress(content.file.tell())
+            kept.result()
         tally.check(least=1 if is_new else 100)
+
+    def _keep(self, rows: Rows) -> None:
+        file = len(self.names) - 1
+        self.skipped, self.rejected = self.skipped + rows.skipped, self.rejected + len(rows.rejects)
+        if rows.rejects:
+            _, *columns = zip(*rows.rejects, strict=True)
+            self._rejects.append(pa.record_batch([[file] * len(rows.rejects), *columns], Reject._fields))
+        if len(times := rows.events.time):
+            self.disordered += int((times[1:] < times[:-1]).sum())
+            self.disordered += int(self._previous is not None and times[0] < self._previous)
+            self._previous = int(times[-1])
+        self.events.add(rows.events, rows.lines + (file << LINE_BITS))
 
     def rejects(self) -> Iterator[list[Reject]]:
         for number in range(len(self._rejects)):

@@ -1,5 +1,6 @@
 """Which column is the source, the destination and the time. Where that is unclear, the user is asked."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,7 +34,7 @@ class Column:
     @cached_property
     def numbers(self) -> Array:
         """Empty unless most values are numbers."""
-        numbers = np.array([number(value) for value in self.values])
+        numbers: Array = np.array([number(value) for value in self.values])
         numbers = numbers[np.isfinite(numbers)]
         return numbers if 2 * len(numbers) >= sum(map(bool, self.values)) else numbers[:0]
 
@@ -50,6 +51,11 @@ class Column:
         """Whether the numbers could be Unix times between 1973 and 2100, in some unit."""
         sizes = self.numbers[self.numbers > 0]
         return len(sizes) > 0 and any(1e8 <= np.median(sizes) / 1000**k < 4.1e9 for k in range(4))
+
+    @property
+    def has_floated_ids(self) -> bool:
+        """pandas writes 7 as 7.0 all down a column in which one value is missing."""
+        return any(self.values) and all(re.fullmatch(r"(\d+\.0)?", value) for value in self.values)
 
     @property
     def rises(self) -> bool:
@@ -145,10 +151,12 @@ def _named_time(free: Sequence[Column]) -> Column | None:
         rank, plain = names.time_rank(column.name), column.has_dates or column.has_epochs
         if rank is not None and plain:
             ranks[column] = rank
+        elif rank == 0 and not column.has_hours:
+            ranks[column] = 2
         elif column.has_dates or (plain and column.rises and not names.squeezed(column.name).endswith("id")):
             ranks[column] = 3
-        elif rank in (0, 1) and not column.has_hours:
-            ranks[column] = 4 + rank
+        elif rank == 1:
+            ranks[column] = 4
     best = [column for column in ranks if ranks[column] == min(ranks.values())]
     return best[0] if len(best) == 1 else None
 
@@ -183,7 +191,7 @@ def _other_ends(free: Sequence[Column], count: int, time: Column, options: ReadO
     """Ends with no known name: the only columns left, or the first ones of a log without a header."""
     free = [column for column in free if any(column.values) or not column.values]
     if any(column.name for column in free):
-        free = [c for c in free if c.name and names.squeezed(c.name) not in names.MEASURES]
+        free = [c for c in free if c.name and names.squeezed(c.name) not in names.MEASURES | names.KINDS]
         return free if len(free) == count else ()
     if len(free) > count and (
         (time.place < 2 and not options.time) or (free[0].counts_rows and len(free[0].values) >= MANY)

@@ -57,7 +57,7 @@ def instants(column: pa.Array, form: str) -> Array:
                 return np.asarray(ticks // 1000 if unit == "ns" else ticks)
     texts = column.dictionary_encode()
     found = [instant(text, form) for text in texts.dictionary.to_pylist()]
-    return np.array(found, np.int64)[texts.indices.to_numpy()]
+    return np.asarray(np.array(found, np.int64)[texts.indices.to_numpy()])
 
 
 def format_of(texts: Sequence[str]) -> str:

@@ -65,12 +65,17 @@ def cut(
         column = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
         columns[place] = column.view(pa.string()) if is_ascii else as_text(column, faults)
     fields = Fields(
-        {role: columns[place] for role, place in layout.keys.items()} if places else {},
+        whole_ids({role: columns[place] for role, place in layout.keys.items()}, layout) if places else {},
         records[:, 2].astype(np.int64) + line,
         faults,
         lambda row: shown(data[records[row, 0] : records[row, 1]]),
     )
     return Block(fields, records[:, :2], size, lines)
+
+
+def whole_ids(columns: dict[str, pa.Array], layout: Layout) -> dict[str, pa.Array]:
+    ends = layout.floated.split()
+    return columns | {end: pc.replace_substring_regex(columns[end], r"^(\d+)\.0$", r"\1") for end in ends}
 
 
 def as_text(column: pa.Array, faults: dict[str, Array]) -> pa.Array:

@@ -72,4 +72,4 @@ def weigh(kinds: pa.Array, weights: dict[str, float]) -> Array:
     """Each row's weight by its type, which is 0 for a type that has none."""
     texts = kinds.cast(pa.string()).fill_null("").dictionary_encode()
     known = [weights.get(text.lower(), 0.0) for text in texts.dictionary.to_pylist()]
-    return np.array(known, np.float64)[texts.indices.to_numpy()]
+    return np.asarray(np.array(known, np.float64)[texts.indices.to_numpy()])

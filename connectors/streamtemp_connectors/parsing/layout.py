@@ -19,7 +19,7 @@ JSON = "json"
 PREAMBLE = 50  # The most rows above the first event that can be titles.
 COMMENT = re.compile(r"\s*([#%])(\s|$|\1)")
 _NUMBER = re.compile(r"[+-]?\.?\d[\d.,\s]*([eE][+-]?\d+)?$")
-_NULLS = {"NULL", "null", "NaN", "nan", "NA", "N/A", "None", "\\N"}
+_NULLS = {"NULL", "null", "NaN", "nan", "NA", "N/A", "None", "\\N", "n/a", "#N/A", "<NA>"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Layout:
     least: int = 1  # A row has from `least` to `width` fields.
     width: int = 1
     two_kinds: bool = False
+    floated: str = ""  # The ends whose ids all have a needless ".0".
     header: int = 0  # its checksum
     time_size: int = 0  # The digits in the shortest of the first times, where the time ends the row.
 
@@ -53,10 +54,18 @@ def describe(roles: dict[str, Column]) -> list[str]:
         ", ".join(f"{role} = {roles[role]}" for role in ("src", "dst", "time", "weight") if role in roles)
     ]
     for end in (roles["src"], roles["dst"]):
+        if end.has_floated_ids:
+            notes.append(f"the ids in {end} all end in .0, which is dropped")
+        if mangled := [value for value in end.values if re.fullmatch(r"\d[.,]\d+E\+\d\d", value)]:
+            notes.append(f"ids such as {mangled[0]} seem to have lost digits in a spreadsheet")
         for null in sorted(_NULLS.intersection(end.values)):
             where = f"{end.name or end.place + 1}!={null}"
             notes.append(f"{null} is read as an id; if it means none, pass --where '{where}'")
     return notes
+
+
+def floated(roles: dict[str, Column]) -> str:
+    return " ".join(end for end in ("src", "dst") if roles[end].has_floated_ids)
 
 
 def time_size(text: str) -> int:
@@ -121,7 +130,8 @@ def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> _Row | No
     """The row above the data that has the most known names, or else the last that could be a header."""
     body = [row.cells for row in rows if len(row.cells) == width and _has_time(row.cells)]
     usual = Counter(map(_filled, body)).most_common(1)[0][0]
-    found, events = {}, 0
+    found: dict[tuple[int, int], _Row] = {}
+    events = 0
     for row in rows[:PREAMBLE]:
         events += _has_time(row.cells) and sum(map(bool, row.cells)) >= max(usual, 3)
         known = sum(_is_known(cell, options) for cell in row.cells)
@@ -187,7 +197,14 @@ def _lay_out(
     last = roles["time"].values[:-1] if roles["time"].place == least - 1 else []
     keys = {role: column.place for role, column in roles.items()}
     layout = Layout(
-        separator, keys, least, max(least, width), two_kinds, checksum, min(map(time_size, last), default=0)
+        separator,
+        keys,
+        least,
+        max(least, width),
+        two_kinds,
+        floated(roles),
+        checksum,
+        min(map(time_size, last), default=0),
     )
     notes = describe(roles)
     above = f"a header on line {skip}" if header else "KONECT's layout" if konect else "no header"

@@ -31,7 +31,7 @@ ENDS = [
 TIMES = _set("time timestamp ts datetime t eventtime unixtime unixts epoch tstamp when")
 STEPS = _set("date snapshot step timestep tick period year month week day days")
 KINDS = _set("event eventtype type action behavior behaviour behaviortype kind interaction")
-MEASURES = _set("rating weight score count amount value quantity label index idx row unnamed0")
+MEASURES = _set("rating weight score count amount value quantity label index idx row unnamed0 price status")
 _WRAPPERS = _set("data payload event body message value record after properties")
 _FILLER = _set("id node name ip addr address code key no number vertex")
 

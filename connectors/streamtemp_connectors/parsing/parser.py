@@ -60,7 +60,8 @@ class Parser:
 
     def parse(self, fields: Fields, file: str) -> Rows:
         """A row's first fault is its reason, and a row that is not wanted need not be sound."""
-        columns, live, rejects = fields.columns, np.ones(len(fields.lines), bool), []
+        columns, live = fields.columns, np.ones(len(fields.lines), bool)
+        rejects: list[tuple[int, str]] = []
         if not len(live):
             return Rows()
 

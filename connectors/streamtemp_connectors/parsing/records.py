@@ -11,9 +11,9 @@ from streamtemp.kernels.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
 from streamtemp_connectors.parsing.columns import Column, choose
-from streamtemp_connectors.parsing.fields import Fields, as_text
+from streamtemp_connectors.parsing.fields import Fields, as_text, whole_ids
 from streamtemp_connectors.parsing.filters import Condition
-from streamtemp_connectors.parsing.layout import JSON, Finding, Layout, describe
+from streamtemp_connectors.parsing.layout import JSON, Finding, Layout, describe, floated
 
 MAX_DEPTH = 100
 # Numbers keep their spelling, so that the id 7 is the id "7", and no long one is rounded.
@@ -62,7 +62,8 @@ def find_keys(records: Sequence[Record], options: ReadOptions, whole: bool) -> F
     ]
     roles = choose(columns, options)
     keys = {role: list(paths[column.place]) for role, column in roles.items()}
-    layout = Layout(JSON, keys, two_kinds=names.are_two_kinds(roles["src"].name, roles["dst"].name))
+    two_kinds = names.are_two_kinds(roles["src"].name, roles["dst"].name)
+    layout = Layout(JSON, keys, two_kinds=two_kinds, floated=floated(roles))
     first, *others = describe(roles)
     return Finding(layout, 0, [f"JSON Lines; {first}", *others])
 
@@ -91,4 +92,4 @@ def record_fields(
     for role, path in layout.keys.items():
         values = [value.encode(errors="surrogatepass") for value in _values(records, path)]
         columns[role] = as_text(pa.array(values, pa.binary()), faults)
-    return Fields(columns, lines, faults, text)
+    return Fields(whole_ids(columns, layout), lines, faults, text)

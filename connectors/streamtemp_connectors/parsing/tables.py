@@ -13,8 +13,8 @@ from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
 from streamtemp_connectors.parsing import names
 from streamtemp_connectors.parsing.columns import Column, choose
-from streamtemp_connectors.parsing.fields import MAX_ROWS, SHOWN, Fields, as_text
-from streamtemp_connectors.parsing.layout import Layout, describe
+from streamtemp_connectors.parsing.fields import MAX_ROWS, SHOWN, Fields, as_text, whole_ids
+from streamtemp_connectors.parsing.layout import Layout, describe, floated
 from streamtemp_connectors.parsing.parser import Parser, Rows
 
 
@@ -32,7 +32,8 @@ class Table:
             ]
             roles = choose(columns, parser.options)
             self._titles = {role: column.name for role, column in roles.items()}
-            self.layout = Layout("", {}, two_kinds=names.are_two_kinds(roles["src"].name, roles["dst"].name))
+            two_kinds = names.are_two_kinds(roles["src"].name, roles["dst"].name)
+            self.layout = Layout("", {}, two_kinds=two_kinds, floated=floated(roles))
             self.notes = describe(roles)
 
     def __iter__(self) -> Iterator[Rows]:
@@ -40,6 +41,7 @@ class Table:
         for table in self._batches(sorted(set(self._titles.values())), MAX_ROWS):
             faults: dict[str, Array] = {}
             columns = {role: _plain(table[title], role, faults) for role, title in self._titles.items()}
+            columns = whole_ids(columns, self.layout)
             lines = np.arange(line, line := line + len(table))
             yield self._parser.parse(Fields(columns, lines, faults, partial(_row, columns)), self._name)
 

@@ -1,0 +1,97 @@
+"""`streamtemp inspect`: how a log will be read, what is odd about it, and a fitting window."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from streamtemp.cli.terminal import out, printable
+
+from streamtemp.cli import reading
+
+if TYPE_CHECKING:
+    from streamtemp.stream.times import TimeUnit
+    from streamtemp_connectors.files.survey import Survey
+
+_LENGTHS = {"days": 86_400e6, "hours": 3600e6, "minutes": 60e6, "seconds": 1e6}
+_EPOCHS = 1e14  # Microseconds. Numbers from 1973 on are taken for Unix times, and shown as dates too.
+
+
+def inspect(
+    logs: Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.")],
+    src: reading.Src = None,
+    dst: reading.Dst = None,
+    time: reading.Time = None,
+    weight: reading.Weight = None,
+    weights: reading.Weights = None,
+    where: reading.Where = None,
+    time_unit: reading.TimeUnit = None,
+    time_format: reading.TimeFormat = None,
+    encoding: reading.Encoding = None,
+    bipartite: Annotated[
+        bool | None, typer.Option(help="Whether sources and destinations are two kinds of thing.")
+    ] = None,
+) -> None:
+    """Show how a log will be read, what is odd about it, and a fitting window."""
+    options = reading.read_options(locals())
+    from streamtemp_connectors.files.survey import Survey
+    from streamtemp_connectors.replay import Replay
+
+    with Replay(logs, options) as replay:
+        facts = [("reading", note) for note in replay.notes]
+        survey = Survey(replay.two_kinds if bipartite is None else bipartite).take(iter(replay.read, None))
+        facts += _rows(survey)
+        if survey.events:
+            facts += [*_network(survey), *_times(survey, replay.time_unit)]
+            late = replay.disordered
+            facts += [
+                ("order", f"{late:,} rows are earlier than the row above" if late else "sorted by time")
+            ]
+            facts += [("window", f"--window {replay.suggested_window()}")]
+    for (label, text), (above, _) in zip(facts, [("", ""), *facts], strict=False):
+        out.print(f"{label * (label != above):<9}{printable(text)}", soft_wrap=True)
+
+
+def _rows(survey: "Survey") -> Iterator[tuple[str, str]]:
+    counts = {"events": survey.events, "self-loops": survey.loops, "filtered out": survey.skipped}
+    counts["rejected"] = survey.reasons.total()
+    yield (
+        "rows",
+        f"{sum(counts.values()):,}: " + ", ".join(f"{n:,} {fate}" for fate, n in counts.items() if n),
+    )
+    for reason, count in survey.reasons.most_common(10):
+        file, line, _, text = survey.examples[reason]
+        yield "rejected", f"{count:,} because {reason}, first at {file}:{line}: {text[:100]}"
+
+
+def _network(survey: "Survey") -> Iterator[tuple[str, str]]:
+    ends = f"{survey.sources:,} sources and {survey.destinations:,} destinations"
+    yield "nodes", f"{survey.nodes:,}: {ends}" + (", bipartite" if survey.bipartite else "")
+    if not survey.bipartite and survey.nodes == survey.sources + survey.destinations:
+        yield "nodes", "No id is on both sides. If they are two kinds of thing, pass --bipartite."
+    yield "pairs", f"{survey.pairs:,}; {1 - survey.pairs / survey.events:.0%} of the events repeat one"
+
+
+def _times(survey: "Survey", unit: "TimeUnit | None") -> Iterator[tuple[str, str]]:
+    from streamtemp.stream.times import from_micros
+
+    assert survey.span
+    first, last = survey.span
+    is_dated = unit is None or last > _EPOCHS
+
+    def moment(micros: int) -> str:
+        return (
+            f"{from_micros(micros, None):%Y-%m-%d %H:%M:%S}" if is_dated else str(from_micros(micros, unit))
+        )
+
+    def length(micros: int) -> str:
+        if not is_dated and last < 100_000e6:  # Such small numbers may be years or steps.
+            return str(from_micros(micros, unit))
+        name = next((name for name, size in _LENGTHS.items() if micros >= 2 * size), "seconds")
+        return f"{round(micros / _LENGTHS[name], 1 if micros > 1e6 else 6):,g} {name}"
+
+    yield "span", f"{moment(first)} to {moment(last)}{' UTC' * is_dated} ({length(last - first)})"
+    yield "times", f"{survey.distinct_times:,} distinct"
+    if survey.at_zero and last > _EPOCHS:
+        yield "times", f"{survey.at_zero:,} events are at time 0, which often stands for unknown."
+    if survey.gaps:
+        yield "gaps", "; ".join(f"{length(size)} after {moment(start)}" for size, start in survey.gaps)
