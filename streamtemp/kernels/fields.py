@@ -4,34 +4,42 @@ pyarrow's reader has no comments, no physical line numbers, no runs of blanks an
 quote swallow the rows after it. One pass here does all that, so clean and dirty blocks take the same path.
 """
 
+from typing import cast
+
+import numba
 import numpy as np
 
-from streamtemp.kernels.jit import Array, inline, kernel
+from streamtemp.kernels.jit import Array, Function, kernel
 
 MAX_RECORD = 1 << 20  # bytes
 STRAY_QUOTE, TOO_LONG = -1, -2  # A sound record's verdict is 0; a positive one is its wrong count of fields.
 TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT = b'\t\n\r "#%'
 
 
-@inline
+def _step(function: Function) -> Function:
+    """Compiled into its callers without reference counts, which here would cost more than the work."""
+    return cast(Function, numba.njit(_nrt=False, forceinline=True)(function))
+
+
+@_step
 def _byte(data: Array, i: int) -> int:
     """The end of the data reads as a line end. An unsigned index spares numba's test for negative ones."""
     return np.int64(data[np.uint64(i)]) if i < len(data) else LF  # type: ignore[return-value]
 
 
-@inline
+@_step
 def _is_blank(byte: int, separator: int) -> bool:
     return byte <= SPACE and (byte == SPACE or byte == 0 or (byte == TAB and separator != TAB))
 
 
-@inline
+@_step
 def _past_blanks(data: Array, i: int, separator: int) -> int:
     while _is_blank(_byte(data, i), separator):
         i += 1
     return i
 
 
-@inline
+@_step
 def _ends_field(data: Array, i: int, separator: int, doubled: bool) -> bool:
     byte = _byte(data, i)
     if byte == separator:
@@ -39,14 +47,17 @@ def _ends_field(data: Array, i: int, separator: int, doubled: bool) -> bool:
     return byte <= CR and (byte == LF or byte == CR or (byte == TAB and separator == SPACE))  # noqa: SIM109
 
 
-@inline
-def _line_end(data: Array, i: int) -> int:
-    while not _ends_field(data, i, LF, False):
+@_step
+def _field_end(data: Array, i: int, separator: int, doubled: bool) -> int:
+    while True:
+        while _byte(data, i) > CR and _byte(data, i) != separator:  # Nearly all the time is spent here.
+            i += 1
+        if _ends_field(data, i, separator, doubled):
+            return i
         i += 1
-    return i
 
 
-@inline
+@_step
 def _closing_quote(
     data: Array, i: int, limit: int, max_breaks: int, separator: int, row: int
 ) -> tuple[int, int]:
@@ -93,7 +104,7 @@ def split(
         fields = filled = breaks = verdict = 0
         marked = _byte(data, i) == HASH or _byte(data, i) == PERCENT
         if marked and (_byte(data, i + 1) <= SPACE or _byte(data, i + 1) == _byte(data, i)):
-            i = _line_end(data, i)
+            i = _field_end(data, i, LF, False)
         while True:
             slot = slots[fields] if fields < len(slots) else -1
             start, end, sign = i, -1, 1
@@ -110,9 +121,7 @@ def split(
                 elif slot >= 0:
                     verdict = STRAY_QUOTE
             if end < 0:
-                while not _ends_field(data, i, separator, doubled):
-                    i += 1
-                end = i
+                i = end = _field_end(data, i, separator, doubled)
             while end > start and _is_blank(_byte(data, end - 1), SPACE):
                 end -= 1
             fields += 1
@@ -133,7 +142,7 @@ def split(
         elif verdict == 0 and (fields < least or filled > len(slots)):
             verdict = fields
         if verdict and breaks:  # The quote was astray: the lines after this one get their own chance.
-            i, breaks, verdict = _line_end(data, at), 0, STRAY_QUOTE
+            i, breaks, verdict = _field_end(data, at, LF, False), 0, STRAY_QUOTE
         if filled and not (marked and verdict > 0):  # `#tag,ann,5` is a row, and `#a note` is not.
             records[count, 0], records[count, 1], records[count, 2], records[count, 3] = at, i, line, verdict
             if verdict:
@@ -156,11 +165,13 @@ def gather(data: Array, spans: Array) -> tuple[Array, Array, bool]:
     offsets[0] = size = bits = 0
     for row in range(len(spans)):
         i, end = spans[row, 0], spans[row, 1]
-        while i < abs(end):
-            byte = data[np.uint64(i)]
-            text[np.uint64(size)] = byte
-            bits |= byte
-            size += 1
-            i += 2 if end < 0 and byte == QUOTE else 1
+        while i < end:
+            text[np.uint64(size)] = data[np.uint64(i)]
+            size, i = size + 1, i + 1
+        while i < -end:
+            text[size] = data[i]
+            size, i = size + 1, i + 1 + (data[i] == QUOTE)
         offsets[row + 1] = size
+    for i in range(size):
+        bits |= text[i]
     return offsets, text[:size], bits < 128

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from streamtemp.errors import InputError, SettingsError
+from streamtemp_connectors.parsing import jsonlines
 from tests.connectors.logs import HEADER, append, events, lines, replay
 
 SHOP = "user,item,ts,event,Quantity,day\n" + lines(
@@ -46,6 +49,9 @@ def test_a_bad_row_is_kept_with_its_place_and_spoils_no_other(tmp_path, row, rea
     ("row", "reason"),
     [
         ('{"src": 1, "dst": 2', "not valid JSON"),
+        ('{"src": 1, "dst": "2", "time": 3} {"src": 1, "dst": "2", "time": 3}', "not one JSON object"),
+        ('{"src": 1, "dst": "\\udc00", "time": 3}', "not UTF-8"),
+        ('{"src": 1, "dst": "2"}', "time is not a number"),
         ("[1, 2, 3]", "not one JSON object"),
         ('{"src": null, "dst": 2, "time": 3}', "source is missing"),
         ('{"src": 1, "dst": [2], "time": 3}', "destination is missing"),
@@ -54,11 +60,26 @@ def test_a_bad_row_is_kept_with_its_place_and_spoils_no_other(tmp_path, row, rea
     ],
     ids=lambda value: value[:20],
 )
-def test_a_bad_json_line_is_rejected(tmp_path, row, reason):
-    good = '{"src": 12345678901234567890123, "dst": "7", "time": 1}\n'
+@pytest.mark.parametrize(("src", "count"), [(12345678901234567890123, 1), (5, 200)])
+def test_a_bad_json_line_is_rejected(tmp_path, row, reason, src, count):
+    good = f'{{"src": {src}, "dst": "7", "time": 1}}\n' * count
     outcome = replay(append(tmp_path / "log", f"{good}{row}\n{good}"))
-    assert outcome.events == [("12345678901234567890123", "7", 1)] * 2
-    assert [(reject.line, reason in reject.reason) for reject in outcome.rejects] == [(2, True)]
+    assert outcome.events == [(str(src), "7", 1)] * 2 * count
+    assert [(reject.line, reason in reject.reason) for reject in outcome.rejects] == [(count + 1, True)]
+
+
+@pytest.mark.parametrize("time", [1.5, 1_700_000_000_000_001_999, 1_700_000_000.123456, "2024-01-31T10:00Z"])
+def test_regular_json_reads_as_it_does_line_by_line(tmp_path, monkeypatch, time):
+    records = [
+        {"user": {"id": n}, "item": f" é{n}", "ts": time, "w": n / 3, "tags": [{}]} for n in range(200)
+    ]
+    records[5]["user"] = records[6]["item"] = records[7]["w"] = None
+    log = append(tmp_path / "log", "".join(json.dumps(record) + "\n" for record in records))
+    with monkeypatch.context() as patch:
+        patch.delattr(jsonlines, "decode")
+        by_arrow = replay(log, weight="w")
+    monkeypatch.setattr(jsonlines, "FEW", 1000)
+    assert (by_arrow, len(by_arrow.events)) == (replay(log, weight="w"), 196)
 
 
 def test_a_file_of_mostly_bad_rows_stops_with_the_cause(tmp_path):

@@ -12,7 +12,8 @@ from streamtemp.kernels.fields import MAX_RECORD
 from streamtemp.stream.events import Reject
 from streamtemp_connectors.files.content import TABLES
 from streamtemp_connectors.files.marks import Mark
-from streamtemp_connectors.parsing.fields import ALL, NOT_TEXT, OVERLONG, Block, cut, shown
+from streamtemp_connectors.parsing.fields import ALL, NOT_TEXT, Block, cut, shown
+from streamtemp_connectors.parsing.jsonlines import json_fields
 from streamtemp_connectors.parsing.layout import (
     COMMENT,
     JSON,
@@ -23,7 +24,7 @@ from streamtemp_connectors.parsing.layout import (
     time_size,
 )
 from streamtemp_connectors.parsing.parser import Parser, Rows
-from streamtemp_connectors.parsing.records import decode, find_keys, record_fields
+from streamtemp_connectors.parsing.records import decode, find_keys
 
 BLOCK = 1 << 21
 HEAD = 1 << 18  # The layout is found from so many bytes, and at most so many rows.
@@ -182,10 +183,7 @@ class Reader:
     def _parse(self, block: Block, layout: Layout, unended: bool) -> Rows:
         fields = block.fields
         if layout.separator == JSON:
-            records = [decode(self._buffer[start:end]) for start, end in block.records.tolist()]
-            for row in np.flatnonzero(fields.faults.get(OVERLONG, ())):
-                records[row] = OVERLONG
-            fields = record_fields(records, layout, fields.lines, fields.text)
+            fields = json_fields(self._buffer, block, layout)
         elif unended and layout.time_size > 8 and len(fields.lines) == 1 and not fields.faults:
             short = time_size(fields.columns["time"][0].as_py()) < layout.time_size
             fields.faults["the last line has no end, and its time seems cut short"] = np.array([short])

@@ -57,7 +57,7 @@ def find_keys(records: Sequence[Record], options: ReadOptions, whole: bool) -> F
         ]
         paths += [tuple(name.split(".")) for name in dict.fromkeys(unseen)]
     columns = [
-        Column(place, ".".join(path), [value for value in _values(sound, path) if value])
+        Column(place, ".".join(path), [value.strip() for value in _values(sound, path) if value])
         for place, path in enumerate(paths)
     ]
     roles = choose(columns, options)
@@ -80,7 +80,7 @@ def _values(records: Sequence[Any], path: Sequence[str]) -> list[str]:
     """One field of each record as text, which is empty where it has no single value."""
     for key in path:
         records = [record.get(key) if type(record) is dict else None for record in records]
-    return [v.strip() if type(v) is str else str(v).lower() if type(v) is bool else "" for v in records]
+    return [v if type(v) is str else str(v).lower() if type(v) is bool else "" for v in records]
 
 
 def record_fields(
