@@ -120,6 +120,12 @@ def test_an_unfinished_archive_is_waited_for(log):
         assert drain(source).events == events(910, 5)
 
 
+def test_a_rotated_file_with_only_a_header_holds_nothing_up(log, tail):
+    append(aside(log, ".1"), HEADER)
+    append(log, HEADER + lines(events(3)))
+    assert drain(tail).events == events(3)
+
+
 def test_an_archive_that_stays_broken_is_reported_and_passed_over(log, caplog):
     backdate(append(aside(log, ".1.gz"), gzip.compress(lines(events(900)).encode())[:-100]))
     assert follow(append(log, lines(events(910, 900))).parent).events == events(910, 900)

@@ -80,7 +80,7 @@ class Content:
 
     def __init__(self, file: IO[bytes], encoding: str | None) -> None:
         self.file, self._encoding = file, encoding
-        magic = os.pread(file.fileno(), 8, 0)
+        self._magic = magic = os.pread(file.fileno(), 8, 0)
         self.is_table = magic.startswith(TABLES)
         self._unpack = next((unpack for start, unpack in _PACKINGS.items() if magic.startswith(start)), None)
         self.is_packed = self._unpack is not None
@@ -119,6 +119,8 @@ class Content:
         start = self.file.tell() - len(raw) - len(self._last)
         if not self.is_packed and os.pread(self.file.fileno(), len(self._last), start) != self._last:
             raise MovedError
+        if not (self.is_packed or self._last or self._magic.startswith(raw[:8])):
+            raise MovedError  # It was too short to tell whether it is an archive.
         return raw
 
     def has_writer(self) -> bool:

@@ -74,6 +74,10 @@ class Reader:
         """Bytes that were read and have had no fate."""
         return len(self._buffer) - (self.mark.reported if self.mark else 0)
 
+    @property
+    def has_only_titles(self) -> bool:
+        return not self.mark and self._buffer.endswith(b"\n")
+
     def peek(self, final: bool) -> tuple[Rows, Mark] | None:
         """The next rows and the mark after them. A line needs its end, unless the content is `final`."""
         size = BLOCK if self.mark and self.mark.line > 2 else max(BLOCK, HEAD)

@@ -116,7 +116,7 @@ class Tracker:
         file.reader.name, is_packed = str(file.path), file.content.is_packed
         superseded = is_packed or any(other.status.st_size for other in newer)
         if not file.peek(final=is_packed) and file.reader.waiting:
-            if superseded and file.quiet_for < SETTLED:
+            if superseded and file.quiet_for < SETTLED and not file.reader.has_only_titles:
                 raise _NotReadyError
             if (superseded or file.quiet_for > ABANDONED) and not file.content.has_writer():
                 file.peek(final=True)
