@@ -69,8 +69,8 @@ def test_day_and_month_are_never_guessed(log_of, days):
 
 
 def test_a_day_that_does_not_exist_is_rejected(log_of):
-    outcome = replay(log_of(["02/28/2023", "02/30/2023", "03/01/2023"]), time_format="%m/%d/%Y")
-    assert [reject.line for reject in outcome.rejects] == [3]
+    outcome = replay(log_of(["02/28/2023", "02/30/2023", "03/01/2023", "03/09/23"]), time_format="%m/%d/%Y")
+    assert [reject.line for reject in outcome.rejects] == [3, 5]
 
 
 def test_a_spreadsheets_count_of_days_is_not_taken_for_seconds(tmp_path):

@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
@@ -56,8 +57,21 @@ def instants(column: pa.Array, form: str) -> Array:
                 ticks = column.cast(pa.timestamp(unit, zone)).view(pa.int64()).to_numpy()
                 return np.asarray(ticks // 1000 if unit == "ns" else ticks)
     texts = column.dictionary_encode()
-    found = [instant(text, form) for text in texts.dictionary.to_pylist()]
-    return np.asarray(np.array(found, np.int64)[texts.indices.to_numpy()])
+    found = _sure_instants(texts.dictionary, form)
+    rest = np.flatnonzero(found == NO_TIME)
+    found[rest] = [instant(text, form) for text in texts.dictionary.take(rest).to_pylist()]
+    return np.asarray(found[texts.indices.to_numpy()])
+
+
+def _sure_instants(texts: pa.Array, form: str) -> Array:
+    """Arrow is quick, but takes 30 February for 2 March and 24 for the year 24. Such results are left out."""
+    if form == ISO or not re.fullmatch(r"(%[YmdHMS]|[^%])*", form):
+        return np.full(len(texts), NO_TIME)
+    stamps = pc.strptime(texts, form, "us", error_is_null=True)
+    sure = pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 1900))
+    if "%S" in form:
+        sure = pc.and_(sure, pc.greater(pc.second(stamps), 1))
+    return np.array(pc.if_else(sure, stamps.view(pa.int64()), None).fill_null(NO_TIME))
 
 
 def format_of(texts: Sequence[str]) -> str:
