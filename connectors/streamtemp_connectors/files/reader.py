@@ -30,6 +30,8 @@ BLOCK = 1 << 21
 HEAD = 1 << 18  # The layout is found from so many bytes, and at most so many rows.
 SAMPLE = 300
 _LINE_END = re.compile(rb"\r\n?|\n")
+_NO_ROW = re.compile(rb"\s*($|[#%][\s#%])")
+_LINE = re.compile(rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z")
 _NOT_LOGS = {
     (b"\xff\xfe", b"\xfe\xff"): "This is UTF-16 text. Pass --encoding utf-16.",
     TABLES: "This is a Parquet or Arrow file, which only replay reads, and not from an archive.",
@@ -117,15 +119,13 @@ class Reader:
         _refuse_what_is_no_log(self._buffer)
         lines: list[bytes] = []
         rows = size = 0
-        for match in re.finditer(
-            rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z", self._buffer[: 2 * MAX_RECORD]
-        ):
+        for match in _LINE.finditer(self._buffer[: 2 * MAX_RECORD]):
             if len(match[0]) > MAX_RECORD + 2 and not (rows or self.earlier):
                 raise InputError(f"Line {len(lines) + 1} is longer than the limit of {MAX_RECORD:,} bytes.")
             if rows >= SAMPLE or (size > HEAD and rows > 2) or not (match[1] or final):
                 break
             lines.append(match[0])
-            rows, size = rows + (match[0].strip()[:1] not in b"#%"), match.end()
+            rows, size = rows + (not _NO_ROW.match(match[0])), match.end()
         finding = self._find(lines, final or rows >= SAMPLE)
         if not finding and (rows > PREAMBLE or len(self._buffer) > 2 * MAX_RECORD or (final and rows > 1)):
             if not self.earlier:
@@ -148,7 +148,7 @@ class Reader:
         rows = [text.strip() for text in texts if text.strip() and not COMMENT.match(text)]
         if rows and (rows[0] in ("[", "{") or re.match(r"\[\s*\{", rows[0])):
             raise InputError("This is one JSON document. Write one object a line, as `jq -c '.[]'` does.")
-        if not any(re.match(r'\{\s*"', row) for row in rows[:PREAMBLE]):
+        if not any(re.match(r'\{\s*"[^"]', row) for row in rows[:PREAMBLE]):
             try:
                 return find_layout(texts, self._parser.options, self.earlier)
             except InputError as error:

@@ -23,6 +23,7 @@ DATE = re.compile(
 )
 HOUR = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AP]M|Z|[+-]\d\d:?\d\d)?$", re.IGNORECASE)
 
+_REGULAR = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?"
 _DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d/%b/%Y"]
 _DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%a, %d %b %Y"]
 _DAYS += [f"{a}{mark}{b}{mark}%Y" for mark in "/.-" for a, b in (("%d", "%m"), ("%m", "%d"))]
@@ -49,24 +50,35 @@ def _bare(text: str) -> str:
 
 
 def instants(column: pa.Array, form: str) -> Array:
-    """`instant` of each text. Arrow does it for a column of clean ISO dates."""
-    if form == ISO:
-        for unit, zone in product(("us", "ns"), (None, "UTC")):
-            with suppress(pa.ArrowInvalid):
-                column[:1].cast(pa.timestamp(unit, zone))  # Failing on a whole column is slow.
-                ticks = column.cast(pa.timestamp(unit, zone)).view(pa.int64()).to_numpy()
-                return np.asarray(ticks // 1000 if unit == "ns" else ticks)
+    """`instant` of each text. Arrow does the regular ones, and Python each distinct other."""
+    if form == ISO and (found := _iso_instants(column)) is not None:
+        return found
     texts = column.dictionary_encode()
-    found = _sure_instants(texts.dictionary, form)
+    found = np.full(len(texts.dictionary), NO_TIME)
+    if form == ISO:
+        for zone in ("", r"(Z|[+-]\d\d:\d\d)"):
+            regular = pc.match_substring_regex(texts.dictionary, _REGULAR + zone + "$")
+            if (some := _iso_instants(texts.dictionary.filter(regular))) is not None:
+                found[regular.to_numpy(zero_copy_only=False)] = some
+    elif re.fullmatch(r"(%[YmdHMS]|[^%])*", form):
+        found = _sure_instants(texts.dictionary, form)
     rest = np.flatnonzero(found == NO_TIME)
     found[rest] = [instant(text, form) for text in texts.dictionary.take(rest).to_pylist()]
     return np.asarray(found[texts.indices.to_numpy()])
 
 
+def _iso_instants(texts: pa.Array) -> Array | None:
+    """None unless all are sound, and all have a zone or none has."""
+    for unit, zone in product(("us", "ns"), (None, "UTC")):
+        with suppress(pa.ArrowInvalid):
+            texts[:1].cast(pa.timestamp(unit, zone))  # Failing on a whole column is slow.
+            ticks = texts.cast(pa.timestamp(unit, zone)).view(pa.int64()).to_numpy()
+            return np.asarray(ticks // 1000 if unit == "ns" else ticks)
+    return None
+
+
 def _sure_instants(texts: pa.Array, form: str) -> Array:
     """Arrow is quick, but takes 30 February for 2 March and 24 for the year 24. Such results are left out."""
-    if form == ISO or not re.fullmatch(r"(%[YmdHMS]|[^%])*", form):
-        return np.full(len(texts), NO_TIME)
     stamps = pc.strptime(texts, form, "us", error_is_null=True)
     sure = pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 1900))
     if "%S" in form:
