@@ -44,7 +44,10 @@ def inspect(
             facts += [*_network(survey), *_times(survey, replay.time_unit)]
             late = replay.disordered
             facts += [
-                ("order", f"{late:,} rows are earlier than the row above" if late else "sorted by time")
+                (
+                    "order",
+                    f"{late:,} of the rows are earlier than the one above" if late else "sorted by time",
+                )
             ]
             facts += [("window", f"--window {replay.suggested_window()}")]
     for (label, text), (above, _) in zip(facts, [("", ""), *facts], strict=False):

@@ -27,7 +27,8 @@ class Listing:
         for path, status in _statuses(named | kin).items():
             self._seen.setdefault(family(path), {})[path] = status
             key = status.st_dev, status.st_ino
-            file = listed[key] = self._files.pop(key, None) or listed.get(key) or Followed(path, status)
+            known = self._files.pop(key, None)
+            file = listed[key] = known or listed.get(key) or Followed(path, status)
             file.found_at(path, status)
             file.named, file.listed = path in named, True
             if not file.content and not file.is_idle:
