@@ -1,4 +1,4 @@
-"""The few steps that kernels of every file share: hashing, keyed random draws, dot products, prefetching.
+"""The few steps that kernels of every file share: random draws, dot products, prefetching, selection.
 
 Random draws are pure functions of a key and a counter, so that they depend on neither order nor thread.
 """
@@ -80,3 +80,35 @@ def prefetch_row(matrix: Array, row: Any) -> None:
 def popcount(_: Any, bits: Any) -> Any:
     """How many bits of an integer are set."""
     return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@inline
+def holds(ordered: Array, start: Any, stop: Any, value: Any) -> bool:
+    """Whether the ascending `ordered[start:stop]` holds a value."""
+    low, high = np.int64(start), np.int64(stop)
+    while low < high:
+        middle = (low + high) >> 1
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low < stop and ordered[low] == value  # type: ignore[no-any-return]
+
+
+@inline
+def keep_best(scores: Array, rows: Array, score: Any, row: Any) -> None:
+    """Replace the worst entry of a heap, which stands at 0. Among equal scores the higher row is worse.
+
+    A heap starts as scores of -inf and rows of -1; call this when a score beats `scores[0]`.
+    """
+    place, size = 0, len(scores)
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        other = min(child + 1, size - 1)
+        if scores[other] < scores[child] or (scores[other] == scores[child] and rows[other] > rows[child]):
+            child = other
+        if scores[child] > score or (scores[child] == score and rows[child] < row):
+            break
+        scores[place], rows[place] = scores[child], rows[child]
+        place = child
+    scores[place], rows[place] = score, row

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,11 +37,14 @@ class EventBatch:
         weight = None if self.weight is None else self.weight[places]
         return EventBatch(self.src.take(places), self.dst.take(places), self.time[places], weight)
 
+    def state(self) -> dict[str, Any]:
+        return {"src": self.src, "dst": self.dst, "time": self.time, "weight": self.weight}
+
     @staticmethod
     def concat(batches: Sequence["EventBatch"]) -> "EventBatch":
         if len(batches) == 1:
             return batches[0]
-        weighted = any(batch.weight is not None for batch in batches)
+        weighted = any(batch.weight is not None for batch in batches if len(batch))
         return EventBatch(
             pa.concat_arrays([batch.src for batch in batches]),
             pa.concat_arrays([batch.dst for batch in batches]),
@@ -64,7 +67,7 @@ class Reject(NamedTuple):
 
 
 def weight_faults(weights: Array) -> dict[str, Array]:
-    """Which rows their weight makes unusable, by reason. A weight of zero is sound, and its row is skipped."""
+    """Which rows their weight makes unusable, by reason. A row that weighs zero is sound, and skipped."""
     return {
         "the weight is not a number": np.isnan(weights),
         "the weight is negative": weights < 0,

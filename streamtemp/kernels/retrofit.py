@@ -1,0 +1,86 @@
+"""Sums over a node's neighbours: the retrofitting sweep, and the sparse product of the spectral base."""
+
+import numpy as np
+
+from streamtemp.kernels.jit import Array, kernel
+from streamtemp.kernels.primitives import prefetch_row, uniform
+
+_AHEAD = 8
+
+
+@kernel
+def blend_neighbours(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    vectors: Array,
+    share: Array,
+    prior: Array,
+    own: Array,
+    out: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """out[v] = own[v]·prior[v] + share[v]·Σ weight(v, u)·vectors[u], for the rows from start to stop."""
+    last = len(indices) - 1
+    for node in range(start, stop):
+        total = out[node]
+        for column in range(len(total)):
+            total[column] = own[node] * prior[node, column]
+        for edge in range(indptr[node], indptr[node + 1]):
+            prefetch_row(vectors, indices[min(edge + _AHEAD, last)])
+            weight, other = share[node] * weights[edge], vectors[indices[edge]]
+            for column in range(len(total)):
+                total[column] += weight * other[column]
+
+
+@kernel
+def seed_newcomers(indptr: Array, indices: Array, weights: Array, vectors: Array, new: Array, key: int) -> None:
+    """Start each newcomer at the mean of its neighbours that have a vector, working outward from those.
+
+    A group of newcomers that touches nobody else shares one random direction.
+    """
+    placed, queued = ~new, ~new
+    queue, head, tail = np.empty(len(new), np.int32), 0, 0
+    for node in range(len(new)):
+        if new[node]:
+            for edge in range(indptr[node], indptr[node + 1]):
+                if not new[indices[edge]]:
+                    queue[tail], queued[node] = node, True
+                    tail += 1
+                    break
+    for root in range(len(new) + 1):
+        while head < tail:
+            node, total = queue[head], np.float32(0)
+            head += 1
+            for edge in range(indptr[node], indptr[node + 1]):
+                other = indices[edge]
+                if placed[other]:
+                    total += weights[edge]
+                    for column in range(vectors.shape[1]):
+                        vectors[node, column] += weights[edge] * vectors[other, column]
+                elif not queued[other]:
+                    queue[tail], queued[other] = other, True
+                    tail += 1
+            for column in range(vectors.shape[1]):
+                if total > 0:
+                    vectors[node, column] /= total
+                else:
+                    vectors[node, column] = (uniform(key + node, column) - 0.5) * 0.1
+            placed[node] = True
+        if root < len(new) and not queued[root]:
+            queue[tail], queued[root] = root, True
+            tail += 1
+
+
+@kernel
+def upper_edges(indptr: Array, indices: Array, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
+    """Each edge of a graph once, with its ends named by `rows`."""
+    size = len(indices) // 2
+    src, dst, weight, count = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32), 0
+    for node in range(len(rows)):
+        for edge in range(indptr[node], indptr[node + 1]):
+            if indices[edge] > node:
+                src[count], dst[count], weight[count] = rows[node], rows[indices[edge]], weights[edge]
+                count += 1
+    return src, dst, weight

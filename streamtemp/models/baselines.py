@@ -1,0 +1,94 @@
+"""Three rules that only count. They are scored beside every model, on the same samples."""
+
+from typing import Any
+
+import numpy as np
+
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.pairs import NEVER
+from streamtemp.models.model import Apply, Model, StagedModel
+from streamtemp.stream.network import Network
+from streamtemp.stream.snapshot import Snapshot
+from streamtemp.stream.times import SECOND
+
+
+class EdgeBank(Model):
+    """1 for a pair that has been seen before, 0 for any other (Poursafaei et al. 2022)."""
+
+    def learn(self, snapshot: Snapshot, train: bool = True) -> None:
+        """The engine's own set of seen pairs is all that this needs."""
+
+    def score(self, src: Array, dst: Array) -> Array:
+        return self.network.seen.holds(src, dst).astype(np.float64)
+
+    def candidates(self, src: int, k: int) -> Array:
+        return np.concatenate([_past(self.network, src), self.network.pool[:k]])
+
+
+class Recency(Model):
+    """A source's past destinations by last contact, then all others by when anyone last reached them."""
+
+    def __init__(self, network: Network, settings: Any = None, name: str = "recency") -> None:
+        super().__init__(network, settings, name)
+        self._reached = self.table("reached", (), np.int64)  # From _LONG_AGO, so that 0 means never.
+
+    def learn(self, snapshot: Snapshot, train: bool = True) -> None:
+        np.maximum.at(self._reached.values, snapshot.arcs.dst, snapshot.arcs.time - _LONG_AGO)
+
+    def score(self, src: Array, dst: Array) -> Array:
+        contact = self.network.seen.last_contact(src, dst)
+        seen = contact != NEVER
+        last = np.where(seen, contact, self._reached.read(dst) + _LONG_AGO)
+        scores: Array = seen + 1 / (2 + np.log1p(np.maximum(self.network.now - last, 0) / SECOND))
+        return scores
+
+    def candidates(self, src: int, k: int) -> Array:
+        return np.concatenate([_past(self.network, src), _highest(self._reached.values, self.network.pool, k)])
+
+
+class Popularity(StagedModel):
+    """How many events have reached a destination lately, each halving in weight every two windows."""
+
+    HALF_LIFE = 2
+
+    def __init__(self, network: Network, settings: Any = None, name: str = "popularity") -> None:
+        super().__init__(network, settings, name)
+        # log₂ of the count, plus the half-lives gone by, plus _HEADROOM: rows need no update in order to fade.
+        self._level = self.table("level", (), np.float64)
+
+    def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
+        counts = np.bincount(snapshot.local_dst, snapshot.weight, len(snapshot.nodes))
+        if snapshot.undirected:
+            counts += np.bincount(snapshot.local_src, snapshot.weight, len(snapshot.nodes))
+        rows = snapshot.nodes[counts > 0]
+        levels = np.log2(counts[counts > 0] + self._counts(rows, snapshot.clock)) + self._zero(snapshot.clock)
+        return lambda: self._level.write(rows, levels)
+
+    def score(self, src: Array, dst: Array) -> Array:
+        return self._counts(dst, self.network.clock)
+
+    def candidates(self, src: int, k: int) -> Array:
+        return _highest(self._level.values, self.network.pool, k)
+
+    def reasons(self, src: int, dst: Array) -> list[tuple[str, int]]:
+        return [("trending", -1)] * len(dst)
+
+    def _zero(self, clock: float) -> float:
+        return clock / self.HALF_LIFE + _HEADROOM
+
+    def _counts(self, rows: Array, clock: float) -> Array:
+        levels = self._level.read(rows)
+        counts: Array = np.exp2(np.maximum(levels - self._zero(clock), -1000)) * (levels > 0)
+        return counts
+
+
+_LONG_AGO = -(2**60)
+_HEADROOM = 256  # Keeps the level of the smallest weight above 0, which means never reached.
+
+
+def _past(network: Network, source: int) -> Array:
+    return network.seen.destinations(np.array([source], np.int32))[1]
+
+
+def _highest(values: Array, pool: Array, k: int) -> Array:
+    return pool if k >= len(pool) else pool[np.argpartition(values[pool], -k)[-k:]]

@@ -1,0 +1,29 @@
+"""Models by name. Each is imported only when it is asked for."""
+
+import pkgutil
+
+from streamtemp.errors import SettingsError, StreamtempError
+from streamtemp.models.model import Model
+
+MODELS = {
+    "retrofit": "streamtemp.models.retrofit:Retrofit",
+    "edgebank": "streamtemp.models.baselines:EdgeBank",
+    "recency": "streamtemp.models.baselines:Recency",
+    "popularity": "streamtemp.models.baselines:Popularity",
+}
+BASELINES = ("edgebank", "recency", "popularity")
+
+
+def model_class(name: str) -> type[Model]:
+    """A built-in model, or the user's own, given as `package.module:Class`."""
+    if name not in MODELS and ":" not in name:
+        raise SettingsError(f"There is no model {name!r}. Choose {', '.join(MODELS)}, or give module:Class.")
+    try:
+        found = pkgutil.resolve_name(MODELS.get(name, name))
+    except StreamtempError:
+        raise
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingsError(f"The model {name!r} cannot be imported: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise SettingsError(f"{name!r} is not a subclass of streamtemp.Model.")
+    return found

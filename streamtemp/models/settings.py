@@ -1,0 +1,68 @@
+"""A model's settings: named, checked, and saved with its state."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from streamtemp.embedders import EMBEDDERS, Embedder, embedder_class
+from streamtemp.errors import SettingsError
+
+
+class Settings(BaseModel):
+    """Subclass this with a field for each setting. `base.p=0.5` is passed on in a field `base_settings`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    operational: ClassVar[frozenset[str]] = frozenset()  # These are not saved, and may differ between runs.
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], prefix: str = "") -> Self:
+        values: dict[str, Any] = {}
+        for name, value in given.items():
+            owner, dot, inner = name.partition(".")
+            if dot and f"{owner}_settings" in cls.model_fields:
+                values.setdefault(f"{owner}_settings", {})[inner] = value
+            else:
+                values[name] = value
+        return checked(cls, values, prefix)  # type: ignore[no-any-return]
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting that affects results, defaults included, under the name that `parse` takes."""
+        inner = {name for name in type(self).model_fields if name.endswith("_settings")}
+        return self.model_dump(mode="json", exclude=inner | self.operational)
+
+
+class VectorSettings(Settings):
+    dim: int = Field(64, ge=2, le=1024)
+    scorer: str = Field("cosine", pattern="^(cosine|hadamard)$")
+
+
+class BaseSettings(VectorSettings):
+    """For models that start from a static method."""
+
+    base: str = "spectral"
+    base_settings: dict[str, Any] = Field(default_factory=dict)
+
+    def embedder(self) -> Embedder:
+        if self.base not in EMBEDDERS:
+            raise SettingsError(f"There is no base {self.base!r}. Choose {', '.join(EMBEDDERS)}.")
+        embedder: Embedder = checked(embedder_class(self.base), self.base_settings | {"dim": self.dim}, "base.")
+        return embedder
+
+    def flat(self) -> dict[str, Any]:
+        inner = self.embedder().model_dump(mode="json", exclude={"dim"})
+        return super().flat() | {f"base.{name}": value for name, value in inner.items()}
+
+
+def checked(schema: type[BaseModel], values: Mapping[str, Any], prefix: str = "") -> Any:
+    """Validate settings, with an error that names the first bad one."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = prefix + str(fault["loc"][0] if fault["loc"] else "")
+        if fault["type"] != "extra_forbidden":
+            raise SettingsError(f"The setting {name} cannot be {fault['input']!r}. {fault['msg']}.") from None
+        known = ", ".join(prefix + field for field in schema.model_fields if not field.endswith("_settings"))
+        raise SettingsError(f"There is no setting {name!r}. This model has: {known or 'none'}.") from None

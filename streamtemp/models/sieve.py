@@ -1,0 +1,55 @@
+"""Which nodes a query may return, and the form of its answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamtemp.kernels.jit import Array
+
+
+class Sieve(NamedTuple):
+    """Source i may be given any row of `pool` but those in the ascending `bans[offsets[i] : offsets[i + 1]]`."""
+
+    pool: Array
+    allowed: Array  # The pool as a mask over rows; empty where the pool is every destination.
+    offsets: Array
+    bans: Array
+
+    def banned(self, i: int) -> Array:
+        return self.bans[self.offsets[i] : self.offsets[i + 1]]
+
+    def passing(self, i: int, rows: Array) -> Array:
+        rows = rows[self.allowed[rows]] if len(self.allowed) else rows
+        return rows[~np.isin(rows, self.banned(i))]
+
+    def only(self, i: int) -> "Sieve":
+        return self._replace(offsets=self.offsets[i : i + 2])
+
+    @staticmethod
+    def open(pool: Array, sources: int) -> "Sieve":
+        return Sieve(pool, np.empty(0, bool), np.zeros(sources + 1, np.int64), np.empty(0, np.int32))
+
+
+class Top(NamedTuple):
+    """For each source, rows and their scores, best first. A short list ends in rows of -1."""
+
+    rows: Array
+    scores: Array
+
+    @staticmethod
+    def empty(sources: int, k: int) -> "Top":
+        return Top(np.full((sources, k), -1, np.int32), np.full((sources, k), -np.inf))
+
+    def ordered(self) -> "Top":
+        order = np.lexsort((self.rows, -self.scores))
+        line = np.arange(len(order))[:, None]
+        return Top(self.rows[line, order], self.scores[line, order])
+
+    def fill(self, i: int, rows: Array, scores: Array) -> None:
+        """Make the best of these rows the list of source i. Among equals the lower row comes first."""
+        k = self.rows.shape[1]
+        if len(rows) > k:
+            good = scores >= np.partition(scores, -k)[-k]
+            rows, scores = rows[good], scores[good]
+        best = np.lexsort((rows, -scores))[:k]
+        self.rows[i, : len(best)], self.scores[i, : len(best)] = rows[best], scores[best]

@@ -1,0 +1,89 @@
+"""What every model that keeps a vector for each node has in common."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.rows import cosines, normalise
+from streamtemp.models.hadamard import fit_hadamard
+from streamtemp.models.model import Apply, StagedModel
+from streamtemp.models.search import search
+from streamtemp.models.settings import Settings, VectorSettings
+from streamtemp.models.sieve import Sieve, Top
+from streamtemp.stream.network import Network
+from streamtemp.stream.snapshot import Snapshot
+from streamtemp.stream.state import State
+
+
+class VectorModel(StagedModel):
+    """A subclass keeps the table `embedding` current. Pairs are scored, and searched for, by their forecast."""
+
+    schema: ClassVar[type[Settings]] = VectorSettings
+
+    def __init__(self, network: Network, settings: Any = None, name: str = "model") -> None:
+        super().__init__(network, settings, name)
+        self.embedding = self.table("vectors", (self.settings.dim,))
+        self._hadamard: Array | None = None  # Until the scorer has been fitted, the cosine stands in.
+
+    @abstractmethod
+    def embed(self, snapshot: Snapshot, train: bool) -> Apply:
+        """Work out the new vectors aside. The result writes them."""
+
+    def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
+        weights = None
+        if train and self.settings.scorer == "hadamard":
+            weights = fit_hadamard(snapshot, self.network.pool, self.forecast, self.key(snapshot, "hadamard"))
+        write = self.embed(snapshot, train)
+
+        def apply() -> None:
+            write()
+            self._hadamard = self._hadamard if weights is None else weights
+
+        return apply
+
+    def vectors(self, nodes: Array) -> Array:
+        return self.embedding.read(nodes)
+
+    def forecast(self, nodes: Array) -> Array:
+        return self.vectors(nodes)
+
+    def changed(self, nodes: Array) -> Array:
+        windows: Array = self.embedding.changed[nodes]
+        return windows
+
+    def score(self, src: Array, dst: Array) -> Array:
+        if self._hadamard is not None:
+            products: Array = (self.forecast(src) * self._hadamard * self.forecast(dst)).sum(1, np.float64)
+            return products
+        if self._forecast_is_embedding:
+            return cosines(self.embedding.values, src, dst)
+        places = np.arange(2 * len(src), dtype=np.int32)
+        return cosines(self.forecast(np.concatenate([src, dst])), places[: len(src)], places[len(src) :])
+
+    def candidates(self, src: int, k: int) -> Array:
+        rows: Array = self.top(np.array([src], np.int32), k, Sieve.open(self.network.pool, 1)).rows[0]
+        return rows[rows >= 0]
+
+    def top(self, sources: Array, k: int, sieve: Sieve) -> Top:
+        queries = self.forecast(sources)
+        if self._hadamard is None:
+            normalise(queries)
+        else:
+            queries *= self._hadamard
+        matrix = self.embedding.values
+        if not self._forecast_is_embedding:
+            matrix = np.zeros((self.network.nodes.size, self.settings.dim), np.float32)
+            matrix[sieve.pool] = self.forecast(sieve.pool)
+        return search(matrix, queries, k, sieve, cosine=self._hadamard is None)
+
+    def state(self) -> State:
+        return {"hadamard": self._hadamard}
+
+    def restore(self, state: State) -> None:
+        self._hadamard = state["hadamard"]
+
+    @property
+    def _forecast_is_embedding(self) -> bool:
+        return type(self).forecast is VectorModel.forecast and type(self).vectors is VectorModel.vectors

@@ -1,0 +1,181 @@
+"""The known nodes, and the tables that hold a row for each of them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
+
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parallel import over_blocks
+from streamtemp.kernels.rows import gather, scatter
+from streamtemp.stream.ids import IdMap
+from streamtemp.stream.state import State, with_room
+
+SRC, DST = 0, 1  # The sides of a bipartite network. In any other, every node is on side 0.
+_BLOCK = 16_384
+
+
+class NodeTable:
+    """A row for each node, which starts as zeros. It grows, is saved and is cleared along with the nodes.
+
+    Kernels may work on `values` directly. That array is replaced when it grows, so keep no reference to it.
+    """
+
+    def __init__(self, nodes: "Nodes", shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        self._nodes = nodes
+        self.values: Array = np.zeros((nodes.capacity, *shape), dtype)
+        self.changed: Array = np.zeros(nodes.capacity, np.int32)  # The last window to `write` each row.
+        self._vectors = len(shape) == 1 and self.values.dtype == np.float32
+
+    def read(self, rows: Array) -> Array:
+        """A copy of some rows, with zeros for row -1."""
+        if not self._vectors:
+            values = self.values[rows]
+            values[rows < 0] = 0
+            return values
+        rows, out = rows.astype(np.int32, copy=False), np.empty((len(rows), self.values.shape[1]), np.float32)
+        over_blocks(lambda i, j: gather(self.values, rows[i:j], out[i:j]), len(rows), _BLOCK)
+        return out
+
+    def write(self, rows: Array, values: Array) -> None:
+        """Set some distinct rows."""
+        if self._vectors and values.shape == (len(rows), self.values.shape[1]):
+            rows, values = rows.astype(np.int32, copy=False), np.ascontiguousarray(values, np.float32)
+            over_blocks(lambda i, j: scatter(self.values, rows[i:j], values[i:j]), len(rows), _BLOCK)
+        else:
+            self.values[rows] = values
+        self.changed[rows] = self._nodes.window
+
+    def replacement(self, values: Array, changed: Array) -> Callable[[], None]:
+        """Prepare to replace every row in use. The result does so at once, however large the table."""
+        replacing = np.zeros(self.values.shape, self.values.dtype)
+        over_blocks(lambda i, j: np.copyto(replacing[i:j], values[i:j]), len(values), _BLOCK)
+        windows = self.changed.copy()
+        windows[: len(changed)][changed] = self._nodes.window
+
+        def replace() -> None:
+            self.values, self.changed = replacing, windows
+
+        return replace
+
+
+class Nodes:
+    """Gives each id a row, reusing those of dropped nodes, and keeps every node table in step.
+
+    A node gets its row when its first window has been scored, and is known once that has been learned.
+    """
+
+    def __init__(self, bipartite: bool) -> None:
+        self.bipartite = bipartite
+        self.window = 0  # The window being learned, or else the last one learned. The first is 1.
+        self.size = 0  # Every row in use lies below this.
+        self.count = 0
+        self.capacity = 64
+        self._ids = IdMap()
+        self._free = np.empty(0, np.int32)
+        self._tables: dict[str, NodeTable] = {}
+        self._members = [np.empty(0, np.int32), np.empty(0, np.int32)]
+        self._member_counts = [0, 0]
+        self.sides = self.table("side", (), np.int8)
+        self.last_active = self.table("last_active", (), np.int32)  # 0 for a row that is not known.
+
+    def table(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> NodeTable:
+        """Add a table whose rows have the given shape."""
+        if name in self._tables:
+            raise ValueError(f"There is already a node table called {name!r}.")
+        self._tables[name] = NodeTable(self, shape, dtype)
+        return self._tables[name]
+
+    def side(self, end: int) -> int:
+        """The side on which sources (SRC) or destinations (DST) live."""
+        return end if self.bipartite else 0
+
+    def members(self, end: int) -> Array:
+        """The rows of the known nodes that can be a source (SRC), or a destination (DST)."""
+        return self._members[self.side(end)][: self._member_counts[self.side(end)]]
+
+    def known(self) -> Array:
+        """The rows of all known nodes, ascending."""
+        return np.flatnonzero(self.last_active.values[: self.size]).astype(np.int32)
+
+    def find(self, ids: pa.Array, end: int) -> Array:
+        """The row of each id, or -1 if it is not known."""
+        rows = self._ids.find(ids, self.side(end))
+        if self.count + len(self._free) < self.size:  # Some rows belong to the window being learned.
+            rows[self.last_active.values[rows] == 0] = -1
+        return rows
+
+    def names(self, rows: Array) -> pa.Array:
+        return self._ids.names(rows)
+
+    def admit(self, ids: pa.Array, rows: Array, end: int) -> Array:
+        """Complete what `find` gave, with a row for each new id."""
+        absent = np.flatnonzero(rows < 0)
+        if not len(absent):
+            return rows
+        reused = self._free[: len(absent)]
+        fresh = np.arange(self.size, self.size + len(absent) - len(reused), dtype=np.int32)
+        spare, rows = np.concatenate([reused, fresh]), rows.copy()
+        rows[absent], taken = self._ids.add(ids.take(absent), self.side(end), spare)
+        self._free = self._free[taken:]
+        self._resize(self.size + max(taken - len(reused), 0))
+        self.sides.values[spare[:taken]] = self.side(end)
+        return rows
+
+    def mark_active(self, rows: Array) -> None:
+        """Note that these distinct nodes were in the current window, which makes newcomers known."""
+        newcomers = rows[self.last_active.values[rows] == 0]
+        self.last_active.values[rows] = self.window
+        self.count += len(newcomers)
+        for side in range(1 + self.bipartite):
+            joining, count = newcomers[self.sides.values[newcomers] == side], self._member_counts[side]
+            self._members[side] = with_room(self._members[side], count + len(joining))
+            self._members[side][count : count + len(joining)] = joining
+            self._member_counts[side] += len(joining)
+
+    def longest_idle(self, count: int) -> Array:
+        rows = self.known()
+        return np.sort(rows[np.argsort(self.last_active.values[rows], kind="stable")[:count]])
+
+    def drop(self, rows: Array) -> None:
+        """Forget some known nodes, and clear their row in every table."""
+        self._ids.drop(rows)
+        for table in self._tables.values():
+            table.values[rows], table.changed[rows] = 0, 0
+        self._free = np.concatenate([self._free, rows.astype(np.int32)])
+        self.count -= len(rows)
+        for side in range(1 + self.bipartite):
+            members = self.members(side)
+            self._members[side] = members[self.last_active.values[members] > 0]
+            self._member_counts[side] = len(self._members[side])
+
+    def state(self) -> State:
+        members = [self.members(side) for side in range(1 + self.bipartite)]
+        return {
+            "window": self.window,
+            "size": self.size,
+            "free": self._free,
+            "sides": {str(side): {"rows": rows, "ids": self.names(rows)} for side, rows in enumerate(members)},
+            "tables": {
+                name: {"values": table.values[: self.size], "changed": table.changed[: self.size]}
+                for name, table in self._tables.items()
+            },
+        }
+
+    def restore(self, state: State) -> None:
+        self.window, self._free = state["window"], state["free"]
+        if state["size"]:
+            self.size = self.capacity = state["size"]
+            for name, table in self._tables.items():
+                table.values, table.changed = state["tables"][name]["values"], state["tables"][name]["changed"]
+        for side, saved in enumerate(state["sides"].values()):
+            self._members[side], self._member_counts[side] = saved["rows"], len(saved["rows"])
+            if len(saved["rows"]):
+                self._ids.add(saved["ids"], side, saved["rows"])
+        self.count = sum(self._member_counts)
+
+    def _resize(self, size: int) -> None:
+        for table in self._tables.values():
+            table.values, table.changed = with_room(table.values, size), with_room(table.changed, size)
+        self.size, self.capacity = size, len(self.sides.values)
