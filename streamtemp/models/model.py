@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike
 
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.keys import key_for
+from streamtemp.kernels.rows import normalise
+from streamtemp.models.search import search
 from streamtemp.models.settings import Settings
 from streamtemp.models.sieve import Sieve, Top
 from streamtemp.stream.network import Network
@@ -54,6 +56,11 @@ class Model(ABC):
         """The vectors expected in the next window."""
         return self.vectors(nodes)
 
+    @property
+    def forecasts(self) -> bool:
+        """Whether the forecast differs from the vectors."""
+        return type(self).forecast is not Model.forecast
+
     def changed(self, nodes: Array) -> Array:
         """The last window in which each node's vector may have moved."""
         return np.full(len(nodes), self.network.windows)
@@ -66,11 +73,28 @@ class Model(ABC):
         """For each destination, `seen`, `trending`, or `similar` with the row that it is similar to."""
         sources = np.full(len(dst), src, np.int32)
         seen, past = self.network.seen.holds(sources, dst), self.network.seen.destinations(sources[:1], 256)[1]
+        return [("seen", -1) if old else reason for old, reason in zip(seen, self.closest(past, dst), strict=True)]
+
+    def closest(self, past: Array, dst: Array) -> list[tuple[str, int]]:
+        """For each destination, the reason that it is `similar` to one of the past ones, if vectors can tell."""
         vectors, earlier = self.vectors(dst), self.vectors(past)
         if vectors is None or earlier is None or not len(past):
-            return [("seen" if before else "trending", -1) for before in seen]
-        closest = past[np.argmax(vectors @ earlier.T / (np.linalg.norm(earlier, axis=1) + 1e-30), axis=1)]
-        return [("seen", -1) if before else ("similar", row) for before, row in zip(seen, closest, strict=True)]
+            return [("trending", -1)] * len(dst)
+        cosines = vectors @ earlier.T / (np.linalg.norm(earlier, axis=1) + 1e-30)
+        return [("similar", row) for row in past[cosines.argmax(axis=1)].tolist()]
+
+    def for_basket(self, items: Array, k: int, sieve: Sieve) -> Top | None:
+        """The best k for a visitor known only by these destinations, or None if the model cannot tell."""
+        vectors = self.vectors(items)
+        if vectors is None:
+            return None
+        query = np.array(vectors.mean(axis=0, keepdims=True), np.float32)
+        normalise(query)
+        return search(self.all_vectors(), query, k, sieve)
+
+    def all_vectors(self) -> Array:
+        """The vectors as one matrix by row, which must not be changed."""
+        return np.ascontiguousarray(self.vectors(np.arange(self.network.nodes.size, dtype=np.int32)), np.float32)
 
     def top(self, sources: Array, k: int, sieve: Sieve) -> Top:
         """Each source's best k that pass the sieve. Retrieval widens until it has k, or there are no more."""

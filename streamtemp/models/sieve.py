@@ -22,8 +22,13 @@ class Sieve(NamedTuple):
         rows = rows[self.allowed[rows]] if len(self.allowed) else rows
         return rows[~np.isin(rows, self.banned(i))]
 
-    def only(self, i: int) -> "Sieve":
-        return self._replace(offsets=self.offsets[i : i + 2])
+    def of(self, chosen: Array) -> "Sieve":
+        """The sieve of the marked sources alone."""
+        if chosen.all():
+            return self
+        counts = np.diff(self.offsets)
+        offsets = np.concatenate([[0], np.cumsum(counts[chosen])])
+        return self._replace(offsets=offsets, bans=self.bans[chosen.repeat(counts)])
 
     @staticmethod
     def open(pool: Array, sources: int) -> "Sieve":

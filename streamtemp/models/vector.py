@@ -49,6 +49,13 @@ class VectorModel(StagedModel):
     def forecast(self, nodes: Array) -> Array:
         return self.vectors(nodes)
 
+    @property
+    def forecasts(self) -> bool:
+        return type(self).forecast is not VectorModel.forecast
+
+    def all_vectors(self) -> Array:
+        return self.embedding.values
+
     def changed(self, nodes: Array) -> Array:
         windows: Array = self.embedding.changed[nodes]
         return windows
@@ -57,7 +64,7 @@ class VectorModel(StagedModel):
         if self._hadamard is not None:
             products: Array = (self.forecast(src) * self._hadamard * self.forecast(dst)).sum(1, np.float64)
             return products
-        if self._forecast_is_embedding:
+        if not self.forecasts:
             return cosines(self.embedding.values, src, dst)
         places = np.arange(2 * len(src), dtype=np.int32)
         return cosines(self.forecast(np.concatenate([src, dst])), places[: len(src)], places[len(src) :])
@@ -73,7 +80,7 @@ class VectorModel(StagedModel):
         else:
             queries *= self._hadamard
         matrix = self.embedding.values
-        if not self._forecast_is_embedding:
+        if self.forecasts:
             matrix = np.zeros((self.network.nodes.size, self.settings.dim), np.float32)
             matrix[sieve.pool] = self.forecast(sieve.pool)
         return search(matrix, queries, k, sieve, cosine=self._hadamard is None)
@@ -83,7 +90,3 @@ class VectorModel(StagedModel):
 
     def restore(self, state: State) -> None:
         self._hadamard = state["hadamard"]
-
-    @property
-    def _forecast_is_embedding(self) -> bool:
-        return type(self).forecast is VectorModel.forecast and type(self).vectors is VectorModel.vectors

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from streamtemp.kernels.gate import UNSET
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.events import EventBatch
 from streamtemp.stream.gate import Gate, Refuted
@@ -63,9 +62,9 @@ class Windower:
         """The events whose time is in doubt."""
         return self._gate.held
 
-    def slack(self) -> tuple[int, int]:
-        """How many events can come before what time without closing a window."""
-        return self.rule.slack() if self._gate.clear else (0, UNSET)
+    def slack(self) -> tuple[int, int, int]:
+        """How many events can come, from when until when, without being late or closing a window."""
+        return self.rule.slack() if self._gate.clear else (0, 0, 0)
 
     def add(self, events: EventBatch, file: str, lines: Array) -> Refuted | None:
         """Take events in the order of their arrival. Returns any whose time has proved wild."""

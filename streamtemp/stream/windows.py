@@ -47,9 +47,9 @@ class WindowRule(ABC):
         start = int(time[min(np.searchsorted(time, floor), len(time) - 1)])
         return max(start, floor), max(int(time[-1]), floor) + self._step
 
-    def slack(self) -> tuple[int, int]:
-        """How many events can come before what time without closing a window."""
-        return 0, UNSET
+    def slack(self) -> tuple[int, int, int]:
+        """How many events can come, from when until when, without being late or closing a window."""
+        return 0, 0, 0
 
     def state(self) -> State:
         return {"frontier": self.frontier}
@@ -88,8 +88,8 @@ class TimeWindows(WindowRule):
     def bounds(self, index: int, floor: int, time: Array) -> tuple[int, int]:
         return index * self._width, (index + 1) * self._width
 
-    def slack(self) -> tuple[int, int]:
-        return _ENDLESS, (self.frontier + 1) * self._width + self._lateness
+    def slack(self) -> tuple[int, int, int]:
+        return _ENDLESS, self.frontier * self._width, (self.frontier + 1) * self._width + self._lateness
 
 
 class CountWindows(WindowRule):
@@ -126,8 +126,8 @@ class CountWindows(WindowRule):
         if index >= self.frontier:
             self.frontier, self._count, self._floor = index + 1, 0, self._latest + 1
 
-    def slack(self) -> tuple[int, int]:
-        return self._size - self._count, _ENDLESS
+    def slack(self) -> tuple[int, int, int]:
+        return self._size - self._count, self._floor, _ENDLESS
 
     def state(self) -> State:
         return super().state() | {"count": self._count, "latest": self._latest, "floor": self._floor}

@@ -1,0 +1,5 @@
+"""`python -m streamtemp`."""
+
+from streamtemp.cli import main
+
+main()

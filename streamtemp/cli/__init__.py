@@ -1,0 +1,51 @@
+"""The `streamtemp` command. Its modules import nothing heavy until a command runs."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamtemp.cli import export, inspect, query, replay, status
+from streamtemp.cli.terminal import TerminalLog, say
+from streamtemp.errors import StreamtempError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(replay.replay)
+app.command()(inspect.inspect)
+app.command()(status.status)
+app.command()(query.recommend)
+app.command()(query.similar)
+app.command()(query.rank)
+app.command()(query.score)
+app.command()(export.export)
+app.command()(query.forget)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"streamtemp {version('streamtemp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _streamtemp(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Node embeddings and next-link recommendations for networks that change."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for package in ("streamtemp", "streamtemp_connectors"):
+        logging.getLogger(package).handlers = [TerminalLog()]
+    sys.path.append(str(Path.cwd()))  # Where `--model module:Class` is usually found.
+    try:
+        app(arguments, prog_name="streamtemp")
+    except (StreamtempError, OSError, MemoryError) as error:
+        say(f"error: {str(error) or 'There is not enough memory.'}")
+        sys.exit(1)

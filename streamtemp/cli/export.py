@@ -1,0 +1,72 @@
+"""`streamtemp export`: a state's vectors, metrics, recommendations or rejects, as one file."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamtemp.cli import options, query
+from streamtemp.cli.terminal import say
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from streamtemp import Engine
+
+_SOURCES = 4096  # Recommendations are made, and written, for so many at a time.
+
+
+class Table(StrEnum):
+    vectors = "vectors"
+    metrics = "metrics"
+    recommendations = "recommendations"
+    rejects = "rejects"
+
+
+def export(
+    context: typer.Context,
+    what: Table,
+    state: options.State,
+    output: Annotated[Path, typer.Option("-o", "--output", help="A .parquet, .arrow or .csv file.")],
+    changed_since: Annotated[
+        int, typer.Option(min=0, metavar="WINDOW", help="Only vectors that moved after the window of this number.")
+    ] = 0,
+    forecast: Annotated[bool, typer.Option("--forecast", help="The vectors expected in the next window.")] = False,
+    k: query.K = 10,
+    exclude_seen: query.ExcludeSeen = False,
+    allow: query.Allow = None,
+    allow_file: query.AllowFile = None,
+    exclude: query.Exclude = None,
+    config: options.Config = None,
+) -> None:
+    """Write the vectors, the metrics, everyone's recommendations or the rejected rows to a file."""
+    from streamtemp.store.tables import write_tables
+
+    engine = options.reader(state)
+
+    def tables() -> Iterator["pa.Table"]:
+        if what == Table.recommendations:
+            yield from _recommendations(engine, k, query.filters(engine, context))
+        elif what == Table.vectors:
+            yield engine.vector_table(changed_since, forecast)
+        else:
+            yield engine.metrics() if what == Table.metrics else engine.rejects()
+
+    say(f"Wrote {write_tables(output, tables()):,} rows to {output}, as of window {engine.status()['windows']}.")
+
+
+def _recommendations(engine: "Engine", k: int, filters: dict[str, Any]) -> Iterator["pa.Table"]:
+    import pyarrow as pa
+
+    sources = engine.nodes("src")
+    kind = pa.array(sources[:1] or [""]).type
+    schema = pa.schema({"node": kind, "rank": pa.int32(), "recommendation": kind, "score": pa.float64()})
+    yield schema.empty_table()
+    for start in range(0, len(sources), _SOURCES):
+        nodes = sources[start : start + _SOURCES]
+        rankings = zip(nodes, engine.recommend_many(nodes, k, **filters), strict=True)
+        rows = [(node, place, *pair) for node, ranking in rankings for place, pair in enumerate(ranking, 1)]
+        if rows:
+            yield pa.table(list(zip(*rows, strict=True)), schema=schema)

@@ -1,0 +1,88 @@
+"""The options that several commands share, and the engine that they describe."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamtemp.errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamtemp import Engine
+
+
+def _load_config(context: typer.Context, path: Path | None) -> None:
+    """Make a TOML file's values the defaults of this command's options."""
+    if path is None:
+        return
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise SettingsError(f"{path} is not a TOML file in UTF-8: {error}") from error
+    # One file may serve several commands, so an option of any of them is allowed in it.
+    commands = getattr(context.find_root().command, "commands", {}).values()
+    known = {flag.lstrip("-") for command in commands for option in command.params for flag in option.opts}
+    own = {flag.lstrip("-"): option for option in context.command.params for flag in option.opts}
+    context.default_map = {}
+    for key, value in values.items():
+        if (flag := key.replace("_", "-")) not in known:
+            raise SettingsError(f"{path} sets {key!r}, which is not an option.")
+        if flag in own:
+            items = _assignments(value) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+            texts = [str(item) for item in items]
+            many = own[flag].multiple or own[flag].nargs != 1
+            context.default_map[own[flag].name or flag] = texts if many else ",".join(texts)
+    context.meta["configured settings"] = context.default_map.get("settings", [])
+
+
+def _assignments(table: Mapping[str, Any], prefix: str = "") -> list[str]:
+    lines = []
+    for key, value in table.items():
+        lines += _assignments(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key}={value}"]
+    return lines
+
+
+def _engine(*flags: str, **details: Any) -> Any:
+    return typer.Option(*flags, rich_help_panel="Engine", show_default=False, **details)
+
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", help="A TOML file that holds any of the options.", callback=_load_config, is_eager=True),
+]
+State = Annotated[Path, typer.Option("--state", metavar="DIR", help="The state directory.", show_default=False)]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Window = Annotated[str | None, _engine("--window", help="1d, 6h, 15min; 1 for plain steps; or 5000events.")]
+Model = Annotated[str | None, _engine("--model", help="A model's name, or package.module:Class.")]
+Settings = Annotated[list[str] | None, _engine("--set", metavar="NAME=VALUE", help="A model setting. Repeatable.")]
+Bipartite = Annotated[
+    bool | None, _engine("--bipartite/--no-bipartite", help="Sources and destinations are two kinds of thing.")
+]
+Undirected = Annotated[bool | None, _engine("--undirected/--directed", help="A link holds both ways.")]
+Lateness = Annotated[str | None, _engine("--lateness", help="How long a window stays open past its end.")]
+Seed = Annotated[int | None, _engine("--seed", help="Keys every random draw.")]
+MaxNodes = Annotated[int | None, _engine("--max-nodes", help="Past this many, the longest idle nodes are dropped.")]
+Device = Annotated[str | None, _engine("--device", help="Where dtine trains: cpu or cuda.")]
+
+
+def engine_options(context: typer.Context) -> dict[str, Any]:
+    """The engine's arguments that the user gave. A saved state supplies the others."""
+    given = context.params
+    settings = {}
+    for assignment in (*context.meta.get("configured settings", ()), *(given.get("settings") or ())):
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise SettingsError(f"--set takes NAME=VALUE, not {assignment!r}.")
+        settings[name.strip()] = value.strip()
+    if given.get("device"):
+        settings["embedding.device" if "embedding" in settings else "device"] = given["device"]
+    names = ("window", "model", "bipartite", "undirected", "lateness", "seed", "max_nodes", "time_unit")
+    return {name: given[name] for name in names if given.get(name) is not None} | {"settings": settings}
+
+
+def reader(state: Path) -> "Engine":
+    from streamtemp import Engine
+
+    return Engine.open(state, read_only=True)

@@ -1,0 +1,135 @@
+"""`streamtemp recommend`, `similar`, `rank`, `score` and `forget`: commands about single nodes."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamtemp.cli import options
+from streamtemp.cli.terminal import out, print_json, print_table, say
+from streamtemp.errors import InputError
+
+if TYPE_CHECKING:
+    from streamtemp import Engine
+
+
+class Sides(StrEnum):
+    src = "src"
+    dst = "dst"
+
+
+Node = Annotated[str, typer.Argument(metavar="NODE", show_default=False)]
+K = Annotated[int, typer.Option("-k", min=1, help="How many to give.")]
+Side = Annotated[Sides | None, typer.Option(help="Which is meant, if a source and a destination share the id.")]
+ExcludeSeen = Annotated[bool, typer.Option("--exclude-seen", help="Leave out what the node has reached before.")]
+Allow = Annotated[list[str] | None, typer.Option(metavar="ID", help="Give only these. Repeatable.")]
+AllowFile = Annotated[Path | None, typer.Option(help="Give only the ids in this file, one a line.")]
+Exclude = Annotated[list[str] | None, typer.Option(metavar="ID", help="Never give these. Repeatable.")]
+
+
+def recommend(
+    context: typer.Context,
+    state: options.State,
+    node: Annotated[str | None, typer.Argument(metavar="NODE", show_default=False)] = None,
+    k: K = 10,
+    basket: Annotated[list[str] | None, typer.Option(metavar="ID", help="In place of NODE. Repeatable.")] = None,
+    exclude_seen: ExcludeSeen = False,
+    allow: Allow = None,
+    allow_file: AllowFile = None,
+    exclude: Exclude = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Give each result's main reason.")] = False,
+    json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Give a node's likeliest next destinations."""
+    if (node is None) == (not basket):
+        raise InputError("Give a NODE or --basket, one of the two.")
+    engine = options.reader(state)
+    asker, items = None if node is None else engine.parse_id(node), _ids(engine, basket)
+    if asker is not None and not engine.knows(asker, "src"):
+        say(f"{node!r} is not a known source, so this is what is popular now.")
+    ranking = engine.recommend(asker, k, basket=items, **filters(engine, context))
+    _show(ranking, json, engine.explain(asker, [item for item, _ in ranking], items) if explain else None)
+
+
+def similar(
+    context: typer.Context,
+    node: Node,
+    state: options.State,
+    k: K = 10,
+    side: Side = None,
+    exclude_seen: ExcludeSeen = False,
+    allow: Allow = None,
+    allow_file: AllowFile = None,
+    exclude: Exclude = None,
+    json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Give the nodes whose vectors are nearest to a node's."""
+    engine = options.reader(state)
+    _show(engine.similar(engine.parse_id(node), k, _side(side), **filters(engine, context)), json)
+
+
+def rank(
+    context: typer.Context,
+    node: Node,
+    items: Annotated[list[str], typer.Argument(metavar="ITEM...", show_default=False)],
+    state: options.State,
+    exclude_seen: ExcludeSeen = False,
+    allow: Allow = None,
+    allow_file: AllowFile = None,
+    exclude: Exclude = None,
+    json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Put given destinations in order for a node."""
+    engine = options.reader(state)
+    _show(engine.rank(engine.parse_id(node), _ids(engine, items) or [], **filters(engine, context)), json)
+
+
+def score(src: str, dst: str, state: options.State, config: options.Config = None) -> None:
+    """Give the model's score for one pair."""
+    engine = options.reader(state)
+    out.print(repr(float(engine.score(engine.parse_id(src), engine.parse_id(dst))[0])))
+
+
+def forget(node: Node, state: options.State, side: Side = None, config: options.Config = None) -> None:
+    """Remove a node from every file in the state directory. No writer may be running."""
+    from streamtemp import Engine
+
+    with Engine.open(state) as engine:
+        found = engine.forget(engine.parse_id(node), _side(side))
+    say(f"Forgot {node!r}." if found else f"{node!r} was not known. Any rejected row that named it is blanked.")
+
+
+def filters(engine: "Engine", context: typer.Context) -> dict[str, Any]:
+    """What --exclude-seen, --allow, --allow-file and --exclude say, as arguments of a query."""
+    given = context.params
+    allowed = _ids(engine, given["allow"])
+    if given["allow_file"]:
+        try:
+            lines = Path(given["allow_file"]).read_text(encoding="utf-8-sig").splitlines()
+        except UnicodeError as error:
+            raise InputError(f"{given['allow_file']} is not UTF-8 text.") from error
+        allowed = [*(allowed or ()), *(engine.parse_id(line.strip()) for line in lines if line.strip())]
+    return {"exclude_seen": given["exclude_seen"], "allow": allowed, "exclude": _ids(engine, given["exclude"])}
+
+
+def _ids(engine: "Engine", texts: list[str] | None) -> list[str | int] | None:
+    return [engine.parse_id(text) for text in texts] if texts else None
+
+
+def _side(side: Sides | None) -> Any:
+    return side.value if side else None
+
+
+def _show(ranking: list[tuple[Any, float]], as_json: bool, reasons: list[str] | None = None) -> None:
+    rows: list[dict[str, Any]] = [{"node": node, "score": value} for node, value in ranking]
+    for row, reason in zip(rows, reasons or (), strict=False):
+        row["reason"] = reason
+    if as_json:
+        print_json(rows)
+    else:
+        cells = [(row | {"score": f"{row['score']:.4f}"}).values() for row in rows]
+        print_table(["node", "score", *(["reason"] if reasons else [])], map(list, cells), numbers=range(1, 2))

@@ -1,0 +1,130 @@
+"""`streamtemp replay`: learn logs that are already written, in time order."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamtemp.cli import options, reading
+from streamtemp.cli.status import show_status
+from streamtemp.cli.terminal import err, say
+from streamtemp.errors import SettingsError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from streamtemp import Engine
+    from streamtemp_connectors.options import ReadOptions
+    from streamtemp_connectors.replay import Replay
+
+Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.", show_default=False)]
+Snapshots = Annotated[
+    int | None,
+    typer.Option(min=1, help="Instead of --window: cut into so many snapshots.", rich_help_panel="Engine"),
+]
+
+
+def replay(
+    context: typer.Context,
+    logs: Logs,
+    state: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the state here, or continue it.")] = None,
+    window: options.Window = None,
+    snapshots: Snapshots = None,
+    model: options.Model = None,
+    settings: options.Settings = None,
+    bipartite: options.Bipartite = None,
+    undirected: options.Undirected = None,
+    lateness: options.Lateness = None,
+    seed: options.Seed = None,
+    max_nodes: options.MaxNodes = None,
+    device: options.Device = None,
+    src: reading.Src = None,
+    dst: reading.Dst = None,
+    time: reading.Time = None,
+    weight: reading.Weight = None,
+    weights: reading.Weights = None,
+    where: reading.Where = None,
+    time_unit: reading.TimeUnit = None,
+    time_format: reading.TimeFormat = None,
+    encoding: reading.Encoding = None,
+    json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Learn logs in time order, scoring every window before it is learned."""
+    chosen = options.engine_options(context)
+    with replayed(logs, reading.read_options(context.params), chosen, snapshots, state) as engine:
+        status = engine.status()
+        show_status(status, json)
+        if status["events"]["rejected"] and state:
+            say(f"To see the rejected rows: streamtemp export rejects --state {state} -o rejects.csv")
+        elif status["events"]["rejected"]:
+            for reject in engine.rejects().slice(0, 5).to_pylist():
+                say("Rejected {file}, line {line}: {reason}".format(**reject))
+
+
+@contextmanager
+def replayed(
+    logs: list[str], how: "ReadOptions", chosen: dict[str, Any], snapshots: int | None, state: Path | None
+) -> Iterator["Engine"]:
+    """An engine that has learned the logs to their end."""
+    from rich.progress import Progress
+
+    from streamtemp import Engine
+    from streamtemp.store.manifest import saved_config
+    from streamtemp_connectors.replay import Replay
+
+    if snapshots and "window" in chosen:
+        raise SettingsError("Give --window or --snapshots, not both.")
+    chosen = chosen | {"window": f"{snapshots} snapshots"} if snapshots else chosen
+    saved = saved_config(state) if state else None
+    with ExitStack() as stack:
+        with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
+            engine = stack.enter_context(Engine.open(state, **chosen)) if state and saved else None
+            if saved and not how.time_unit:
+                how = replace(how, time_unit=saved["time_unit"])
+            task, position = progress.add_task("Reading"), engine.position if engine else None
+            source = Replay(logs, how, position, lambda done, size: progress.update(task, completed=done, total=size))
+            stack.enter_context(source)
+            for note in source.notes:
+                say(note)
+            if engine is None:
+                engine = stack.enter_context(Engine(**_inferred(source, chosen, snapshots), state=state))
+            elif saved and saved["cuts"] is not None and source.extends:
+                raise SettingsError(f"{state} was cut into {saved['window']}, so it cannot take further events.")
+            elif not source.rows:
+                say("Nothing is new: every row has been read before.")
+            progress.remove_task(task)
+            _learn(engine, source, progress, checkpoints=state is not None)
+        yield engine
+
+
+def _inferred(source: "Replay", chosen: dict[str, Any], snapshots: int | None) -> dict[str, Any]:
+    """A new engine's arguments, with what the log itself suggests where the user gave nothing."""
+    inferred: dict[str, Any] = {"cuts": source.snapshot_cuts(snapshots).tolist()} if snapshots else {}
+    if "window" not in chosen:
+        inferred["window"] = source.suggested_window()
+        say(f"Using --window {inferred['window']}, which suits this log.")
+    if source.two_kinds and "bipartite" not in chosen:
+        inferred["bipartite"] = True
+        say("Using --bipartite, because the columns name two kinds of thing.")
+    return inferred | chosen
+
+
+def _learn(engine: "Engine", source: "Replay", progress: "Progress", checkpoints: bool) -> None:
+    from streamtemp.store.pacing import Pacing
+
+    task, total, position = progress.add_task("Learning", total=source.rows), source.rows, engine.position
+    pacing, lines = Pacing(), Pacing(shortest=5)
+    while delivery := source.read():
+        position = delivery.position
+        engine.feed(delivery, on_window=lambda report: progress.advance(task, report.events))
+        if lines.due and not err.is_terminal:
+            with lines.timed():
+                say(f"Learned {total - source.rows:,} of {total:,} rows.")
+        if checkpoints and pacing.due and not source.finished:
+            with pacing.timed():
+                engine.checkpoint(position)
+    engine.finish(position)

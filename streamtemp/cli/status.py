@@ -1,0 +1,47 @@
+"""`streamtemp status`, and the summary that other commands end with."""
+
+from typing import Any
+
+from streamtemp.cli import options
+from streamtemp.cli.terminal import out, print_json, print_table, printable
+
+_COLUMNS = {
+    "AUC": "auc",
+    "AP": "ap",
+    "MRR": "mrr",
+    "Hits@10": "hits",
+    "NDCG@10": "ndcg",
+    "new AUC": "new_auc",
+    "new MRR": "new_mrr",
+    "hist. AUC": "hist_auc",
+}
+
+
+def status(state: options.State, json: options.Json = False, config: options.Config = None) -> None:
+    """Show what became of the events, and how the model scores beside the baselines."""
+    show_status(options.reader(state).status(), json)
+
+
+def show_status(status: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(status)
+        return
+    events = status["events"]
+    fates = ", ".join(f"{count:,} {fate}" for fate, count in events.items() if count and fate != "read")
+    out.print(f"{events['read']:,} events" + (f": {fates}" if fates else ""))
+    out.print(f"{status['nodes']:,} nodes, {status['windows']:,} windows of {printable(status['window'])}")
+    notes = {
+        "unknown": "{:,} events had a node that was new, and were not scored",
+        "dropped_nodes": "{:,} idle nodes were dropped to keep to the node budget",
+        "drifts": "{:,} windows raised a drift alarm",
+        "effective_rank": "The last window's vectors have an effective rank of {:.1f}",
+    }
+    for name, note in notes.items():
+        if status[name]:
+            out.print(note.format(status[name]))
+    out.print()
+    rows = [
+        [model, *("-" if metrics[name] is None else f"{metrics[name]:.3f}" for name in _COLUMNS.values())]
+        for model, metrics in status["metrics"].items()
+    ]
+    print_table(["model", *_COLUMNS], rows)

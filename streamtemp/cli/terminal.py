@@ -1,0 +1,41 @@
+"""Results go to stdout, and everything else to stderr. Users' text never acts as markup or a control code."""
+
+import json
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def printable(text: object, keep: str = "\n") -> str:
+    """The text with its control characters spelled out."""
+    return "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in str(text))
+
+
+def say(message: object) -> None:
+    err.print(printable(message))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, default=str))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: range = range(1, 99)) -> None:
+    """The columns at the places `numbers` are set flush right."""
+    table = Table(box=None, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(name, justify="right" if place in numbers else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(printable(cell, keep="") for cell in row))
+    wide = Console(markup=False, emoji=False, highlight=False, width=None if out.is_terminal else 10_000)
+    wide.print(table)
+
+
+class TerminalLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())

@@ -1,0 +1,1 @@
+"""The engine: `learner` is the loop over windows, `queries` answers, and `engine` is what users hold."""

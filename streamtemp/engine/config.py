@@ -1,0 +1,70 @@
+"""Everything about an engine that affects its results."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from streamtemp.errors import SettingsError
+from streamtemp.models.model import Model
+from streamtemp.models.registry import BASELINES, model_class
+from streamtemp.stream.network import Network
+from streamtemp.stream.times import TimeUnit, parse_length
+from streamtemp.stream.windows import WindowRule, window_rule
+
+DEFAULT_MODEL = "retrofit"
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    window: str
+    model: str = DEFAULT_MODEL
+    settings: dict[str, Any] = Field(default_factory=dict)
+    bipartite: bool = False
+    undirected: bool = False
+    lateness: str = "0"
+    time_unit: TimeUnit | None = None
+    seed: int = 0
+    rivals: dict[str, dict[str, Any]] = Field(default_factory=dict)  # Further models, with their settings.
+    cuts: list[int] | None = None
+    max_nodes: int = Field(10_000_000, ge=100, lt=2**30)  # The one that may change between runs.
+
+    def rule(self) -> WindowRule:
+        return window_rule(self.window, self.lateness, self.cuts)
+
+    def models(self, network: Network, classes: Mapping[str, type[Model]]) -> dict[str, Model]:
+        """The engine's own model first, then its rivals and the baselines."""
+        chosen = {self.model: self.settings}
+        for name in (*self.rivals, *BASELINES):
+            chosen.setdefault(name, self.rivals.get(name, {}))
+        kinds = {name: classes.get(name) or model_class(name) for name in chosen}
+        return {name: kind(network, kind.schema.parse(chosen[name]), name) for name, kind in kinds.items()}
+
+    def saved(self, models: Mapping[str, Model]) -> dict[str, Any]:
+        """With every default written out, so that a later release cannot change a running state's results."""
+        rivals = {name: models[name].settings.flat() for name in self.rivals}
+        return self.model_dump() | {"settings": models[self.model].settings.flat(), "rivals": rivals}
+
+
+def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Stop if continuing a state with these settings would change its results."""
+    old, new = ({**config, **config["settings"]} for config in (saved, given))
+    names = [name for name in old | new if name not in ("settings", "max_nodes", "cuts", "time_unit")]
+    if saved["model"] != given["model"]:
+        names = [name for name in names if name in saved]
+    names += ["time_unit"] if given["time_unit"] and saved["time_unit"] else []
+    differences = [
+        f"{name} is {old.get(name)} in the state, but {new.get(name)} here"
+        for name in names
+        if _meaning(name, old.get(name)) != _meaning(name, new.get(name))
+    ]
+    if differences:
+        raise SettingsError(f"{'; '.join(differences)}. Keep the saved settings, or use a new state directory.")
+
+
+def _meaning(name: str, value: Any) -> Any:
+    """24h is 1d, and no lateness is none in any unit."""
+    if name in ("window", "lateness") and isinstance(value, str) and "event" not in value and "snap" not in value:
+        return parse_length(value, "s", name), parse_length(value, "ms", name)
+    return value

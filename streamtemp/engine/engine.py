@@ -1,0 +1,253 @@
+"""Push events in, ask questions, commit checkpoints."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from streamtemp.engine import archive
+from streamtemp.engine.config import DEFAULT_MODEL, Config, refuse_differences
+from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
+from streamtemp.engine.learner import Learner
+from streamtemp.engine.queries import Id, Queries, Side, ends_of
+from streamtemp.engine.reports import WindowReport, in_own_time
+from streamtemp.errors import InputError, SettingsError, StateError
+from streamtemp.models.model import Model
+from streamtemp.models.settings import checked
+from streamtemp.store.directory import StateDirectory
+from streamtemp.store.manifest import saved_config
+from streamtemp.stream.source import Delivery
+from streamtemp.stream.times import EARLIEST, TimeUnit
+
+
+class Engine(Queries):
+    """Cuts a stream of events into windows, and scores each before its model learns it.
+
+    >>> engine = Engine(window="1d", model="recency")
+    >>> engine.push(["ann", "ann"], ["bob", "cy"], [0, 60])
+    []
+    >>> [report.events for report in engine.flush()]
+    [2]
+    >>> [node for node, score in engine.recommend("ann")]
+    ['cy', 'bob']
+
+    With `state`, it continues from that directory's last checkpoint, and commits only on `checkpoint`.
+    """
+
+    def __init__(
+        self,
+        window: str | int,
+        model: str | type[Model] = DEFAULT_MODEL,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        bipartite: bool = False,
+        undirected: bool = False,
+        lateness: str | int = "0",
+        time_unit: TimeUnit | None = None,
+        seed: int = 0,
+        max_nodes: int | None = None,
+        rivals: Mapping[str, Mapping[str, Any]] | None = None,
+        cuts: Sequence[int] | None = None,
+        state: str | os.PathLike[str] | None = None,
+        read_only: bool = False,
+    ) -> None:
+        name = model if isinstance(model, str) else f"{model.__module__}:{model.__qualname__}"
+        given = {"window": window, "model": name, "settings": settings, "bipartite": bipartite}
+        given |= {"undirected": undirected, "lateness": lateness, "time_unit": time_unit, "seed": seed}
+        given |= {"max_nodes": max_nodes, "rivals": rivals, "cuts": cuts}
+        config: Config = checked(Config, {key: value for key, value in given.items() if value is not None})
+        self._classes = {} if isinstance(model, str) else {name: model}
+        self._learner = Learner(config, self._classes)
+        self._writing = threading.RLock()
+        self._refusal = "This engine is read-only." if read_only else ""
+        self._directory = None if state is None else StateDirectory(Path(state), read_only)
+        try:
+            self._resume()
+        except BaseException:
+            self.close()
+            raise
+
+    @classmethod
+    def open(cls, state: str | os.PathLike[str], read_only: bool = False, **changes: Any) -> Self:
+        """Continue a state with its own settings. Any that are given here must agree with them.
+
+        A reader needs no lock, and sees the last checkpoint; after a replay, with its last window closed.
+        """
+        saved = saved_config(Path(state))
+        if saved is None:
+            raise StateError(f"There is no checkpoint in {state}.")
+        inherited = saved["settings"] if changes.get("model", saved["model"]) == saved["model"] else {}
+        settings = inherited | dict(changes.get("settings") or {})
+        return cls(**saved | changes | {"settings": settings}, state=state, read_only=read_only)
+
+    def push(self, src: Any, dst: Any, time: Any, weight: Any = None) -> list[WindowReport]:
+        """Add one event, or columns of them. Returns the reports of the windows that closed."""
+        inbox = self._learner.inbox
+        with self._writing:
+            if weight is None and not self._refusal:
+                with self._learner.lock:
+                    if inbox.take_single(src, dst, time):
+                        return []
+            return self.feed(inbox.intake.delivery(src, dst, time, weight, inbox.read + 1))
+
+    def push_table(
+        self, frame: Any, src: str = "src", dst: str = "dst", time: str = "time", weight: str | None = None
+    ) -> list[WindowReport]:
+        """Add the rows of an Arrow, pandas or polars table."""
+        present = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+        names = [src, dst, time] if weight is None else [src, dst, time, weight]
+        if absent := [name for name in names if name not in present]:
+            raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(map(str, present))}.")
+        return self.push(*(frame[name] for name in names))
+
+    def feed(self, delivery: Delivery, on_window: Callable[[WindowReport], None] | None = None) -> list[WindowReport]:
+        """Add what a source has read. `on_window` is told of each window as soon as it is learned."""
+        with self._changing():
+            with self._learner.lock:
+                self._learner.inbox.take(delivery)
+            return self._learn_closed(on_window)
+
+    def advance(self, time: Any) -> list[WindowReport]:
+        """Close every window that ends at or before this time."""
+        with self._changing():
+            with self._learner.lock:
+                self._learner.inbox.windower.advance(self._learner.inbox.intake.moment(time))
+            return self._learn_closed()
+
+    def flush(self) -> list[WindowReport]:
+        """Close what is open, for good: an event that comes later for those windows is late."""
+        with self._changing():
+            with self._learner.lock:
+                self._learner.inbox.windower.close_open()
+            return self._learn_closed()
+
+    def close_idle(self, trusted_until: int = EARLIEST) -> list[WindowReport]:
+        """Close the open windows of a quiet stream. Doubtful events from these microseconds on keep waiting."""
+        with self._changing():
+            with self._learner.lock:
+                self._learner.inbox.windower.close_open(trusted_until)
+            return self._learn_closed()
+
+    def forget(self, node: Id, side: Side = None) -> bool:
+        """Remove a node from memory and from every file in the state directory. Says whether it was there."""
+        learner = self._learner
+        with self._changing():
+            ids, ends = self._ids([node]), ends_of(side, learner.network.bipartite)
+            holding = sides_holding(learner, ids, ends)
+            if len(holding) > 1:
+                raise InputError(f"{node!r} is on both sides: say which, src or dst.")
+            for end in holding or ends:
+                with learner.lock:
+                    forget_in_memory(learner, ids, end)
+                if self._directory:
+                    forget_on_disk(learner, self._classes, self._directory, ids, end)
+            return bool(holding)
+
+    def checkpoint(self, position: Any = None) -> None:
+        """Commit everything pushed so far, together with the caller's position in its own input."""
+        with self._changing():
+            if self._directory is None:
+                raise StateError("This engine has nowhere to keep a checkpoint: give it a state directory.")
+            archive.save(self._learner, self._directory, position)
+
+    def finish(self, position: Any = None) -> list[WindowReport]:
+        """End a replay: commit a point to resume from, then flush, and commit that for readers alone."""
+        with self._changing():
+            if self._directory:
+                self.checkpoint(position)
+            reports = self.flush()
+            if self._directory:
+                archive.save(self._learner, self._directory, position, flushed=True)
+            self._refusal = "This engine has finished. Open its state again to go on."
+            return reports
+
+    @property
+    def position(self) -> Any:
+        """What the last checkpoint was given, or None."""
+        return self._directory.manifest.position if self._directory and self._directory.manifest else None
+
+    def status(self) -> dict[str, Any]:
+        """What became of the events, and how every model has scored so far."""
+        learner = self._learner
+        with learner.lock:
+            return {
+                "model": learner.config.model,
+                "window": learner.config.window,
+                "events": learner.inbox.counts(),
+                "nodes": learner.network.nodes.count,
+                "windows": learner.network.windows,
+                **learner.totals,
+                **learner.health,
+                "metrics": learner.scoreboard.means(),
+            }
+
+    def metrics(self) -> pa.Table:
+        """A row for each window and model."""
+        return in_own_time(self._table("metrics"), self._learner.inbox.intake.own_unit)
+
+    def rejects(self) -> pa.Table:
+        """Each unusable row, with its file, line and reason."""
+        return self._table("rejects")
+
+    def parse_id(self, text: str) -> Id:
+        """The id that a user means by some text, as on a command line: an integer, if the ids here are."""
+        if self._learner.inbox.intake.id_type != pa.int64():
+            return text
+        try:
+            return int(text)
+        except ValueError:
+            raise InputError(f"The ids here are integers, and {text!r} is not one.") from None
+
+    def close(self) -> None:
+        """Let another writer in. Nothing is committed: what came after the last checkpoint is not kept."""
+        with self._writing:
+            self._refusal = "This engine is closed."
+            if self._directory:
+                self._directory.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _resume(self) -> None:
+        learner, directory = self._learner, self._directory
+        if directory and (state := directory.load()) and directory.manifest:
+            refuse_differences(directory.manifest.config, learner.config.saved(learner.models))
+            archive.restore(learner, state)
+            if learner.config.time_unit not in (None, learner.inbox.intake.unit or learner.config.time_unit):
+                saved, given = learner.inbox.intake.unit, learner.config.time_unit
+                raise SettingsError(f"time_unit is {saved} in the state, but {given} here.")
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._writing:
+            if self._refusal:
+                raise StateError(self._refusal)
+            with self._learner.lock:
+                self._learner.inbox.settle()
+            yield
+            self._learner.inbox.expect_singles()
+
+    def _learn_closed(self, on_window: Callable[[WindowReport], None] | None = None) -> list[WindowReport]:
+        reports = []
+        # Should a window fail half way, what is in memory must never reach a checkpoint.
+        self._refusal = "A window failed half way, so this engine has stopped. Open its last checkpoint again."
+        while window := self._learner.inbox.windower.next_closed():
+            reports.append(self._learner.learn(window))
+            if on_window:
+                on_window(reports[-1])
+        self._refusal = ""
+        if self._directory is None:
+            self._learner.journal.trim()
+        return reports
+
+    def _table(self, name: str) -> pa.Table:
+        with self._writing:
+            stored = self._directory.read(name) if self._directory else []
+            return pa.concat_tables([*stored, self._learner.journal.table(name)])

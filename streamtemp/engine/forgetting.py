@@ -1,0 +1,57 @@
+"""Removing a node from an engine, and from everything that it has stored."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from streamtemp.engine import archive
+from streamtemp.engine.learner import Learner
+from streamtemp.engine.reports import SCHEMAS, redacted
+from streamtemp.models.model import Model
+from streamtemp.store.directory import StateDirectory
+from streamtemp.stream.events import Reject
+from streamtemp.stream.nodes import DST, SRC
+
+
+def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int]:
+    """Which of these sides have the node, in a closed window or in an open one."""
+    nodes, pending = learner.network.nodes, learner.inbox.windower.pending
+
+    def waits(end: int) -> bool:
+        return any((batch.dst if end == DST else batch.src).index(node[0]).as_py() >= 0 for batch in pending)
+
+    return [end for end in ends if nodes.find(node, end)[0] >= 0 or waits(end) or (not nodes.bipartite and waits(DST))]
+
+
+def forget_in_memory(learner: Learner, node: pa.Array, end: int) -> None:
+    """The node's pending events count as skipped from now on."""
+    name, either = node[0].as_py(), not learner.network.bipartite
+    learner.inbox.skipped += learner.inbox.windower.remove(name, either or end == SRC, either or end == DST)
+    if (rows := learner.network.nodes.find(node, end))[0] >= 0:
+        learner.drop(rows)
+    learner.journal.rejects[:] = [redacted(reject, name) for reject in learner.journal.rejects]
+
+
+def forget_on_disk(
+    live: Learner, classes: Mapping[str, type[Model]], directory: StateDirectory, node: pa.Array, end: int
+) -> None:
+    """Rewrite the last checkpoint without the node. Its position stays, so later events stay uncommitted."""
+    flushed, state = directory.ends_flushed, directory.load()
+    if state is None or directory.manifest is None:
+        return
+    saved, position = Learner(live.config, classes), directory.manifest.position
+    archive.restore(saved, state)
+    forget_in_memory(saved, node, end)
+
+    def redact(rejects: pa.Table) -> pa.Table:
+        rows = [redacted(Reject(**row), node[0].as_py())._asdict() for row in rejects.to_pylist()]
+        return pa.Table.from_pylist(rows, SCHEMAS["rejects"])
+
+    directory.rewrite("rejects", redact)
+    for _ in range(2):  # Both generations must be replaced.
+        archive.save(saved, directory, position)
+    if flushed:
+        saved.inbox.windower.close_open()
+        while window := saved.inbox.windower.next_closed():
+            saved.learn(window)
+        archive.save(saved, directory, position, flushed=True)

@@ -1,0 +1,108 @@
+"""The way of a window: score it, admit its new nodes, learn it, report."""
+
+import logging
+import threading
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamtemp.engine.config import Config
+from streamtemp.engine.reports import Journal, WindowReport
+from streamtemp.evaluation.health import HealthCheck
+from streamtemp.evaluation.metrics import Scoreboard
+from streamtemp.evaluation.prequential import score_window
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parallel import serial_blas
+from streamtemp.models.model import Model
+from streamtemp.stream.inbox import Inbox
+from streamtemp.stream.network import Network
+from streamtemp.stream.state import State
+from streamtemp.stream.times import from_micros
+from streamtemp.stream.windower import Window
+
+_log = logging.getLogger(__name__)
+
+
+class Learner:
+    """All of an engine's state. One thread changes it, and holds `lock` only while readers could notice."""
+
+    def __init__(self, config: Config, classes: Mapping[str, type[Model]]) -> None:
+        self.config = config
+        self.lock = threading.RLock()
+        self.journal = Journal()
+        self.inbox = Inbox(config.rule(), config.time_unit, config.bipartite, self.journal.rejects)
+        self.network = Network(config.bipartite, config.undirected, config.seed)
+        self.models = config.models(self.network, classes)
+        self.model = self.models[config.model]
+        self.scoreboard = Scoreboard(list(self.models))
+        self.totals = {"edges": 0, "unknown": 0, "dropped_nodes": 0, "drifts": 0}
+        self.health: dict[str, float | None] = {"effective_rank": None, "moved": None}
+        self.train = True
+
+    def learn(self, window: Window) -> WindowReport:
+        network, late = self.network, window.late
+        with serial_blas():
+            src, dst = network.find(window)
+            unknown = int(np.count_nonzero((src < 0) | (dst < 0)))
+            metrics = score_window(network, self.models, src[late:], dst[late:])
+            with self.lock:
+                src, dst = network.admit(window, src, dst)
+            snapshot = network.snapshot(window, src, dst)
+            health, edges = HealthCheck(self.model, snapshot), snapshot.edges
+            changes = [model.prepare(snapshot, self.train) for model in self.models.values()]
+            with self.lock:
+                for apply in changes:
+                    apply()
+                network.absorb(snapshot)
+                self.inbox.done(window)
+                start, end = (from_micros(time, self.inbox.intake.own_unit) for time in (window.start, window.end))
+                figures = health.figures()
+                counts = len(src), edges, late, unknown, int(snapshot.new.sum()), self._keep_to_budget()
+                report = WindowReport(snapshot.number, start, end, *counts, *figures, self.model.drifted(), metrics)
+                self._record(report, window)
+        return report
+
+    def drop(self, rows: Array) -> None:
+        """Remove some known nodes from the network and from every model."""
+        gone = np.zeros(self.network.nodes.size, bool)
+        gone[rows] = True
+        for model in self.models.values():
+            model.drop(gone)
+        self.network.drop(gone)
+
+    def state(self) -> State:
+        return {
+            "inbox": self.inbox.state(),
+            "network": self.network.state(),
+            "models": {name: model.state() for name, model in self.models.items()},
+            "scoreboard": self.scoreboard.state(),
+            "totals": self.totals,
+            "health": self.health,
+        }
+
+    def restore(self, state: State) -> None:
+        self.inbox.restore(state["inbox"])
+        self.network.restore(state["network"])
+        for name, model in self.models.items():
+            model.restore(state["models"][name])
+        self.scoreboard.restore(state["scoreboard"])
+        self.totals, self.health = state["totals"], state["health"]
+
+    def _keep_to_budget(self) -> int:
+        """Dropping costs a pass over everything, so a tenth of the budget is freed at once."""
+        nodes, budget = self.network.nodes, self.config.max_nodes
+        if nodes.count <= budget:
+            return 0
+        idle = nodes.longest_idle(nodes.count - budget * 9 // 10)
+        self.drop(idle)
+        _log.warning("Past the budget of %s nodes: dropped the %s longest idle.", budget, len(idle))
+        return len(idle)
+
+    def _record(self, report: WindowReport, window: Window) -> None:
+        self.journal.add(report, window.start, window.end)
+        self.scoreboard.add(report.metrics)
+        self.health = {name: getattr(report, name) for name in self.health}
+        for name in self.totals:
+            self.totals[name] += report.drift if name == "drifts" else getattr(report, name)
+        if report.drift:
+            _log.info("Drift in window %s: the model's hit rate has changed.", report.window)

@@ -1,0 +1,1 @@
+"""How well a model predicts: negatives, metrics, the prequential step and published protocols."""

@@ -1,0 +1,27 @@
+"""Test, then train: a window is scored by models that have not yet learned it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamtemp.errors import StreamtempError
+from streamtemp.evaluation.metrics import UNSCORED, Metrics, measure
+from streamtemp.evaluation.sample import draw_sample
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.keys import key_for
+from streamtemp.models.model import Model
+from streamtemp.stream.network import Network
+
+
+def score_window(network: Network, models: Mapping[str, Model], src: Array, dst: Array) -> dict[str, Metrics]:
+    """Score every model on one sample of the coming window's events, given as rows."""
+    sample = draw_sample(network, src, dst, key_for(network.seed, network.windows + 1, "sample"))
+    if sample is None:
+        return {name: dict(UNSCORED) for name in models}
+    metrics = {}
+    for name, model in models.items():
+        scores = np.array(model.score(sample.src, sample.dst), np.float64)
+        if scores.shape != sample.src.shape or not np.isfinite(scores).all():
+            raise StreamtempError(f"The model {name} did not give one finite score for each pair.")
+        metrics[name] = measure(sample, scores)
+    return metrics

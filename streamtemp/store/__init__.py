@@ -1,0 +1,1 @@
+"""The state directory: checkpoints of named arrays, and tables that only grow."""

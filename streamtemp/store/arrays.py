@@ -1,0 +1,57 @@
+"""A nested state as an Arrow file of arrays, and a JSON outline that holds everything else."""
+
+import zlib
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from streamtemp.kernels.parallel import over_blocks
+
+_BLOCK = 1 << 24
+
+
+def split(state: Any, arrays: dict[str, pa.Array], name: str = "") -> Any:
+    """Move a state's arrays into `arrays`, and return the outline from which `join` rebuilds it."""
+    if isinstance(state, dict):
+        return {"state": {key: split(value, arrays, f"{name}/{key}") for key, value in state.items()}}
+    if isinstance(state, np.ndarray):
+        arrays[name] = pa.array(state.ravel())
+        return {"array": name, "shape": state.shape}
+    if isinstance(state, pa.Array):
+        arrays[name] = pa.concat_arrays([state])  # A slice would bring along bytes from beyond its ends.
+        return {"arrow": name}
+    return {"value": state.item() if isinstance(state, np.generic) else state}
+
+
+def join(outline: Any, arrays: dict[str, pa.Array]) -> Any:
+    if "state" in outline:
+        return {key: join(value, arrays) for key, value in outline["state"].items()}
+    if "array" in outline:
+        return arrays[outline["array"]].to_numpy(zero_copy_only=False, writable=True).reshape(outline["shape"])
+    return pa.concat_arrays([arrays[outline["arrow"]]]) if "arrow" in outline else outline["value"]
+
+
+def write_arrays(file: BinaryIO, arrays: dict[str, pa.Array]) -> None:
+    """One row, with a list column for each array."""
+    batch = pa.record_batch(
+        {name: pa.LargeListArray.from_arrays([0, len(array)], array) for name, array in arrays.items()}
+    )
+    with pa.ipc.new_file(file, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
+        writer.write_batch(batch)
+
+
+def read_arrays(content: pa.Buffer) -> dict[str, pa.Array]:
+    batch = pa.ipc.open_file(content).get_batch(0)
+    return {name: batch[name].values for name in batch.schema.names}
+
+
+def mapped(path: Path) -> pa.Buffer:
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
+
+
+def checksums(content: pa.Buffer) -> list[int]:
+    """The CRC-32 of each 16 MB. Arrow itself would read a flipped bit without complaint."""
+    return over_blocks(lambda start, stop: zlib.crc32(content[start:stop]), len(content), _BLOCK)

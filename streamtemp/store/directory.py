@@ -1,0 +1,145 @@
+"""A state directory: one writer commits generations to it, and any number of readers load them."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from streamtemp.errors import StateError
+from streamtemp.store import arrays, disk, outputs
+from streamtemp.store.manifest import DamageError, Manifest, arrays_name, generations, manifest_name
+
+_log = logging.getLogger(__name__)
+_OURS = re.compile(r"manifest-\d{8,}\.(json|part)|checkpoint-\d{8,}\.arrow|[a-z]+-\d{8,}\.arrows")
+
+
+class StateDirectory:
+    def __init__(self, folder: Path, read_only: bool) -> None:
+        self.folder, self._read_only = folder, read_only
+        self.manifest: Manifest | None = None  # The generation last loaded or committed.
+        self.outputs: dict[str, dict[str, Any]] = {}
+        self._resumable: list[Manifest] = []  # The newest, at most two, that are known to be sound.
+        self._lock = FileLock(folder / "lock", blocking=False, thread_local=False)
+        if not read_only:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                self._lock.acquire()
+            except Timeout:
+                raise StateError(f"Another writer is using {folder}. Stop it first.") from None
+            except OSError as error:
+                raise StateError(f"{folder} cannot be used as a state directory: {error.strerror}.") from error
+
+    def load(self) -> dict[str, Any] | None:
+        """The newest sound state, or None if nothing was ever committed."""
+        listed, damage = generations(self.folder), []
+        for generation in listed:
+            try:
+                manifest = Manifest.read(self.folder / manifest_name(generation))
+                if manifest.flushed and not self._read_only:
+                    continue
+                content = arrays.mapped(self.folder / arrays_name(generation))
+                if arrays.checksums(content) != manifest.checksums:
+                    raise DamageError(f"{arrays_name(generation)} does not match its checksum")
+            except (DamageError, FileNotFoundError) as error:
+                if generations(self.folder) != listed:  # The writer has moved on meanwhile.
+                    return self.load()
+                damage.append(str(error))
+                continue
+            if damage:
+                _log.warning(
+                    "The newest checkpoint in %s is damaged (%s). Using the one before it: "
+                    "any events that came after that one must be read again.",
+                    *(self.folder, "; ".join(damage)),
+                )
+            self.manifest, self.outputs, self._resumable = manifest, dict(manifest.outputs), [manifest]
+            state: dict[str, Any] = arrays.join(manifest.outline, arrays.read_arrays(content))
+            return state
+        if listed:
+            raise StateError(
+                f"Every checkpoint in {self.folder} is damaged ({'; '.join(damage)}). "
+                "Restore it from a backup, or start again in a new directory."
+            )
+        return None
+
+    def commit(
+        self,
+        config: dict[str, Any],
+        position: Any,
+        state: dict[str, Any],
+        rows: Mapping[str, pa.Table],
+        flushed: bool = False,
+    ) -> None:
+        """Save a state, and add rows to the output tables. Either all of it is committed, or none."""
+        generation = max(generations(self.folder), default=0) + 1
+        columns: dict[str, pa.Array] = {}
+        outline = arrays.split(state, columns)
+        data, part = self.folder / arrays_name(generation), self.folder / f"manifest-{generation:08}.part"
+        try:
+            grown = self.outputs | {name: self._append(name, table, generation) for name, table in rows.items()}
+            disk.write(data, lambda file: arrays.write_arrays(file, columns))
+            checksums = arrays.checksums(arrays.mapped(data))
+            manifest = Manifest(generation, flushed, time.time(), config, position, grown, checksums, outline)
+            disk.write(part, lambda file: file.write(manifest.encode()))
+            disk.sync_folder(self.folder)
+            disk.rename(part, self.folder / manifest_name(generation))
+            disk.sync_folder(self.folder)
+        except OSError as error:
+            for path in (self.folder / manifest_name(generation), part, data):
+                with suppress(OSError):
+                    disk.remove(path)
+            raise StateError(
+                f"A checkpoint could not be written to {self.folder}: {error.strerror or error}. "
+                "The last one is intact, and the next run continues from it."
+            ) from error
+        self.manifest, self.outputs = manifest, grown
+        if not flushed:
+            self._resumable = [manifest, *self._resumable[:1]]
+        self._prune(manifest)
+
+    @property
+    def has_spare(self) -> bool:
+        """Whether a second generation could stand in for the newest."""
+        return len(self._resumable) > 1
+
+    @property
+    def ends_flushed(self) -> bool:
+        """Whether readers now see the flushed end of a replay."""
+        with suppress(DamageError, IndexError):
+            return Manifest.read(self.folder / manifest_name(generations(self.folder)[0])).flushed
+        return False
+
+    def read(self, name: str) -> list[pa.Table]:
+        """The committed rows of an output table."""
+        return [outputs.read(self.folder, self.outputs[name])] if name in self.outputs else []
+
+    def rewrite(self, name: str, change: Callable[[pa.Table], pa.Table]) -> None:
+        """Put a changed copy in an output table's place, from the next commit on."""
+        for table in self.read(name):
+            fresh = {"file": f"{name}-{generations(self.folder)[0] + 1:08}.arrows", "length": 0, "checksum": 0}
+            self.outputs[name] = outputs.append(self.folder, fresh, change(table))
+
+    def close(self) -> None:
+        self._lock.release(force=True)
+
+    def _append(self, name: str, rows: pa.Table, generation: int) -> dict[str, Any]:
+        fresh = {"file": f"{name}-{generation:08}.arrows", "length": 0, "checksum": 0}
+        return outputs.append(self.folder, self.outputs.get(name, fresh), rows)
+
+    def _prune(self, newest: Manifest) -> None:
+        kept = set()
+        for manifest in (newest, *self._resumable):
+            kept |= {manifest_name(manifest.generation), arrays_name(manifest.generation)}
+            kept |= {output["file"] for output in manifest.outputs.values()}
+        stale = [path for path in self.folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in kept]
+        try:
+            # Manifests go first, so that none is ever left without its arrays.
+            for path in sorted(stale, key=lambda path: path.suffix != ".json"):
+                disk.remove(path)
+        except OSError as error:
+            _log.warning("An old checkpoint could not be removed: %s", error)

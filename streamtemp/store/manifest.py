@@ -1,0 +1,77 @@
+"""The small file whose renaming commits a checkpoint."""
+
+import json
+import re
+import zlib
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from streamtemp.errors import StateError
+
+FORMAT = 1
+
+
+class DamageError(StateError):
+    """A file that is not what was committed."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    generation: int
+    flushed: bool  # The end of a replay as readers see it. Writers continue from the generation before.
+    time: float
+    config: dict[str, Any]
+    position: Any
+    outputs: dict[str, dict[str, Any]]  # For each table: its file, with the committed length and checksum.
+    checksums: list[int]
+    outline: Any
+
+    def encode(self) -> bytes:
+        content = {"format": FORMAT} | asdict(self)
+        return json.dumps({"checksum": _checksum(content), "content": content}).encode()
+
+    @staticmethod
+    def read(path: Path) -> "Manifest":
+        try:
+            whole = json.loads(path.read_bytes())
+            content, sound = whole["content"], whole["checksum"] == _checksum(whole["content"])
+        except (ValueError, KeyError, TypeError):
+            sound = False
+        if not sound:
+            raise DamageError(f"{path.name} does not match its checksum")
+        if (version := content.pop("format")) != FORMAT:
+            raise StateError(f"{path.parent} has format {version}, which needs a newer streamtemp than this.")
+        return Manifest(**content)
+
+
+def manifest_name(generation: int) -> str:
+    return f"manifest-{generation:08}.json"
+
+
+def arrays_name(generation: int) -> str:
+    return f"checkpoint-{generation:08}.arrow"
+
+
+def generations(folder: Path) -> list[int]:
+    """The committed generations, newest first."""
+    names = (re.fullmatch(r"manifest-(\d{8,})\.json", path.name) for path in folder.glob("manifest-*"))
+    return sorted((int(name[1]) for name in names if name), reverse=True)
+
+
+def _checksum(content: Any) -> int:
+    return zlib.crc32(json.dumps(content).encode())
+
+
+def saved_config(folder: Path) -> dict[str, Any] | None:
+    """The settings of the state in a folder, or None if nothing was ever committed there."""
+    listed = generations(folder)
+    for generation in listed:
+        with suppress(DamageError, FileNotFoundError):
+            return Manifest.read(folder / manifest_name(generation)).config
+    if generations(folder) != listed:
+        return saved_config(folder)
+    if listed:
+        raise StateError(f"Every checkpoint in {folder} is damaged. Restore a backup, or use a new directory.")
+    return None

@@ -1,0 +1,29 @@
+"""Tables that only grow, such as metrics and rejects. Each is one Arrow stream with a committed length."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from streamtemp.store import disk
+from streamtemp.store.arrays import mapped
+from streamtemp.store.manifest import DamageError
+
+
+def append(folder: Path, output: dict[str, Any], rows: pa.Table) -> dict[str, Any]:
+    """Add rows after the committed length, dropping whatever a failed run left there. Returns the new entry."""
+    parts = [] if output["length"] else [rows.schema.serialize()]
+    parts += [batch.serialize() for batch in rows.combine_chunks().to_batches()]
+    content = b"".join(parts)
+    disk.write(folder / output["file"], lambda file: file.write(content), keep=output["length"])
+    length, checksum = output["length"] + len(content), zlib.crc32(content, output["checksum"])
+    return {"file": output["file"], "length": length, "checksum": checksum}
+
+
+def read(folder: Path, output: dict[str, Any]) -> pa.Table:
+    path = folder / output["file"]
+    content = mapped(path)[: output["length"]] if path.exists() else b""
+    if len(content) != output["length"] or zlib.crc32(content) != output["checksum"]:
+        raise DamageError(f"{path} is damaged, so its rows cannot be read. The model itself is not affected.")
+    return pa.ipc.open_stream(content).read_all()

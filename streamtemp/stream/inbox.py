@@ -1,0 +1,133 @@
+"""Where events wait between being pushed and being learned, and the count of what became of each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamtemp.kernels.jit import Array
+from streamtemp.stream.events import EventBatch, Reject
+from streamtemp.stream.gate import WILD
+from streamtemp.stream.intake import PUSHED, Intake
+from streamtemp.stream.source import Delivery
+from streamtemp.stream.state import State
+from streamtemp.stream.times import TimeUnit, from_micros
+from streamtemp.stream.windower import Window, Windower
+from streamtemp.stream.windows import WindowRule
+
+_SINGLES = 4096  # Events pushed one at a time become columns in batches of at most this many.
+
+
+class Inbox:
+    def __init__(self, rule: WindowRule, time_unit: TimeUnit | None, bipartite: bool, rejects: list[Reject]) -> None:
+        self.intake = Intake(time_unit)
+        self.windower = Windower(rule)
+        self.read = self.learned = self.skipped = self.rejected = 0
+        self._bipartite, self._rejects = bipartite, rejects
+        self._singles: list[tuple[Any, Any, int, int]] = []
+        self._room = 0
+        self._plain = self.intake.plain
+        self._start = self._end = 0
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "read": self.read,
+            "learned": self.learned,
+            "pending": sum(map(len, self.windower.pending)) + len(self._singles),
+            "skipped": self.skipped,
+            "rejected": self.rejected,
+            "late": self.windower.late,
+        }
+
+    def take_single(self, src: Any, dst: Any, time: Any) -> bool:
+        """Take one plain event that closes no window, without touching a column. Says whether it did."""
+        kind, low, high, scale = self._plain
+        if type(src) is not kind or type(dst) is not kind or type(time) not in (int, float):
+            return False
+        if not (low <= time < high and len(self._singles) < self._room):
+            return False
+        if kind is str:
+            if not (src and dst and src.isprintable() and dst.isprintable()):
+                return False
+        elif abs(src) >> 63 or abs(dst) >> 63:
+            return False
+        micros = round(time * scale)
+        if not self._start <= micros < self._end:
+            return False
+        self.read += 1
+        if src == dst and not self._bipartite:
+            self.skipped += 1
+        else:
+            self._singles.append((src, dst, micros, self.read))
+        return True
+
+    def take(self, delivery: Delivery) -> None:
+        self.settle()
+        events, before = delivery.events, self.intake.state()
+        try:
+            self.intake.adopt(delivery)
+            self.windower.rule.set_unit(self.intake.own_unit)
+        except Exception:
+            self.intake.restore(before)
+            raise
+        lines = self.read + 1 + np.arange(len(events)) if delivery.lines is None else delivery.lines
+        self.read += len(events) + len(delivery.rejects) + delivery.skipped
+        self.skipped += delivery.skipped
+        self._reject(delivery.rejects)
+        if len(events) and not self._bipartite and (loops := pc.equal(events.src, events.dst)).true_count:
+            kept = np.flatnonzero(~loops.to_numpy(zero_copy_only=False))
+            events, lines = events.take(kept), lines[kept]
+            self.skipped += loops.true_count
+        self._add(events, delivery.file, lines)
+
+    def settle(self) -> None:
+        """Move the single events into their windows. Call this before using the windower."""
+        self._room = 0
+        if self._singles:
+            src, dst, time, lines = zip(*self._singles, strict=True)
+            kind, self._singles = self.intake.id_type, []
+            self._add(EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), PUSHED, np.array(lines))
+
+    def expect_singles(self) -> None:
+        """Work out which events `take_single` may take, after the windows have changed."""
+        room, self._start, self._end = self.windower.slack()
+        self._room, self._plain = min(room, _SINGLES), self.intake.plain
+
+    def done(self, window: Window) -> None:
+        self.windower.done(window)
+        self.learned += len(window.events)
+
+    def contacts(self, ids: pa.Array, mirrored: bool) -> tuple[Array, pa.Array]:
+        """Whom these distinct sources have reached in pending events: places in `ids`, and destinations."""
+        columns = [(batch.src, batch.dst) for batch in self.windower.pending]
+        if self._singles:
+            columns.append(tuple(pa.array([event[end] for event in self._singles], ids.type) for end in (0, 1)))
+        places, reached = [np.empty(0, np.int32)], [ids[:0]]
+        for src, dst in columns + [(dst, src) for src, dst in columns if mirrored]:
+            found = pc.index_in(src, ids)
+            places.append(found.drop_null().to_numpy())
+            reached.append(dst.filter(found.is_valid()))
+        return np.concatenate(places), pa.concat_arrays(reached)
+
+    def state(self) -> State:
+        self.settle()
+        counts = [self.read, self.learned, self.skipped, self.rejected]
+        return {"counts": counts, "intake": self.intake.state(), "windower": self.windower.state()}
+
+    def restore(self, state: State) -> None:
+        self.read, self.learned, self.skipped, self.rejected = state["counts"]
+        self.intake.restore(state["intake"])
+        self.windower.rule.set_unit(self.intake.own_unit)
+        self.windower.restore(state["windower"])
+
+    def _add(self, events: EventBatch, file: str, lines: Array) -> None:
+        if len(events) and (wild := self.windower.add(events, file, lines)):
+            times = [from_micros(time, self.intake.own_unit) for time in wild.events.time.tolist()]
+            rows = zip(wild.places, wild.events.src, wild.events.dst, times, strict=True)
+            self._reject([Reject(*place, WILD, f"{src},{dst},{time}") for place, src, dst, time in rows])
+
+    def _reject(self, rejects: Sequence[Reject]) -> None:
+        self.rejected += len(rejects)
+        self._rejects.extend(rejects)
