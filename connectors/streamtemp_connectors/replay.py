@@ -69,6 +69,11 @@ class Replay(Source):
     def finished(self) -> bool:
         return not self.rows
 
+    @property
+    def extends(self) -> bool:
+        """Whether there are rows beyond those that earlier replays have read, or had sorted to read."""
+        return len(self.scans[-1]) > 0
+
     def read(self) -> Delivery | None:
         return next(self._deliveries, None)
 

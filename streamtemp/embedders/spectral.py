@@ -43,7 +43,7 @@ class Spectral(Embedder):
         lengths = first / np.sqrt(np.square(first).sum(dtype=np.float64)).astype(np.float32)
 
         def begin(i: int, j: int) -> None:
-            basis[i:j, 1:] = 0 if start is None else start[i:j]
+            basis[i:j, 0], basis[i:j, 1:] = 0, 0 if start is None else start[i:j]
             add_noise(basis[i:j], lengths[i:j], seed + i)
             basis[i:j, 0] = lengths[i:j]
 
