@@ -189,6 +189,11 @@ class Engine(Queries):
         """A row for each window and model."""
         return in_own_time(self._table("metrics"), self._learner.inbox.intake.own_unit)
 
+    def costs(self) -> dict[str, dict[str, float]]:
+        """Each model's seconds of learning and of scoring since this engine was opened, and its state's bytes."""
+        with self._writing:
+            return {name: model.costs() for name, model in self._learner.metered.items()}
+
     def rejects(self) -> pa.Table:
         """Each unusable row, with its file, line and reason."""
         return self._table("rejects")

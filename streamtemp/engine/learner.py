@@ -7,6 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamtemp.engine.config import Config
+from streamtemp.engine.costs import Metered
+from streamtemp.engine.history import History
 from streamtemp.engine.reports import Journal, WindowReport
 from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
@@ -34,6 +36,8 @@ class Learner:
         self.network = Network(config.bipartite, config.undirected, config.seed)
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
+        self.metered = {name: Metered(model) for name, model in self.models.items()}
+        self.history = History(self.network, self.model)
         self.scoreboard = Scoreboard(list(self.models))
         self.totals = {"edges": 0, "unknown": 0, "dropped_nodes": 0, "drifts": 0}
         self.health: dict[str, float | None] = {"effective_rank": None, "moved": None}
@@ -44,16 +48,17 @@ class Learner:
         with serial_blas():
             src, dst = network.find(window)
             unknown = int(np.count_nonzero((src < 0) | (dst < 0)))
-            metrics = score_window(network, self.models, src[late:], dst[late:])
+            metrics = score_window(network, self.metered, src[late:], dst[late:])
             with self.lock:
                 src, dst = network.admit(window, src, dst)
             snapshot = network.snapshot(window, src, dst)
             health, edges = HealthCheck(self.model, snapshot), snapshot.edges
-            changes = [model.prepare(snapshot, self.train) for model in self.models.values()]
+            changes = [model.prepare(snapshot, self.train) for model in self.metered.values()]
             with self.lock:
                 for apply in changes:
                     apply()
                 network.absorb(snapshot)
+                self.history.record(snapshot)
                 self.inbox.done(window)
                 start, end = (from_micros(time, self.inbox.intake.own_unit) for time in (window.start, window.end))
                 figures = health.figures()
@@ -68,6 +73,7 @@ class Learner:
         gone[rows] = True
         for model in self.models.values():
             model.drop(gone)
+        self.history.drop(gone)
         self.network.drop(gone)
 
     def state(self) -> State:
@@ -75,6 +81,7 @@ class Learner:
             "inbox": self.inbox.state(),
             "network": self.network.state(),
             "models": {name: model.state() for name, model in self.models.items()},
+            "history": self.history.state(),
             "scoreboard": self.scoreboard.state(),
             "totals": self.totals,
             "health": self.health,
@@ -85,6 +92,7 @@ class Learner:
         self.network.restore(state["network"])
         for name, model in self.models.items():
             model.restore(state["models"][name])
+        self.history.restore(state["history"])
         self.scoreboard.restore(state["scoreboard"])
         self.totals, self.health = state["totals"], state["health"]
 

@@ -155,6 +155,19 @@ class Queries:
             vectors = self._vectors(self._located(nodes, side), forecast)
             return vectors[0] if is_scalar(nodes) else vectors
 
+    def trajectory(self, node: Id, side: Side = None) -> pa.Table:
+        """A node's `vector` after some past windows and after the last. Only the busiest nodes have a past."""
+        with self._learner.lock:
+            row = self._located([node], side)
+            self._vectors(row)  # Refuses a model that has none.
+            return self._learner.history.table(self._learner.inbox.intake.own_unit, int(row[0]))
+
+    def trajectories(self) -> pa.Table:
+        """Every trajectory that is kept, by window."""
+        with self._learner.lock:
+            self._vectors(np.empty(0, np.int32))
+            return self._learner.history.table(self._learner.inbox.intake.own_unit)
+
     def knows(self, node: Id, side: Side = None) -> bool:
         """Whether a closed window has held the node."""
         with self._learner.lock:
