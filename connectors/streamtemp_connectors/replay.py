@@ -56,7 +56,6 @@ class Replay(Source):
             raise
         self.rows = sum(map(len, self.scans)) - self._done
         self.disordered = sum(scan.disordered for scan in self.scans)
-        self.two_kinds = bool(self._ledger.two_kinds)
         if any(scan.events.count for scan in self.scans):
             self.notes.append(f"The times are {self._parser.clock}.")
         self._deliveries = self._deliver()
@@ -64,6 +63,10 @@ class Replay(Source):
     @property
     def time_unit(self) -> TimeUnit | None:
         return self._parser.time_unit
+
+    @property
+    def two_kinds(self) -> bool:
+        return bool(self._ledger.two_kinds)
 
     @property
     def finished(self) -> bool:

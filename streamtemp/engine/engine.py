@@ -22,6 +22,7 @@ from streamtemp.store.directory import StateDirectory
 from streamtemp.store.manifest import saved_config
 from streamtemp.stream.source import Delivery
 from streamtemp.stream.times import EARLIEST, TimeUnit
+from streamtemp.stream.windower import StreamClock
 
 
 class Engine(Queries):
@@ -169,6 +170,12 @@ class Engine(Queries):
     def position(self) -> Any:
         """What the last checkpoint was given, or None."""
         return self._directory.manifest.position if self._directory and self._directory.manifest else None
+
+    @property
+    def clock(self) -> StreamClock:
+        """How far the stream has come, and which times are still in doubt."""
+        with self._learner.lock:
+            return self._learner.inbox.windower.clock
 
     def status(self) -> dict[str, Any]:
         """What became of the events, and how every model has scored so far."""

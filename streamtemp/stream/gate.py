@@ -34,6 +34,11 @@ class Gate:
         """Whether the clock runs and nothing waits."""
         return not self._places and bool(self._clock[LATEST] != UNSET)
 
+    @property
+    def latest(self) -> int | None:
+        """The latest time that has been accepted."""
+        return None if self._clock[LATEST] == UNSET else int(self._clock[LATEST])
+
     def sift(
         self, events: EventBatch, file: str, lines: Array, rule: WindowRule
     ) -> tuple[EventBatch, Refuted | None]:

@@ -35,6 +35,16 @@ class Source(ABC):
         """Whether nothing more will ever come."""
         return False
 
+    @property
+    def connected(self) -> bool:
+        """Whether None from `read` means caught up, and not out of reach."""
+        return True
+
+    @property
+    def two_kinds(self) -> bool | None:
+        """Whether the columns name two kinds of thing, such as users and items. None before the first row."""
+        return None
+
     @abstractmethod
     def close(self) -> None:
         """Let go of files and connections."""

@@ -30,6 +30,16 @@ class Window:
         return int(np.searchsorted(self.events.time, self.start))
 
 
+@dataclass(frozen=True)
+class StreamClock:
+    """Where a stream stands in its own time, in microseconds."""
+
+    latest: int | None  # Of the accepted events.
+    doubtful: list[int]  # The times of the events that wait to be confirmed, ascending.
+    length: int | None  # A window's, with its lateness. None where windows have no fixed length.
+    only_late: bool  # Whether the stream has yet to reach the open window.
+
+
 @dataclass
 class _OpenWindow:
     floor: int
@@ -61,6 +71,12 @@ class Windower:
     def held(self) -> EventBatch:
         """The events whose time is in doubt."""
         return self._gate.held
+
+    @property
+    def clock(self) -> StreamClock:
+        latest, (width, lateness, size) = self._gate.latest, self.rule.reach
+        only_late = not size and latest is not None and latest < self.rule.frontier * width
+        return StreamClock(latest, sorted(self.held.time.tolist()), None if size else width + lateness, only_late)
 
     def slack(self) -> tuple[int, int, int]:
         """How many events can come, from when until when, without being late or closing a window."""
