@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from streamtemp.cli import export, inspect, query, replay, status
+from streamtemp.cli import export, follow, inspect, query, replay, status
 from streamtemp.cli.terminal import TerminalLog, say
 from streamtemp.errors import StreamtempError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(replay.replay)
+app.command()(follow.follow)
 app.command()(inspect.inspect)
 app.command()(status.status)
 app.command()(query.recommend)

@@ -1,0 +1,143 @@
+"""`streamtemp follow`: learn a live log, a pipe or a broker until told to stop."""
+
+import math
+import signal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamtemp.cli import options, reading
+from streamtemp.cli.status import show_status
+from streamtemp.cli.terminal import say
+from streamtemp.errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamtemp import Engine
+    from streamtemp.engine.reports import WindowReport
+    from streamtemp.service.follower import Follower
+
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="LOG...",
+        help="Files, folders or globs; - for standard input; kafka://host/topic; or redis://host/key.",
+        show_default=False,
+    ),
+]
+Idle = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LENGTH",
+        help="Close the open window after this long with nothing to read, or never. By default, one window.",
+        rich_help_panel="Engine",
+        show_default=False,
+    ),
+]
+
+
+def follow(
+    context: typer.Context,
+    logs: Inputs,
+    state: options.State,
+    window: options.Window = None,
+    model: options.Model = None,
+    settings: options.Settings = None,
+    bipartite: options.Bipartite = None,
+    undirected: options.Undirected = None,
+    lateness: options.Lateness = None,
+    idle: Idle = None,
+    seed: options.Seed = None,
+    max_nodes: options.MaxNodes = None,
+    device: options.Device = None,
+    src: reading.Src = None,
+    dst: reading.Dst = None,
+    time: reading.Time = None,
+    weight: reading.Weight = None,
+    weights: reading.Weights = None,
+    where: reading.Where = None,
+    time_unit: reading.TimeUnit = None,
+    time_format: reading.TimeFormat = None,
+    encoding: reading.Encoding = None,
+    json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Learn events as they arrive. A state that `replay` or `follow` left is continued, with its settings."""
+    with stop_signals() as stopping, ExitStack() as stack:
+        follower = _follower(stack, logs, state, options.engine_options(context), context.params)
+        follower.run(stopping)
+        show_status(follower.engine.status(), json)
+
+
+@contextmanager
+def stop_signals() -> Iterator[Callable[[], bool]]:
+    """Says whether SIGTERM or Ctrl-C has come. A second one ends the process at once, which is safe too."""
+    received: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        for other in before:
+            signal.signal(other, signal.SIG_DFL)
+
+    before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
+    for number in before:
+        signal.signal(number, note)
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _follower(
+    stack: ExitStack, logs: list[str], state: Path, chosen: dict[str, Any], given: Mapping[str, Any]
+) -> "Follower":
+    from streamtemp import Engine
+    from streamtemp.service.follower import Follower
+    from streamtemp.store.manifest import saved_config
+    from streamtemp_connectors.live import open_live
+
+    idle, saved = _idle_seconds(given["idle"]), saved_config(state)
+    if saved and saved["cuts"] is not None:
+        raise SettingsError(f"{state} was cut into {saved['window']}, so it cannot take further events.")
+    if not saved and "window" not in chosen:
+        raise SettingsError(f"There is no state in {state} yet, so give a window, as in --window 1h.")
+    engine = stack.enter_context(Engine.open(state, **chosen) if saved else Engine(**chosen, state=state))
+    position = engine.position
+    if not isinstance(position, dict | None):
+        raise SettingsError(f"{state} belongs to a program that keeps its own position. Use a new directory.")
+    inherited = {"time_unit": (saved or {}).get("time_unit")} | (position or {}).get("reading", {}).get(
+        "options", {}
+    )
+    how = reading.read_options(inherited | {name: value for name, value in given.items() if value})
+    source = stack.enter_context(open_live(logs, how, position))
+
+    def as_bipartite() -> "Engine":
+        say("Using --bipartite, because the columns name two kinds of thing.")
+        return stack.enter_context(Engine(**chosen, bipartite=True, state=state))
+
+    undecided = not saved and "bipartite" not in chosen
+    return Follower(
+        engine, source, idle, as_bipartite=as_bipartite if undecided else None, on_commit=_announce
+    )
+
+
+def _idle_seconds(text: str | None) -> float | None:
+    from streamtemp.stream.times import SECOND, parse_length
+
+    if text is None:
+        return None
+    seconds = math.inf if text == "never" else parse_length(text, "s", "idle time") / SECOND
+    if not seconds:
+        raise SettingsError(
+            "--idle must be longer than 0. To close windows by event time alone, say --idle never."
+        )
+    return seconds
+
+
+def _announce(report: "WindowReport") -> None:
+    model, metrics = next(iter(report.metrics.items()))
+    score = "" if metrics["mrr"] is None else f" {model} had predicted it with MRR {metrics['mrr']:.3f}."
+    say(f"Saved window {report.window:,}, from {report.start}: {report.events:,} events.{score}")

@@ -1,0 +1,1 @@
+"""Running for months: following a live source, and answering over HTTP."""

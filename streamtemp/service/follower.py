@@ -1,0 +1,120 @@
+"""The loop of `follow`: read, learn, close what a quiet stream leaves open, commit."""
+
+import logging
+from collections.abc import Callable
+
+from streamtemp import Engine
+from streamtemp.engine.reports import WindowReport
+from streamtemp.errors import StreamtempError
+from streamtemp.service.allowance import Allowance
+from streamtemp.service.quiet import Clocks, Quiet
+from streamtemp.stream.source import Delivery, Source
+
+_log = logging.getLogger(__name__)
+POLL = 0.1
+_LATE_SHARE, _LATE_SAMPLE, _LATE_PAUSE = (
+    0.05,
+    100,
+    600,
+)  # Of at least so many events, once in so many seconds.
+
+
+class Follower:
+    """One thread runs it. Any other may query its `engine` meanwhile."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        source: Source,
+        idle: float | None = None,
+        *,
+        as_bipartite: Callable[[], Engine] | None = None,
+        on_commit: Callable[[WindowReport], None] | None = None,
+        clocks: Clocks | None = None,
+    ) -> None:
+        """`as_bipartite` opens the engine that takes over if the first row names two kinds of thing.
+
+        `on_commit` is told of the newest window, after each checkpoint that holds a new one.
+        """
+        self.engine, self.source, self.position = engine, source, engine.position
+        self.caught_up = False
+        self._as_bipartite, self._on_commit = as_bipartite, on_commit
+        self._clocks = clocks = clocks or Clocks()
+        self._quiet, self._allowance = Quiet(idle, clocks), Allowance(clocks.monotonic)
+        self._quiet.start_again(engine.clock)
+        self._before_first_row: list[Delivery] = []
+        self._newest: WindowReport | None = None
+        self._unsaved = False
+        self._judged, self._silent_until = engine.status()["events"], clocks.monotonic()
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        """Go on until told to stop, which leaves the open windows open, or until the source ends."""
+        while not stopping():
+            if self.source.finished:
+                if not self._as_bipartite:
+                    self.engine.finish(self.position)
+                return
+            self.step()
+        self._commit()
+
+    def step(self) -> None:
+        """Read once and do what follows from it. With nothing to read, wait a moment."""
+        try:
+            delivery = self.source.read()
+        except (StreamtempError, OSError):
+            self._commit()  # What has been read is sound, and a pipe would not give it again.
+            raise
+        self.caught_up = delivery is None and self.source.connected
+        if delivery:
+            self._feed(delivery)
+        elif not self.caught_up:
+            self._quiet.start_again(self.engine.clock)
+        elif self._quiet.long_enough(stream := self.engine.clock):
+            self._note(self.engine.close_idle(self._quiet.trusted_until(stream)))
+        if self._allowance.due(caught_up=delivery is None):
+            self._commit()
+        if delivery is None and not self.source.finished:
+            self._quiet.wait(POLL)
+
+    def _feed(self, delivery: Delivery) -> None:
+        if self._as_bipartite and self.source.two_kinds:
+            self.engine.close()
+            self.engine = self._as_bipartite()
+            for earlier in self._before_first_row:
+                self.engine.feed(earlier)
+        if self.source.two_kinds is not None or len(delivery.events):
+            self._as_bipartite, self._before_first_row = None, []
+        elif self._as_bipartite and (delivery.rejects or delivery.skipped):
+            self._before_first_row.append(delivery)
+        self._note(self.engine.feed(delivery))
+        self.position, self._unsaved = delivery.position, True
+        if len(delivery.events):
+            self._quiet.start_again(self.engine.clock)
+            self._warn_if_late()
+
+    def _note(self, reports: list[WindowReport]) -> None:
+        if reports:
+            self._newest, self._unsaved = reports[-1], True
+
+    def _commit(self) -> None:
+        # A checkpoint would settle whether the network is bipartite, so none is made before the first row.
+        if self._unsaved and not self._as_bipartite:
+            with self._allowance.spending():
+                self.engine.checkpoint(self.position)
+            if self._newest and self._on_commit:
+                self._on_commit(self._newest)
+            self._newest, self._unsaved = None, False
+
+    def _warn_if_late(self) -> None:
+        counts, now = self.engine.status()["events"], self._clocks.monotonic()
+        read, late = (counts[name] - self._judged[name] for name in ("read", "late"))
+        if read < _LATE_SAMPLE:
+            return
+        self._judged = counts
+        if late > _LATE_SHARE * read and now >= self._silent_until:
+            self._silent_until = now + _LATE_PAUSE
+            _log.warning(
+                "%s of the last %s events came after their window had closed, so they are not scored. "
+                "Windows stay open longer with a longer --idle, or with --lateness in a new state.",
+                *(f"{late:,}", f"{read:,}"),
+            )
