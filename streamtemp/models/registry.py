@@ -7,6 +7,11 @@ from streamtemp.models.model import Model
 
 MODELS = {
     "retrofit": "streamtemp.models.retrofit:Retrofit",
+    "static": "streamtemp.models.static:Static",
+    "homo-lt": "streamtemp.models.homo_lt:HomoLT",
+    "heter-lt": "streamtemp.models.heter_lt:HeterLT",
+    "bcgd": "streamtemp.models.bcgd:BCGD",
+    "dtine": "streamtemp.models.dtine:DTINE",
     "edgebank": "streamtemp.models.baselines:EdgeBank",
     "recency": "streamtemp.models.baselines:Recency",
     "popularity": "streamtemp.models.baselines:Popularity",
