@@ -53,7 +53,7 @@ class Spectral(Embedder):
         with serial_blas():
             over_blocks(begin, graph.nodes, BLOCK)
             warm = start is not None and start.any()
-            steps = self.iterations * (1 if warm else 3) * (2 if graph.edges < _SMALL else 1)
+            steps = self.iterations * (1 if warm else 3) * (3 if graph.edges < _SMALL else 1)
             for step in range(steps):
                 if step:
                     basis, image = image, basis

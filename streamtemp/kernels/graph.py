@@ -52,8 +52,10 @@ class Graph(NamedTuple):
 def _row_sums(indptr: Array, weights: Array) -> Array:
     sums = np.zeros(len(indptr) - 1, np.float32)
     for row in range(len(sums)):
+        total = 0.0
         for edge in range(indptr[row], indptr[row + 1]):
-            sums[row] += weights[edge]
+            total += weights[edge]
+        sums[row] = total
     return sums
 
 

@@ -25,18 +25,15 @@ class PairMemory:
         self._half_life = half_life
         self.age = 0.0  # In half-lives.
         self.fresh = 0  # Links since the last consolidation.
+        self.pairs = 0.0  # At the last consolidation. A pair that has faded to a tenth counts as a tenth.
         self._graph = Graph.from_edges(0, np.empty(0, np.int32), np.empty(0, np.int32))
         self._graph_age = 0.0
         self._links = np.zeros(0, [("src", np.int32), ("dst", np.int32), ("weight", np.float32), ("age", float)])
 
-    @property
-    def pairs(self) -> int:
-        return self._graph.edges
-
     def add(self, snapshot: Snapshot, nodes: int) -> None:
         src, dst, weight = upper_edges(*snapshot.links, snapshot.nodes)
-        # However short the windows, half a life lasts until there have been as many links as nodes.
-        self.age += snapshot.elapsed * min(1 / self._half_life, len(src) / max(nodes, 1))
+        # However short the windows, half a life lasts until there have been a link for every two nodes.
+        self.age += snapshot.elapsed * min(1 / self._half_life, 2 * len(src) / max(nodes, 1))
         self._links = with_room(self._links, self.fresh + len(src))
         added = self._links[self.fresh : self.fresh + len(src)]
         added["src"], added["dst"], added["weight"], added["age"] = src, dst, weight, self.age
@@ -50,11 +47,13 @@ class PairMemory:
         old.resize((size, size))
         old = old * np.float32(2 ** (self._graph_age - self.age))
         total = old + Graph.from_edges(size, links["src"], links["dst"], faded).to_scipy()
-        floor = _FAINT * np.median(links["weight"][-10_000:]) if self.fresh else 0.0
+        usual = np.median(links["weight"][-10_000:])
+        floor = _FAINT * usual
         if (excess := total.nnz - 2 * _PAIRS_A_NODE * max(size, 1000)) > 0:
             floor = max(floor, np.partition(total.data, excess)[excess])
         total.data[total.data < floor] = 0
         self._set(total)
+        self.pairs = float(np.minimum(total.data, usual).sum(dtype=np.float64) / usual / 2)
         self._graph_age, self.fresh = self.age, 0
         return self._graph
 
@@ -68,11 +67,12 @@ class PairMemory:
 
     def state(self) -> State:
         links = {name: self._links[name][: self.fresh] for name in self._links.dtype.names or ()}
-        return {"age": self.age, "graph_age": self._graph_age, "graph": self._graph._asdict(), "links": links}
+        plain = {"age": self.age, "graph_age": self._graph_age, "pairs": self.pairs}
+        return plain | {"graph": self._graph._asdict(), "links": links}
 
     def restore(self, state: State) -> None:
         self.age, self._graph_age, self._graph = state["age"], state["graph_age"], Graph(**state["graph"])
-        self.fresh = len(state["links"]["src"])
+        self.pairs, self.fresh = state["pairs"], len(state["links"]["src"])
         self._links = np.zeros(self.fresh, self._links.dtype)
         for name, column in state["links"].items():
             self._links[name] = column
