@@ -7,15 +7,18 @@ from typing import Annotated
 
 import typer
 
-from streamtemp.cli import export, follow, inspect, query, replay, status
+from streamtemp.cli import compare, export, follow, inspect, query, replay, report, serve, status
 from streamtemp.cli.terminal import TerminalLog, say
 from streamtemp.errors import StreamtempError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(replay.replay)
 app.command()(follow.follow)
+app.command()(serve.serve)
 app.command()(inspect.inspect)
+app.command()(compare.compare)
 app.command()(status.status)
+app.command()(report.report)
 app.command()(query.recommend)
 app.command()(query.similar)
 app.command()(query.rank)

@@ -1,0 +1,125 @@
+"""`streamtemp compare`: several models in one pass over a log, scored on the same samples."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streamtemp.cli import options, reading
+from streamtemp.cli.replay import Logs, Snapshots, replayed
+from streamtemp.cli.terminal import out, print_json, print_table, printable, say
+from streamtemp.errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamtemp import Engine
+
+_COLUMNS = {"AUC": "auc", "AP": "ap", "MRR": "mrr", "new MRR": "new_mrr"}
+
+
+def compare(
+    context: typer.Context,
+    logs: Logs,
+    models: Annotated[
+        str,
+        typer.Option(metavar="A,B,C", help="The models. --set A.NAME=VALUE gives one a setting of its own."),
+    ],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="Also plot it, in an .html file.")
+    ] = None,
+    window: options.Window = None,
+    snapshots: Snapshots = None,
+    settings: options.Settings = None,
+    bipartite: options.Bipartite = None,
+    undirected: options.Undirected = None,
+    lateness: options.Lateness = None,
+    seed: options.Seed = None,
+    max_nodes: options.MaxNodes = None,
+    device: options.Device = None,
+    src: reading.Src = None,
+    dst: reading.Dst = None,
+    time: reading.Time = None,
+    weight: reading.Weight = None,
+    weights: reading.Weights = None,
+    where: reading.Where = None,
+    time_unit: reading.TimeUnit = None,
+    time_format: reading.TimeFormat = None,
+    encoding: reading.Encoding = None,
+    json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Run several models side by side, and show the accuracy, time and memory of each."""
+    from streamtemp.report.pages import check_destination, comparison_page, write_page
+
+    if output:
+        check_destination(output)
+    chosen = options.engine_options(context)
+    (model, own), *rivals = _shared_out(chosen["settings"], models).items()
+    chosen |= {"model": model, "settings": own, "rivals": dict(rivals)}
+    _warm_up(chosen)
+    with replayed(logs, reading.read_options(context.params), chosen, snapshots, None) as engine:
+        if json:
+            print_json(engine.status() | {"costs": engine.costs()})
+        else:
+            _show(engine)
+        if output:
+            write_page(output, comparison_page(engine, title=", ".join(Path(log).name for log in logs[:3])))
+            say(f"Wrote {output}.")
+
+
+def _shared_out(settings: dict[str, Any], models: str) -> dict[str, dict[str, Any]]:
+    """Each model's settings: those given under its name, and the plain ones that it has."""
+    from streamtemp.models.registry import model_class
+
+    names = [name.strip() for name in models.split(",") if name.strip()]
+    if not names:
+        raise SettingsError("--models takes names with commas between them, as in retrofit,static.")
+    shares: dict[str, dict[str, Any]] = {name: {} for name in names}
+    for setting, value in settings.items():
+        if owner := next((name for name in names if setting.startswith(f"{name}.")), None):
+            shares[owner][setting.removeprefix(f"{owner}.")] = value
+            continue
+        takers = [
+            name for name in names if setting.partition(".")[0] in model_class(name).schema.model_fields
+        ]
+        if not takers:
+            raise SettingsError(f"None of these models has the setting {setting!r}.")
+        for name in takers:
+            shares[name].setdefault(setting, value)
+    return shares
+
+
+def _warm_up(chosen: dict[str, Any]) -> None:
+    """Otherwise the first model to need a kernel would be charged for compiling or loading it."""
+    from streamtemp import Engine
+    from streamtemp.sample import drifting_communities
+
+    kept = ("model", "settings", "rivals", "bipartite", "undirected")
+    engine = Engine("1d", **{name: chosen[name] for name in kept if name in chosen})
+    for day in drifting_communities(nodes=200, events=2400, days=8):
+        engine.push(day.src, day.dst, day.time)
+
+
+def _show(engine: "Engine") -> None:
+    from streamtemp.report.scores import summary
+
+    status, costs = engine.status(), engine.costs()
+    standings, rows = summary(engine.metrics(), status["metrics"]), []
+    for place, (model, cost) in enumerate(costs.items()):
+        scores = [_with_margin(standings[name][place]) for name in _COLUMNS.values()]
+        figures = cost["learn_seconds"], cost["score_seconds"], cost["state_bytes"] / 1e6
+        rows.append([model, *scores, *(f"{figure:.2f}" for figure in figures)])
+    events = status["events"]
+    fates = ", ".join(f"{count:,} {fate}" for fate, count in events.items() if count and fate != "read")
+    out.print(f"{events['read']:,} events" + (f": {fates}" if fates else ""))
+    out.print(f"{status['nodes']:,} nodes, {status['windows']:,} windows of {printable(status['window'])}\n")
+    print_table(["model", *_COLUMNS, "learn s", "score s", "state MB"], rows)
+    for model, standing in zip(costs, standings["mrr"], strict=True):
+        if (lead := standing.get("lead")) and lead["mean"] >= 0:
+            out.print(printable(f"\nIn MRR, {model} leads {lead['rival']} by {_with_margin(lead)}."))
+            break
+
+
+def _with_margin(standing: dict[str, Any]) -> str:
+    if standing["mean"] is None:
+        return "-"
+    return f"{standing['mean']:.3f}" + ("" if standing["margin"] is None else f"±{standing['margin']:.3f}")

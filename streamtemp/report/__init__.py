@@ -1,0 +1,1 @@
+"""Pages that show an engine's results, each a single HTML file that works offline."""

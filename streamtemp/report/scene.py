@@ -1,0 +1,100 @@
+"""The animation's frames, and the nodes that moved most, from an engine's trajectories."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy.linalg import orthogonal_procrustes
+
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parallel import serial_blas
+from streamtemp.report.communities import communities
+from streamtemp.report.layout import first_layout, next_layout
+from streamtemp.report.neighbours import affinities, units
+
+_GRID = 4000  # Places are whole numbers up to this, which keeps the page small.
+_MOVERS = 15
+
+
+class Node(NamedTuple):
+    id: str  # As text, since JavaScript would round a large integer.
+    side: str | None
+
+
+class Frame(NamedTuple):
+    window: int
+    end: Any
+    nodes: Array  # Places in the list of all nodes.
+    active: Array  # Which of them had an event since the frame before.
+    vectors: Array
+
+
+def frames_of(trajectories: pa.Table) -> tuple[list[Node], list[Frame]]:
+    ids = map(str, trajectories["node"].to_pylist())
+    sided = "side" in trajectories.column_names
+    named = list(map(Node, ids, trajectories["side"].to_pylist() if sided else [None] * len(trajectories)))
+    numbers = {node: number for number, node in enumerate(dict.fromkeys(named))}
+    nodes, windows = np.array([numbers[node] for node in named]), trajectories["window"].to_numpy()
+    column, last_active = trajectories["vector"].combine_chunks(), trajectories["last_active"].to_numpy()
+    vectors = column.flatten().to_numpy().reshape(-1, column.type.list_size)
+    frames: list[Frame] = []
+    for window in np.unique(windows).tolist():
+        rows = np.flatnonzero(windows == window)
+        active = last_active[rows] > (frames[-1].window if frames else 0)
+        frames.append(Frame(window, trajectories["end"][rows[0]].as_py(), nodes[rows], active, vectors[rows]))
+    return list(numbers), frames
+
+
+def staged(frames: Sequence[Frame], count: int) -> tuple[list[Array], list[Array]]:
+    """The places and the communities in each frame.
+
+    The work runs backward, since the last frame knows most, and so makes the best plan for the others.
+    """
+    places, groups = np.full((count, 2), np.nan), np.full(count, -1)
+    layouts, memberships, unused = [], [], 0
+    with serial_blas():
+        for frame in reversed(frames):
+            affinity, before = affinities(frame.vectors), places[frame.nodes]
+            strangers = np.isnan(before).all()
+            layouts.append(
+                first_layout(affinity, frame.vectors) if strangers else next_layout(affinity, before)
+            )
+            memberships.append(communities(affinity, groups[frame.nodes], unused))
+            places[frame.nodes], groups[frame.nodes] = layouts[-1], memberships[-1]
+            unused = max(unused, int(groups.max()) + 1)
+    return _on_grid(layouts[::-1]), memberships[::-1]
+
+
+def movers(frames: Sequence[Frame], count: int) -> list[dict[str, Any]]:
+    """Who is furthest from where they were, as 1 − cosine once any turn of the whole space is undone.
+
+    A young vector mostly moves because it is still being learned, so the first quarter of a node's frames
+    is left out.
+    """
+    last = frames[-1]
+    present = np.zeros((len(frames), count), bool)
+    for place, frame in enumerate(frames):
+        present[place, frame.nodes] = True
+    settled = (present.cumsum(axis=0) > present.sum(axis=0) // 4).argmax(axis=0)
+    found = []
+    for place, frame in enumerate(frames[:-1]):
+        nodes, earlier, later = np.intersect1d(frame.nodes, last.nodes, return_indices=True)
+        if not (due := settled[nodes] == place).any():
+            continue
+        old, new = units(frame.vectors[earlier]), units(last.vectors[later])
+        distances = np.square(old[due] @ orthogonal_procrustes(old, new)[0] - new[due]).sum(axis=1) / 2
+        for node, distance in zip(nodes[due].tolist(), distances.tolist(), strict=True):
+            found.append({"node": node, "frame": place, "distance": round(distance, 3)})
+    return sorted((mover for mover in found if mover["distance"]), key=lambda mover: -mover["distance"])[
+        :_MOVERS
+    ]
+
+
+def _on_grid(layouts: list[Array]) -> list[Array]:
+    """One turn and one scale for all frames, with the longer axis across."""
+    everything = np.concatenate(layouts)
+    centred = everything - everything.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    low, span = (everything @ axes).min(axis=0), np.ptp(everything @ axes, axis=0).max() or 1
+    return [np.rint((layout @ axes - low) / span * _GRID).astype(int) for layout in layouts]

@@ -1,0 +1,125 @@
+"""The table of metrics as curves and summaries, with 95% intervals."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import stats
+
+from streamtemp.evaluation.metrics import MEASURES, TASKS
+from streamtemp.kernels.jit import Array
+from streamtemp.stream.times import MICROS, SECOND, unit_shown_by
+
+POINTS = 200  # A longer stream has several windows to a point.
+_BATCHES, _FEWEST = 20, 5
+_Z = 1.96
+
+
+def curves(metrics: pa.Table, models: list[str]) -> dict[str, Any]:
+    """The windows' facts, and each model's scores with their bounds, in at most `POINTS` points."""
+    tables = _by_model(metrics, models)
+    own = tables[models[0]]
+    starts = np.arange(0, len(own), -(-len(own) // POINTS))
+    windows = own["window"].to_numpy()
+
+    def mean(values: Array, weights: Array | float = 1.0) -> Array:
+        weights = np.where(np.isnan(values), 0, weights)
+        with np.errstate(invalid="ignore"):
+            means: Array = np.add.reduceat(np.nan_to_num(values) * weights, starts) / np.add.reduceat(
+                weights, starts
+            )
+        return means
+
+    def band(table: pa.Table, task: str, measure: str) -> list[list[float | None]]:
+        links = _numbers(table, task + "links")
+        means = mean(_numbers(table, task + measure), links)
+        return [_plain(line) for line in (means, *wilson(means, np.add.reduceat(links, starts)))]
+
+    facts = ("events", "edges", "new_nodes", "links", "new_links", "effective_rank", "moved")
+    return {
+        "first": windows[starts].tolist(),
+        "last": windows[np.append(starts[1:], len(own)) - 1].tolist(),
+        "times": time_labels(own["start"].take(starts).to_pylist()),
+        "drifts": np.add.reduceat(_numbers(own, "drift"), starts).astype(int).tolist(),
+        "facts": {name: _plain(mean(_numbers(own, name))) for name in facts},
+        "scores": {
+            task + measure: [band(table, task, measure) for table in tables.values()]
+            for task in TASKS
+            for measure in MEASURES
+        },
+    }
+
+
+def summary(metrics: pa.Table, means: dict[str, dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+    """For each metric and model: the mean, and its lead over the best other model, each with its margin."""
+    tables, rows = _by_model(metrics, list(means)), {}
+    for task in TASKS:
+        for name in (task + measure for measure in MEASURES):
+            scores = {model: _numbers(table, name) for model, table in tables.items()}
+            links = _numbers(next(iter(tables.values())), task + "links")
+            rows[name] = [
+                _standing(model, {m: means[m][name] for m in means}, scores, links) for model in means
+            ]
+    return rows
+
+
+def wilson(means: Array, counts: Array) -> tuple[Array, Array]:
+    """Wilson's bounds. A score between 0 and 1 varies no more than a coin with the same mean."""
+    spread = _Z * np.sqrt(np.maximum(counts * means * (1 - means), 0) + _Z**2 / 4)
+    centre = counts * means + _Z**2 / 2
+    return (centre - spread) / (counts + _Z**2), (centre + spread) / (counts + _Z**2)
+
+
+def margin(values: Array, links: Array) -> float | None:
+    """Half the interval of a weighted mean, by batch means, since neighbouring windows resemble each other."""
+    values, links = values[links > 0], links[links > 0]
+    if len(links) < _FEWEST:
+        return None
+    batches = min(len(links), _BATCHES)
+    starts = np.arange(batches) * len(links) // batches
+    errors = np.add.reduceat((values - np.average(values, weights=links)) * links, starts) / links.sum()
+    return float(stats.t.ppf(0.975, batches - 1) * np.sqrt(np.square(errors).sum() * batches / (batches - 1)))
+
+
+def time_labels(times: list[Any]) -> list[str]:
+    """Dates, no finer than they need be. Bare numbers stay so, unless they look like Unix times."""
+    if not isinstance(times[0], datetime):
+        seconds = [float(time * MICROS[unit_shown_by(time)] / SECOND) for time in times]
+        if not 3e8 < seconds[-1] < 4e9 or min(seconds) < 0 or max(seconds) > 4e9:
+            return [str(time) for time in times]
+        times = [datetime.fromtimestamp(second, UTC) for second in seconds]
+    texts = [time.replace(tzinfo=None).isoformat(" ", "milliseconds") for time in times]
+    for needless in (".000", ":00", " 00:00"):
+        if not all(text.endswith(needless) for text in texts):
+            break
+        texts = [text.removesuffix(needless) for text in texts]
+    return texts
+
+
+def _standing(model: str, means: dict[str, Any], scores: dict[str, Array], links: Array) -> dict[str, Any]:
+    if means[model] is None:
+        return {"mean": None, "margin": None}
+    rival = max((other for other in means if other != model), key=means.__getitem__)
+    lead = {
+        "rival": rival,
+        "mean": means[model] - means[rival],
+        "margin": margin(scores[model] - scores[rival], links),
+    }
+    return {"mean": means[model], "margin": margin(scores[model], links), "lead": lead}
+
+
+def _by_model(metrics: pa.Table, models: list[str]) -> dict[str, pa.Table]:
+    """An engine with no state directory lets its oldest rows go, perhaps from the middle of a window."""
+    tables = {model: metrics.filter(pc.field("model") == model) for model in models}
+    length = min(map(len, tables.values()))
+    return {model: table.slice(len(table) - length) for model, table in tables.items()}
+
+
+def _numbers(table: pa.Table, name: str) -> Array:
+    return np.asarray(table[name].cast(pa.float64()).to_numpy())
+
+
+def _plain(values: Array) -> list[float | None]:
+    return [None if np.isnan(value) else round(value, 4) for value in values.tolist()]
