@@ -1,0 +1,82 @@
+"""One Kafka partition: how far it has been delivered, and what has been fetched beyond that."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamtemp.kernels.jit import Array
+from streamtemp.stream.events import EventBatch, Reject
+from streamtemp.stream.source import Delivery
+from streamtemp_connectors.brokers.merge import LOOK_AHEAD, Waiting
+from streamtemp_connectors.parsing.parser import Rows
+
+GRACE = 0.5  # seconds for which an event waits in case a quiet partition gets an earlier one
+STEP = 20_000  # events of one partition in one delivery, at most
+
+
+class Mark(NamedTuple):
+    """A partition's share of a position. The last message's offset and timestamp identify the log."""
+
+    offset: int  # of the first message that has not been delivered
+    last: int | None = None  # None beside a stamp: the log is another, and is searched for later messages.
+    stamp: int | None = None
+
+    def covers(self, stamp: int) -> bool:
+        """Whether a message of another log seems to have been read. A future stamp proves nothing."""
+        return self.stamp is not None and 0 < stamp <= self.stamp <= time.time() * 1000
+
+
+class Partition:
+    def __init__(self, name: str, mark: Mark) -> None:
+        self.name, self.mark = name, mark
+        self.next = mark.offset  # The first offset that has not been fetched.
+        self.assigned = self.paused = self.at_end = False
+        self.passed = 0  # Messages of a replaced log that seem to have been read before.
+        self._offsets = self._stamps = np.empty(0, np.int64)  # of every waiting message
+        self._events = EventBatch.empty()
+        self._lines, self._arrivals = np.empty(0, np.int64), np.empty(0)  # of the events among them
+        self._rejects: list[Reject] = []
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def add(self, parsed: Delivery, offsets: Sequence[int], stamps: Sequence[int]) -> None:
+        self._offsets, self._stamps = np.append(self._offsets, offsets), np.append(self._stamps, stamps)
+        self._rejects += parsed.rejects
+        if len(parsed.events):
+            assert parsed.lines is not None
+            self._events = EventBatch.concat([self._events, parsed.events])
+            self._lines = np.append(self._lines, parsed.lines)
+            self._arrivals = np.append(self._arrivals, np.full(len(parsed.events), time.monotonic()))
+        self.next, self.at_end = offsets[-1] + 1, False
+
+    def waiting(self, end: int, room: int) -> Waiting:
+        """`end` is where the broker last said that the partition ends, and `room` is how many may wait."""
+        times: Array = self._events.time[:STEP]
+        whole = len(times) == len(self._events)
+        caught_up = whole and self.at_end and self.next >= end
+        stuck = not self.assigned or (self.paused and len(times) <= LOOK_AHEAD)
+        # Making a backlog wait too would limit its pace to one buffer in each period of grace.
+        backlog = int(np.searchsorted(self._lines, self._offsets[-room // 2])) if len(self) > room // 2 else 0
+        overdue = int(np.searchsorted(self._arrivals, time.monotonic() - GRACE, "right"))
+        return Waiting(times, caught_up or (whole and stuck), caught_up, max(overdue, backlog))
+
+    def take(self, count: int) -> Rows:
+        """The first so many events, and all that is no event up to the next one. The mark moves past them."""
+        size = len(self._events)
+        stop = int(self._lines[count]) if count < size else self.next
+        messages = int(np.searchsorted(self._offsets, stop))
+        rejected = bisect_left(self._rejects, stop, key=lambda reject: reject.line)
+        skipped, self.passed = messages - count - rejected + self.passed, 0
+        self.mark = self.mark._replace(offset=stop)
+        if not messages:
+            return Rows(self._events.slice(0, 0), skipped=skipped)
+        rows = Rows(self._events.slice(0, count), self._lines[:count], self._rejects[:rejected], skipped)
+        self.mark = Mark(stop, int(self._offsets[messages - 1]), int(self._stamps[messages - 1]))
+        self._offsets, self._stamps = self._offsets[messages:], self._stamps[messages:]
+        self._events, self._rejects = self._events.slice(count, size), self._rejects[rejected:]
+        self._lines, self._arrivals = self._lines[count:], self._arrivals[count:]
+        return rows

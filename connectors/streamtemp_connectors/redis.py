@@ -1,0 +1,165 @@
+"""Follow a Redis stream."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from streamtemp.errors import InputError, require
+from streamtemp.stream.source import Delivery, Source
+from streamtemp_connectors.brokers.access import Address, credentials, without
+from streamtemp_connectors.brokers.link import Link
+from streamtemp_connectors.files.ledger import Ledger
+from streamtemp_connectors.messages import Messages
+from streamtemp_connectors.options import ReadOptions
+
+log = logging.getLogger(__name__)
+BATCH = 5000  # entries in one delivery; the server serves nobody else while it gathers them
+TIMEOUT = 2.0  # seconds
+CLOCK_IDS = 10**12  # From here on, the first part of an id is taken for the server's clock.
+
+
+class RedisStream(Source):
+    """Follows `redis://host/key`.
+
+    Each entry is delivered exactly once and in order, across restarts and outages, provided that the stream
+    still holds it; if not, the loss is reported, and counted under "lost" in the position. The last id is
+    kept in the position alone: there is no consumer group, and nothing is written to the server.
+    """
+
+    def __init__(self, url: str, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
+        address, position = Address.parse(url, "REDIS"), position or {}
+        Ledger.for_live(position)  # It refuses the position of an interrupted replay.
+        self._key, self._messages = unquote(address.name), Messages(options, position)
+        self._name, self._streams = f"{address.db}/{self._key}", dict(position.get("redis", {}))
+        self._lost = int(position.get("lost", 0))
+        saved = self._streams.get(self._name, {})
+        self._id: str | None = saved.get("id")  # of the last entry delivered
+        self._passed: int | None = saved.get("passed")  # Entries ever added that are read or lost, if known.
+        self._missing = False
+
+        self._redis = require("redis", "redis")
+        self._link = Link(f"{address.scheme}://{address.hosts}/{address.name}")
+        (host, port), (username, self._password) = address.servers[0], credentials("REDIS")
+        self._client = self._redis.Redis(
+            host.strip("[]"),
+            port,
+            address.db,
+            username=username,
+            password=self._password,
+            ssl=address.scheme == "rediss",
+            ssl_check_hostname=True,
+            socket_timeout=TIMEOUT,
+            socket_connect_timeout=TIMEOUT,
+            retry=self._redis.retry.Retry(self._redis.backoff.NoBackoff(), 0),  # The next read is the retry.
+            protocol=2,
+        )
+
+    @property
+    def two_kinds(self) -> bool | None:
+        return self._messages.two_kinds
+
+    @property
+    def connected(self) -> bool:
+        """If so, None from `read` means that the stream has been delivered to its end."""
+        return self._link.is_up
+
+    def read(self) -> Delivery | None:
+        if not (answer := self._ask()):
+            return None
+        (info, entries), lost = answer, self._lost
+        self._account(info, len(entries))
+        if not entries and lost == self._lost:
+            return None
+        if entries:
+            self._id = entries[-1][0].decode()
+        self._streams = self._streams | {self._name: {"id": self._id, "passed": self._passed}}
+        position = {"redis": self._streams, "lost": self._lost}
+        messages = [fields for _, fields in entries]
+        delivery = self._messages.deliver(messages, range(len(entries)), self._key, position)
+        # An entry's place is the first part of its id, by which XRANGE finds it. Several can share one.
+        places = np.array([min(_parts(name)[0], 2**63 - 1) for name, _ in entries], np.int64)
+        return replace(
+            delivery,
+            time_unit=delivery.time_unit if len(delivery.events) else None,
+            rejects=[reject._replace(line=int(places[reject.line])) for reject in delivery.rejects],
+            lines=places[delivery.lines],
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _ask(self) -> tuple[dict[str, Any], list[Any]] | None:
+        """The stream's counts and its next entries, as they were at one moment."""
+        errors = self._redis.exceptions
+        try:
+            with self._client.pipeline(transaction=True) as both:
+                both.exists(self._key).xinfo_stream(self._key)
+                both.xrange(self._key, f"({self._id}" if self._id else "-", count=BATCH)
+                exists, info, entries = both.execute(raise_on_error=False)
+            if exists and isinstance(info, Exception):
+                raise info
+            if isinstance(entries, Exception):
+                raise entries
+        except errors.RedisError as error:
+            said = without([self._password], str(error)).rstrip(".")
+            refused = isinstance(error, errors.AuthenticationError | errors.NoPermissionError)
+            if refused and not self._link.was_ever_up:
+                raise InputError(
+                    f"{self._link.name} refused us: {said}. Check STREAMTEMP_REDIS_USERNAME and "
+                    "STREAMTEMP_REDIS_PASSWORD. The user needs MULTI, EXEC, EXISTS, XINFO and XRANGE."
+                ) from None
+            if said.startswith(("WRONGTYPE", "DB index")):
+                raise InputError(f"{self._link.name} is not a stream. The server says: {said}.") from None
+            self._link.down(said)
+            return None
+        self._link.up()
+        if not exists:
+            if not self._missing:
+                gone = " any more. Entries that were not read are lost" if self._id else " yet"
+                log.warning("Waiting for %s, which does not exist%s.", self._link.name, gone)
+            self._passed = None
+        elif "entries-added" not in info:
+            raise InputError(f"{self._link.name} cannot tell when entries are lost. Use Redis 7 or later.")
+        self._missing = not exists
+        return (info, entries) if exists else None
+
+    def _account(self, info: Mapping[str, Any], count: int) -> None:
+        """Notice lost entries. Reading skips them without a word, so the stream's counts must tell."""
+        added: int = info["entries-added"]
+        before: int | None  # How many entries had been added before these.
+        if count < BATCH:
+            before = added - count
+        elif not self._id or _parts(info["first-entry"][0]) > _parts(self._id):
+            before = added - info["length"]
+        else:  # Single entries that were deleted ahead of us show once the end is reached.
+            before = self._passed
+
+        went_back = self._id and _parts(info["last-generated-id"]) < _parts(self._id)
+        if went_back and _parts(self._id or "")[0] < CLOCK_IDS:
+            raise InputError(
+                f"{self._link.name} was read up to id {self._id}, and its ids have started again below that. "
+                "Go on under a new key, or start a new state directory."
+            )
+        if self._passed is not None and before is not None:
+            if before < self._passed:
+                log.error(
+                    "%s was made anew, or restored from an older copy. Entries that were not read before "
+                    "that are lost. It is read on after id %s.",
+                    *(self._link.name, self._id),
+                )
+            elif before > self._passed:
+                self._lost += before - self._passed
+                log.error(
+                    "%s: %s unread entries are lost: they were trimmed or deleted. Trim the stream less.",
+                    *(self._link.name, f"{before - self._passed:,}"),
+                )
+        self._passed = None if before is None else before + count
+
+
+def _parts(name: bytes | str) -> tuple[int, int]:
+    clock, _, sequence = (name.decode() if isinstance(name, bytes) else name).partition("-")
+    return int(clock), int(sequence)
