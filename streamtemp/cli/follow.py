@@ -1,18 +1,19 @@
 """`streamtemp follow`: learn a live log, a pipe or a broker until told to stop."""
 
 import math
-import signal
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from streamtemp.cli import options, reading
+from streamtemp.cli.serve import Listen, TokenFile, announced, stop_signals
 from streamtemp.cli.status import show_status
 from streamtemp.cli.terminal import say
 from streamtemp.errors import SettingsError
+from streamtemp.service.endpoint import Endpoint
 
 if TYPE_CHECKING:
     from streamtemp import Engine
@@ -61,34 +62,19 @@ def follow(
     time_unit: reading.TimeUnit = None,
     time_format: reading.TimeFormat = None,
     encoding: reading.Encoding = None,
+    listen: Listen = None,
+    token_file: TokenFile = None,
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
     """Learn events as they arrive. A state that `replay` or `follow` left is continued, with its settings."""
+    endpoint = None if listen is None else Endpoint.parse(listen, token_file)
     with stop_signals() as stopping, ExitStack() as stack:
         follower = _follower(stack, logs, state, options.engine_options(context), context.params)
+        if endpoint:
+            stack.enter_context(announced(follower, endpoint))
         follower.run(stopping)
         show_status(follower.engine.status(), json)
-
-
-@contextmanager
-def stop_signals() -> Iterator[Callable[[], bool]]:
-    """Says whether SIGTERM or Ctrl-C has come. A second one ends the process at once, which is safe too."""
-    received: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        received.append(number)
-        for other in before:
-            signal.signal(other, signal.SIG_DFL)
-
-    before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
-    for number in before:
-        signal.signal(number, note)
-    try:
-        yield lambda: bool(received)
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _follower(

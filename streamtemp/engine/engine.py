@@ -172,6 +172,11 @@ class Engine(Queries):
         return self._directory.manifest.position if self._directory and self._directory.manifest else None
 
     @property
+    def checkpoint_time(self) -> float | None:
+        """When the last checkpoint was made, in seconds since 1970."""
+        return self._directory.manifest.time if self._directory and self._directory.manifest else None
+
+    @property
     def clock(self) -> StreamClock:
         """How far the stream has come, and which times are still in doubt."""
         with self._learner.lock:

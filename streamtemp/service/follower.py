@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
 from streamtemp import Engine
 from streamtemp.engine.reports import WindowReport
@@ -37,14 +38,14 @@ class Follower:
         `on_commit` is told of the newest window, after each checkpoint that holds a new one.
         """
         self.engine, self.source, self.position = engine, source, engine.position
-        self.caught_up = False
+        self._caught_up = self._connected = False
         self._as_bipartite, self._on_commit = as_bipartite, on_commit
         self._clocks = clocks = clocks or Clocks()
         self._quiet, self._allowance = Quiet(idle, clocks), Allowance(clocks.monotonic)
         self._quiet.start_again(engine.clock)
         self._before_first_row: list[Delivery] = []
         self._newest: WindowReport | None = None
-        self._unsaved = False
+        self._unsaved = self._untold = False
         self._judged, self._silent_until = engine.status()["events"], clocks.monotonic()
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -64,10 +65,11 @@ class Follower:
         except (StreamtempError, OSError):
             self._commit()  # What has been read is sound, and a pipe would not give it again.
             raise
-        self.caught_up = delivery is None and self.source.connected
+        self._connected = self.source.connected
+        self._caught_up = delivery is None and self._connected
         if delivery:
             self._feed(delivery)
-        elif not self.caught_up:
+        elif not self._connected:
             self._quiet.start_again(self.engine.clock)
         elif self._quiet.long_enough(stream := self.engine.clock):
             self._note(self.engine.close_idle(self._quiet.trusted_until(stream)))
@@ -75,6 +77,14 @@ class Follower:
             self._commit()
         if delivery is None and not self.source.finished:
             self._quiet.wait(POLL)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "caught_up": self._caught_up,
+            "connected": self._connected,
+            "lost": (self.position or {}).get("lost", 0),
+            "last_window": self._newest and self._newest.metrics,
+        }
 
     def _feed(self, delivery: Delivery) -> None:
         if self._as_bipartite and self.source.two_kinds:
@@ -94,16 +104,16 @@ class Follower:
 
     def _note(self, reports: list[WindowReport]) -> None:
         if reports:
-            self._newest, self._unsaved = reports[-1], True
+            self._newest, self._unsaved, self._untold = reports[-1], True, True
 
     def _commit(self) -> None:
         # A checkpoint would settle whether the network is bipartite, so none is made before the first row.
         if self._unsaved and not self._as_bipartite:
             with self._allowance.spending():
                 self.engine.checkpoint(self.position)
-            if self._newest and self._on_commit:
+            if self._untold and self._newest and self._on_commit:
                 self._on_commit(self._newest)
-            self._newest, self._unsaved = None, False
+            self._unsaved = self._untold = False
 
     def _warn_if_late(self) -> None:
         counts, now = self.engine.status()["events"], self._clocks.monotonic()

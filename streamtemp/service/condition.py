@@ -1,0 +1,73 @@
+"""How a running service is doing: as /status gives it, and as Prometheus reads it."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from streamtemp.service.served import Served
+from streamtemp.stream.times import SECOND
+
+_COUNTERS = {
+    "read": ("events_read", "Rows read. Each has one fate."),
+    "late": ("events_late", "Events that came after their window had closed."),
+    "unknown": ("events_unknown", "Events that were not scored because a node was new."),
+    "lost": ("messages_lost", "Messages that a broker dropped before they were read."),
+    "windows": ("windows", "Closed windows."),
+    "dropped_nodes": ("dropped_nodes", "Idle nodes dropped to keep to the budget."),
+    "drifts": ("drifts", "Windows that raised a drift alarm."),
+}
+_GAUGES = {
+    "nodes": "Known nodes.",
+    "doubtful": "Pending events whose time is far ahead, and not yet confirmed.",
+    "lag_seconds": "The wall clock less the latest event's time.",
+    "checkpoint_age_seconds": "Time since the last checkpoint. None is made while nothing changes.",
+    "caught_up": "1 if the last read found the end of the input.",
+    "connected": "1 unless the broker is out of reach.",
+    "effective_rank": "Of the last window's vectors. Near 1, they have collapsed.",
+}
+_SCORES = {
+    "metrics": ("score", "The mean over all windows, each predicted before it was learned."),
+    "last_window": ("window_score", "The same for the last window alone."),
+}
+
+
+def condition(served: Served) -> dict[str, Any]:
+    engine, now = served.engine, time.time()
+    with engine.frozen():
+        status, stream, saved = engine.status(), engine.clock, engine.checkpoint_time
+    return {
+        **status,
+        "doubtful": len(stream.doubtful),
+        "lag_seconds": None if stream.latest is None else now - stream.latest / SECOND,
+        "checkpoint_age_seconds": None if saved is None else now - saved,
+        **served.facts(),
+    }
+
+
+class ConditionCollector(Collector):
+    def __init__(self, served: Served) -> None:
+        self._served = served
+
+    def collect(self) -> Iterator[Metric]:
+        status = condition(self._served)
+        figures = status | status["events"]
+        fates = GaugeMetricFamily("streamtemp_events", "Rows read, by their fate.", labels=["fate"])
+        for fate in ("learned", "pending", "skipped", "rejected"):
+            fates.add_metric([fate], figures[fate])
+        yield fates
+        for key, (name, meaning) in _COUNTERS.items():
+            if key in figures:
+                yield CounterMetricFamily(f"streamtemp_{name}", meaning, figures[key])
+        for name, meaning in _GAUGES.items():
+            if figures.get(name) is not None:
+                yield GaugeMetricFamily(f"streamtemp_{name}", meaning, figures[name])
+        for key, (name, meaning) in _SCORES.items():
+            scores = GaugeMetricFamily(f"streamtemp_{name}", meaning, labels=["model", "metric"])
+            for model, metrics in (status.get(key) or {}).items():
+                for metric, value in metrics.items():
+                    if value is not None and not metric.endswith("links"):
+                        scores.add_metric([model, metric], value)
+            yield scores

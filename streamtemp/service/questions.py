@@ -1,0 +1,115 @@
+"""The questions that HTTP takes, their limits, and how an engine answers each."""
+
+from abc import abstractmethod
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from streamtemp import Engine
+from streamtemp.engine.queries import Ranking, Side
+from streamtemp.errors import InputError
+
+MAX_BODY = 1 << 20
+MAX_K = MAX_BASKET = MAX_VECTORS = 1000
+MAX_IDS = 20_000
+
+Id = Annotated[
+    str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)
+]
+K = Annotated[int, Field(ge=1, le=MAX_K, description="How many to give.")]
+OnSide = Annotated[Side, Field(description="Which is meant, if a source and a destination share the id.")]
+
+
+class Scored(BaseModel):
+    node: str | int
+    score: float
+    reason: str | None = None
+
+
+class Vector(BaseModel):
+    node: str | int
+    vector: list[float]
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # A misspelt filter must not pass for no filter.
+
+    @abstractmethod
+    def answer(self, engine: Engine) -> list[Any]: ...
+
+
+class _Filtered(Question):
+    exclude_seen: bool = Field(False, description="Leave out what the node has reached before.")
+    allow: list[Id] | None = Field(None, max_length=MAX_IDS, description="Give only these.")
+    exclude: list[Id] | None = Field(None, max_length=MAX_IDS, description="Never give these.")
+
+    def filters(self, engine: Engine) -> dict[str, Any]:
+        allow, exclude = _own(engine, self.allow), _own(engine, self.exclude)
+        return {"exclude_seen": self.exclude_seen, "allow": allow, "exclude": exclude}
+
+
+class Recommend(_Filtered):
+    """A node's likeliest next destinations. An unknown node gets what is popular now."""
+
+    node: Id | None = None
+    basket: list[Id] | None = Field(
+        None, max_length=MAX_BASKET, description="In place of a node: destinations."
+    )
+    k: K = 10
+    explain: bool = Field(False, description="Give each result's main reason.")
+
+    def answer(self, engine: Engine) -> list[Scored]:
+        if (self.node is None) == (self.basket is None):
+            raise InputError("Give a node or a basket, one of the two.")
+        node, basket = None if self.node is None else engine.parse_id(self.node), _own(engine, self.basket)
+        filters = self.filters(engine)
+        with engine.frozen():
+            results = _scored(engine.recommend(node, self.k, basket=basket, **filters))
+            if self.explain:
+                reasons = engine.explain(node, [result.node for result in results], basket)
+                for result, reason in zip(results, reasons, strict=True):
+                    result.reason = reason
+        return results
+
+
+class Similar(_Filtered):
+    """The nodes whose vectors are nearest to a node's, with their cosines."""
+
+    node: Id
+    k: K = 10
+    side: OnSide = None
+
+    def answer(self, engine: Engine) -> list[Scored]:
+        return _scored(engine.similar(engine.parse_id(self.node), self.k, self.side, **self.filters(engine)))
+
+
+class Rank(_Filtered):
+    """Given destinations in order for a node, best first. Unknown ones come last."""
+
+    node: Id
+    items: list[Id] = Field(max_length=MAX_IDS)
+
+    def answer(self, engine: Engine) -> list[Scored]:
+        items = [engine.parse_id(item) for item in self.items]
+        return _scored(engine.rank(engine.parse_id(self.node), items, **self.filters(engine)))
+
+
+class Vectors(Question):
+    """Each node's vector."""
+
+    nodes: list[Id] = Field(min_length=1, max_length=MAX_VECTORS)
+    side: OnSide = None
+    forecast: bool = Field(False, description="Give those of the next window.")
+
+    def answer(self, engine: Engine) -> list[Vector]:
+        nodes = [engine.parse_id(node) for node in self.nodes]
+        rows = engine.vectors(nodes, self.side, self.forecast).tolist()
+        return [Vector(node=node, vector=row) for node, row in zip(nodes, rows, strict=True)]
+
+
+def _own(engine: Engine, texts: list[str] | None) -> list[str | int] | None:
+    return None if texts is None else [engine.parse_id(text) for text in texts]
+
+
+def _scored(ranking: Ranking) -> list[Scored]:
+    return [Scored(node=node, score=score) for node, score in ranking]
