@@ -20,6 +20,7 @@ from streamtemp.embedders.embedder import Embedder
 from streamtemp.evaluation.smoothness import Task, cut, hadamard, snapshots_of
 from streamtemp.kernels.graph import Graph
 from streamtemp.models import factorisation
+from streamtemp.models.retrofit import retrofit
 from streamtemp.models.succession import embed_next
 from streamtemp.models.transition import Heterogeneous, Homogeneous
 
@@ -105,14 +106,10 @@ def retrofitted(task, base, dim):
     (first, graph), *later = windows(task)
     start = np.zeros((task.nodes, dim), np.float32)
     start[first] = Cached(method=base[0], settings=base[1], dim=dim).fit(graph)
-    means = [(nodes, normalize(graph.to_scipy(), "l1")) for nodes, graph in later]
     for alpha in 0.1, 1, 10:
         vectors = start.copy()
-        for nodes, mean in means:
-            prior = rows = vectors[nodes]
-            for _ in range(20):
-                rows = (alpha * prior + mean @ rows) / (alpha + 1)
-            vectors[nodes] = rows
+        for nodes, links in later:
+            vectors[nodes] = retrofit(links, vectors[nodes], np.full(len(nodes), alpha), sweeps=20)
         yield "RET", f"{label(base)}, α {alpha}", vectors
         yield "RET", f"{label(base)}, α {alpha}, unit rows", normalize(vectors)
 
