@@ -31,6 +31,7 @@ class Decomposition(Embedder):
         vectors = np.zeros((graph.nodes, self.dim), np.float32)
         if graph.weights.any():
             adjacency = graph.to_scipy()[linked][:, linked].astype(np.float64)
+            adjacency.data /= adjacency.data.max()  # Or products of the vectors could leave single precision.
             with serial_blas():
                 columns = self.decompose(adjacency, seed % 2**32)
             vectors[linked, : columns.shape[1]] = columns

@@ -39,6 +39,14 @@ def test_a_factorisation_matches_the_exact_one(name, exact):
     assert ours @ ours.T == pytest.approx(theirs @ theirs.T, abs=0.05)
 
 
+@pytest.mark.parametrize("name", ["pca", "tsvd"])
+@pytest.mark.parametrize("weight", [1e-30, 1e15])
+def test_a_factorisation_ignores_the_unit_of_the_weights(name, weight):
+    src, dst = np.array(CLUSTERS.edges).T
+    graph = Graph.from_edges(100, src, dst, np.full(len(src), weight))
+    assert np.array_equal(embedder_class(name)(dim=4).fit(graph), fit(name, CLUSTERS, dim=4))
+
+
 def test_a_start_chooses_the_signs_of_a_decomposition():
     flipped = fit("tsvd", CLUSTERS, dim=4) * np.float32([1, -1, -1, 1])
     assert np.array_equal(fit("tsvd", CLUSTERS, flipped, dim=4), flipped)
