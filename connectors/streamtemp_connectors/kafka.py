@@ -129,7 +129,8 @@ class Kafka(Source):
     def _receive(self, number: int, messages: list["Message"]) -> None:
         partition, codes = self._partitions[number], self._cluster.codes
         mark, end, astray = partition.mark, None, False
-        values, offsets, stamps = [], [], []
+        offsets: list[int] = []
+        values, stamps = [], []
         for message in messages:
             offset, stamp = message.offset() or 0, message.timestamp()[1]
             if error := message.error():

@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 
+from streamtemp import Engine
 from streamtemp.errors import InputError, SettingsError
 from streamtemp_connectors import kafka
 from streamtemp_connectors.brokers import cluster, partition
@@ -154,7 +155,7 @@ def test_messages_dropped_by_retention_are_reported_and_counted_once(feed, caplo
         assert collect(source, 1).position["lost"] == lost
 
 
-def test_retention_that_overtakes_a_running_source_is_reported(feed, monkeypatch):
+def test_retention_that_overtakes_a_running_source_is_reported(feed):
     feed.write(as_text(events(5)))
     with feed.open() as source:
         collect(source, 5)
@@ -210,6 +211,38 @@ def test_an_outage_is_not_idleness_and_reading_goes_on_after_it(feed, server, mo
     assert "Reached kafka://" in caplog.text
 
 
+def test_a_partition_that_has_messages_and_sends_none_is_an_outage(feed, monkeypatch, caplog):
+    feed.write(as_text(events(5)))
+    with feed.open() as source:
+        collect(source, 5)
+        monkeypatch.setattr(kafka, "PATIENCE", 0.2)
+        monkeypatch.setattr(kafka, "SURVEY", 0.0)
+        source._cluster.pause(2, True)
+        feed.write(as_text(events(7, 5)), 2)
+        feed.write(as_text(events(9, 7)), 0)
+        time.sleep(0.1)
+        assert source.read() is None
+        assert not source.connected
+        assert "partition 2 is not sending" in caplog.text
+        source._cluster.pause(2, False)
+        assert collect(source, 4).events == events(9, 5)
+
+
+def test_an_engine_that_is_stopped_at_every_delivery_finds_no_event_late(feed, tmp_path, monkeypatch):
+    monkeypatch.setattr(partition, "STEP", 400)
+    feed.spread(events(1000))
+    counts = {"read": 0}
+    while counts["read"] < 1000:
+        with (
+            Engine(window="100s", model="recency", state=tmp_path) as engine,
+            feed.open(position=engine.position) as source,
+        ):
+            engine.feed(delivery := until(source.read))
+            engine.checkpoint(delivery.position)
+            counts = engine.status()["events"]
+    assert counts == {"read": 1000, "learned": 900, "pending": 100, "skipped": 0, "rejected": 0, "late": 0}
+
+
 def test_a_missing_topic_is_waited_for_and_not_made(feed, caplog):
     with feed.open() as source:
         for _ in range(2):
@@ -253,6 +286,20 @@ def test_a_password_is_not_sent_in_the_clear_unless_the_user_says_so(feed, monke
         assert not source.connected
     assert "will keep trying" in caplog.text
     assert "hunter2" not in caplog.text + str(capfd.readouterr())
+
+
+def test_a_failed_login_at_the_start_is_an_error(feed, tmp_path, monkeypatch):
+    (tmp_path / "kafka").write_text(
+        "security.protocol=SASL_PLAINTEXT\nsasl.username=ann\nsasl.password=hunter2"
+    )
+    monkeypatch.setenv(cluster.CONFIG, str(tmp_path / "kafka"))
+    monkeypatch.setattr(cluster, "TIMEOUT", 0.3)
+    with (
+        feed.open() as source,
+        pytest.raises(InputError, match="refused us") as error,
+    ):  # The mock has no SASL.
+        until(source.read, patience=5)
+    assert "hunter2" not in str(error.value)
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,8 @@ class Cluster:
 
     def _note(self, error: "KafkaError") -> None:
         """Keep the cause of a failure, since the request that meets it says only that it timed out."""
-        if error.code() != self.codes._ALL_BROKERS_DOWN:
+        was_refused = self._complaint and self._complaint.code() == self.codes._AUTHENTICATION
+        if error.code() != self.codes._ALL_BROKERS_DOWN and not was_refused:
             self._complaint = error
 
     def _fail(self, error: "KafkaError") -> None:
