@@ -2,6 +2,7 @@
 
 Each frame minimises KL(P‖Q) + λ·Σ‖y − y′‖², where y′ is the node's place in the frame laid out before. The
 penalty is that of Rauber, Falcão and Telea's dynamic t-SNE (2016). scikit-learn's TSNE has no such term.
+Two weak forces keep it legible: a pull to the centre, and a push between dots that would hide each other.
 """
 
 import numpy as np
@@ -10,8 +11,9 @@ from scipy import sparse
 from streamtemp.kernels.jit import Array, kernel
 from streamtemp.report.neighbours import units
 
-_EXAGGERATION = 1.5  # A little is kept to the end, which opens gaps between communities.
 _ANCHOR = 0.01
+_GRAVITY = (2e-4, 8e-4)  # Across and down: the picture is wider than it is high.
+_ELBOW = 0.3  # How hard overlapping dots push each other.
 
 
 def first_layout(affinity: sparse.csr_array, vectors: Array) -> Array:
@@ -22,7 +24,7 @@ def first_layout(affinity: sparse.csr_array, vectors: Array) -> Array:
     places[:, : components.shape[1]] += components
     free = np.zeros(len(places))
     places = _settle(affinity, places, places, free, exaggeration=6, steps=150)
-    return _settle(affinity, places, places, free, _EXAGGERATION, steps=400)
+    return _settle(affinity, places, places, free, exaggeration=1, steps=400)
 
 
 def next_layout(affinity: sparse.csr_array, before: Array) -> Array:
@@ -37,7 +39,7 @@ def next_layout(affinity: sparse.csr_array, before: Array) -> Array:
     best = np.where(known, strains, np.inf).argmin(axis=1)
     carried = ~known | (strains[everyone, everyone] - strains[everyone, best] > pulls.sum(axis=1))
     places[carried] = places[best[carried]] + _jitter(int(carried.sum()))
-    return _settle(affinity, places, places, _ANCHOR * ~carried, _EXAGGERATION, steps=60)
+    return _settle(affinity, places, places, _ANCHOR * ~carried, exaggeration=1, steps=60)
 
 
 def _jitter(count: int) -> Array:
@@ -68,22 +70,27 @@ def _descend(
 ) -> None:
     """Gradient descent with momentum. At a thousand nodes, exact repulsion is quick enough."""
     size, one = len(x), np.float32(1)
-    push, speed = np.zeros((size, 2)), np.zeros((size, 2))
+    push, speed = np.zeros((size, 4)), np.zeros((size, 2))
     for _ in range(steps):
         total = 1e-9
         for i in range(size):
-            near = push_x = push_y = np.float32(0)
+            near = push_x = push_y = elbow_x = elbow_y = np.float32(0)
             for j in range(size):
                 dx, dy = x[i] - x[j], y[i] - y[j]
                 q = one / (one + dx * dx + dy * dy)
                 near += q
                 push_x += q * q * dx
                 push_y += q * q * dy
+                overlap = max(one - dx * dx - dy * dy, np.float32(0))
+                elbow_x += overlap * dx
+                elbow_y += overlap * dy
             total += max(float(near) - 1, 0.0)
-            push[i, 0], push[i, 1] = push_x, push_y
+            push[i, 0], push[i, 1], push[i, 2], push[i, 3] = push_x, push_y, elbow_x, elbow_y
         for i in range(size):
-            force_x = push[i, 0] * size / total + holds[i] * (anchors[i, 0] - x[i])
-            force_y = push[i, 1] * size / total + holds[i] * (anchors[i, 1] - y[i])
+            force_x = push[i, 0] * size / total + _ELBOW * push[i, 2] - _GRAVITY[0] * x[i]
+            force_y = push[i, 1] * size / total + _ELBOW * push[i, 3] - _GRAVITY[1] * y[i]
+            force_x += holds[i] * (anchors[i, 0] - x[i])
+            force_y += holds[i] * (anchors[i, 1] - y[i])
             stiffness = 0.0
             for edge in range(starts[i], starts[i + 1]):
                 dx, dy = x[i] - x[neighbours[edge]], y[i] - y[neighbours[edge]]

@@ -92,9 +92,6 @@ def movers(frames: Sequence[Frame], count: int) -> list[dict[str, Any]]:
 
 
 def _on_grid(layouts: list[Array]) -> list[Array]:
-    """One turn and one scale for all frames, with the longer axis across."""
     everything = np.concatenate(layouts)
-    centred = everything - everything.mean(axis=0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
-    low, span = (everything @ axes).min(axis=0), np.ptp(everything @ axes, axis=0).max() or 1
-    return [np.rint((layout @ axes - low) / span * _GRID).astype(int) for layout in layouts]
+    low, span = everything.min(axis=0), np.ptp(everything, axis=0).max() or 1
+    return [np.rint((layout - low) / span * _GRID).astype(int) for layout in layouts]

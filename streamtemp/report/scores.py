@@ -73,7 +73,7 @@ def wilson(means: Array, counts: Array) -> tuple[Array, Array]:
 
 
 def margin(values: Array, links: Array) -> float | None:
-    """Half the interval of a weighted mean, by batch means, since neighbouring windows resemble each other."""
+    """Half the interval of a weighted mean, by batch means, since neighbouring windows are alike."""
     values, links = values[links > 0], links[links > 0]
     if len(links) < _FEWEST:
         return None

@@ -5,7 +5,7 @@ const $ = (id) => document.getElementById(id);
 
 const PALETTE = [
   "#2f6fde", "#f08a24", "#2ca35a", "#dc3f4e", "#9560d6", "#1fb5c9",
-  "#e569b8", "#9a6a43", "#b5b820", "#13786f", "#9db8f5", "#8e1f5e",
+  "#e569b8", "#9a6a43", "#b5b820", "#13786f", "#5d6678", "#8e1f5e",
 ];
 const GREY = "#9aa3b0";
 const colourOf = (number) => PALETTE[number] ?? `hsl(${(number * 137.5) % 360} 55% ${42 + (number % 3) * 12}%)`;

@@ -57,7 +57,7 @@ class Stage {
     const radius = Math.min(Math.max(80 / Math.sqrt(this.frames.at(-1).size), 2.8), 7) * this.view.zoom ** 0.25;
     for (const dot of this.dots) {
       const { colour, lit, square } = style(dot);
-      pen.globalAlpha = dot.presence * (!lit ? 0.08 : dot.active ? 0.9 : 0.4);
+      pen.globalAlpha = dot.presence * (!lit ? 0.08 : dot.active ? 0.95 : 0.5);
       pen.fillStyle = colour;
       pen.beginPath();
       if (square) pen.rect(dot.x - 0.9 * radius, dot.y - 0.9 * radius, 1.8 * radius, 1.8 * radius);
