@@ -23,7 +23,7 @@ class Encoder(nn.Module):
         self.lstm = _BlankLSTM(dim, dim, batch_first=True, device=device, dtype=torch.float32)
         self.w1 = nn.Parameter(torch.empty(dim, device=device, dtype=torch.float32))
         self.w2 = nn.Parameter(torch.empty(steps, dim, device=device, dtype=torch.float32))
-        self._gain = dim**0.5  # Base vectors have unit length, and the gates expect entries near 1.
+        self._gain = 0.3 * dim**0.5  # Unit vectors get entries near 0.3, where tanh is still almost straight.
         for weights in self.parameters():
             nn.init.zeros_(weights)
         nn.init.eye_(self.get_parameter("lstm.weight_ih_l0")[2 * dim : 3 * dim])  # The cell's candidate.

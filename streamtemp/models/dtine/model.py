@@ -52,14 +52,16 @@ class DTINE(VectorModel):
 
     def embed(self, snapshot: Snapshot, train: bool) -> Apply:
         settings, history, trainer, rows = self.settings, self.history, self._trainer, snapshot.nodes
+        if trainer and train and settings.forecasting:
+            trainer.train(snapshot, self.key(snapshot, "walks"))
         refitted = self._update_base(snapshot)
         past, key = self._contacts.add(snapshot), self.key(snapshot, "samples")
         features = advance(history.latest(rows), snapshot.graph, past, settings, key, self.strength)
         history.append(rows, features, settings.anchor)
+        if trainer and train and not settings.forecasting:
+            trainer.train(snapshot, self.key(snapshot, "walks"))
 
         encode = trainer.encode if trainer else history.latest
-        if trainer and train:
-            trainer.train(snapshot, self.key(snapshot, "walks"))
         if refitted:
             table = np.zeros((self.network.nodes.size, settings.dim), np.float32)
             known = history.lengths(np.arange(len(table))) > 0

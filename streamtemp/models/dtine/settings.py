@@ -16,7 +16,7 @@ class DTINESettings(BaseSettings):
 
     beta0: float = Field(0.7, ge=0, le=1, description="The share of one hop against two.")
     eta: float = Field(0.5, ge=0, le=1, description="How far a window moves a node toward its neighbours.")
-    anchor: float = Field(0.1, ge=0, le=1, description="How far it then returns to its base vector.")
+    anchor: float = Field(0.5, ge=0, le=1, description="How far it then returns to its base vector.")
     novelty: float = Field(
         0.5, ge=0, le=1, description="The share of an old edge's chance that new ones get."
     )
@@ -28,6 +28,7 @@ class DTINESettings(BaseSettings):
     )
     history: int = Field(12, ge=1, le=64, description="The snapshots of a node that the LSTM reads.")
 
+    objective: Literal["forecast", "published"] = "forecast"
     steps: int = Field(32, ge=0, le=10_000, description="The most training steps that a window takes.")
     batch: int = Field(128, ge=1, le=4096, description="Walks in a step.")
     walk: int = Field(2, ge=1, le=40, description="Steps in a walk.")
@@ -35,3 +36,8 @@ class DTINESettings(BaseSettings):
     rate: float = Field(0.001, gt=0, le=1, description="Adam's learning rate.")
     weight_decay: float = Field(0.001, ge=0, le=1000, description="ν.")
     device: str = Field("cpu", pattern=r"^(cpu|cuda(:(0|[1-9][0-9]?))?)$")
+
+    @property
+    def forecasting(self) -> bool:
+        """Whether a window's walks are predicted from the history before it, by cosine."""
+        return self.objective == "forecast"

@@ -1,9 +1,4 @@
-"""Trains the encoder a few steps a window, on random walks through that window's graph.
-
-    (11) loss = Σ_i Σ_{j on i's walk} [−log σ(hˢ_i·hˢ_j) − Q·E_k log σ(−hˢ_i·hˢ_k)] + ν·‖W‖²
-
-The noise k is drawn in proportion to degree^¾, once for all the walks of a step.
-"""
+"""Trains the encoder a few steps a window, on random walks through that window's graph."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, softplus
+from torch.nn.functional import embedding
 from torch.optim.adam import adam
 
 from streamtemp.errors import SettingsError
@@ -19,19 +14,13 @@ from streamtemp.kernels.jit import Array
 from streamtemp.kernels.walks import Walker
 from streamtemp.models.dtine.encoder import Encoder
 from streamtemp.models.dtine.history import History
+from streamtemp.models.dtine.loss import walk_loss
 from streamtemp.models.dtine.settings import DTINESettings
 from streamtemp.stream.snapshot import Snapshot
 from streamtemp.stream.state import State
 
-_NOISE = 64
+_NOISE = 64  # Nodes drawn for a step, and shared by all its walks.
 _BLOCK = 512
-
-
-def walk_loss(walks: Tensor, noise: Tensor, negatives: int) -> Tensor:
-    """Equation 11 without its last term, given the vectors along each walk and those of the noise."""
-    starts, visited = walks[:, 0], walks[:, 1:]
-    attraction = softplus(-(visited * starts[:, None]).sum(2)).sum()
-    return attraction + negatives * visited.shape[1] * softplus(starts @ noise.T).mean(1).sum()
 
 
 class Trainer:
@@ -47,22 +36,26 @@ class Trainer:
         self._steps = 0
 
     def train(self, snapshot: Snapshot, key: int) -> None:
-        """Walk once from each of the window's nodes, or from as many as the limit on steps allows."""
+        """Walk once from each node that has a history, or from as many as the limit on steps allows."""
         settings, graph, rng = self._settings, snapshot.links, np.random.default_rng(key)
-        starts = rng.permutation(graph.nodes)[: settings.steps * settings.batch]
+        known = self._history.lengths(snapshot.nodes) > 0
+        starts = rng.permutation(np.flatnonzero(known))[: settings.steps * settings.batch]
         walks = Walker(graph).walks(starts, 1 + settings.walk, key)
-        shares, firsts = graph.degrees**0.75, range(0, len(walks), settings.batch)
+        walks = walks[known[walks].all(axis=1)]
+        if not len(walks):
+            return
+        shares, firsts = known * graph.degrees**0.75, range(0, len(walks), settings.batch)
         noises = rng.choice(graph.nodes, (len(firsts), _NOISE), p=shares / shares.sum())
         with _own_mode(gradients=True):
             for first, noise in zip(firsts, noises, strict=True):
-                self.step(snapshot.nodes[walks[first : first + settings.batch]], snapshot.nodes[noise])
+                self._step(snapshot.nodes[walks[first : first + settings.batch]], snapshot.nodes[noise])
 
-    def step(self, walks: Array, noise: Array) -> None:
+    def _step(self, walks: Array, noise: Array) -> None:
         rows, places = np.unique(np.concatenate([walks.ravel(), noise]), return_inverse=True)
         # The gradient of plain indexing is summed in an order that varies between runs.
         vectors = embedding(self._tensor(places), self._forward(rows))
         along = vectors[: walks.size].reshape(*walks.shape, -1)
-        loss = walk_loss(along, vectors[walks.size :], self._settings.negatives)
+        loss = walk_loss(along, vectors[walks.size :], self._settings.negatives, self._settings.forecasting)
         self._descend(list(torch.autograd.grad(loss, list(self._weights.values()))))
 
     def encode(self, rows: Array) -> Array:
