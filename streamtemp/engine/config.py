@@ -12,7 +12,7 @@ from streamtemp.stream.network import Network
 from streamtemp.stream.times import TimeUnit, parse_length
 from streamtemp.stream.windows import WindowRule, window_rule
 
-DEFAULT_MODEL = "retrofit"
+DEFAULT_MODEL = "blend"
 
 
 class Config(BaseModel):

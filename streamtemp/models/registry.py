@@ -6,6 +6,7 @@ from streamtemp.errors import SettingsError, StreamtempError
 from streamtemp.models.model import Model
 
 MODELS = {
+    "blend": "streamtemp.models.blend:Blend",
     "retrofit": "streamtemp.models.retrofit:Retrofit",
     "static": "streamtemp.models.static:Static",
     "homo-lt": "streamtemp.models.homo_lt:HomoLT",
