@@ -4,6 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from streamtemp.errors import InputError, SettingsError, require
@@ -112,6 +113,9 @@ class Cluster:
         return fetched
 
     def assign(self, number: int, offset: int) -> None:
+        if not self._consumer.assignment():  # Left to itself, it asks for the leaders a second later.
+            with suppress(self._kafka.KafkaException):
+                self._consumer.list_topics(self._topic, timeout=TIMEOUT)
         self._consumer.incremental_assign([self._kafka.TopicPartition(self._topic, number, offset)])
 
     def unassign(self, number: int) -> None:
