@@ -14,7 +14,7 @@ def require_memory(method: object, nodes: int, size: float) -> None:
     if size > 2**26 and size > (free := _free_bytes()):
         raise SettingsError(
             f"The {type(method).__name__} base needs about {size / 1e9:,.1f} GB for a graph of {nodes:,} "
-            f"nodes, and {free / 1e9:,.1f} GB are free. Choose a leaner base, such as spectral."
+            f"nodes, and {free / 1e9:,.1f} GB are free. Lower dim, or choose a leaner base."
         )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.embedders.embedder import Embedder
+from streamtemp.embedders.memory import require_memory
 from streamtemp.kernels.dense import BLOCK, gram, times
 from streamtemp.kernels.graph import Graph
 from streamtemp.kernels.jit import Array
@@ -24,9 +25,12 @@ _SMALL = 200_000  # Up to so many edges, more iterations cost little beside the 
 
 
 class Spectral(Embedder):
-    iterations: int = Field(3, ge=2, le=1000, description="From a warm start on a large graph; more otherwise.")
+    iterations: int = Field(
+        3, ge=2, le=1000, description="From a warm start on a large graph; more otherwise."
+    )
 
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
+        require_memory(self, graph.nodes, 12.0 * graph.nodes * (self.dim + 1) + 8.0 * len(graph.indices))
         if not graph.edges:
             return np.zeros((graph.nodes, self.dim), np.float32)
         links = graph._replace(weights=np.sqrt(graph.weights))
@@ -75,5 +79,7 @@ def _whitening(products: Array) -> Array:
     """The matrix that makes columns with these products orthonormal, and dependent ones zero."""
     scales = np.maximum(np.diag(products), 1e-60) ** -0.5
     values, vectors = np.linalg.eigh(products * scales * scales[:, None])
-    whitening: Array = scales[:, None] * vectors * np.where(values > 1e-6 * values[-1], abs(values), np.inf) ** -0.5
+    whitening: Array = (
+        scales[:, None] * vectors * np.where(values > 1e-6 * values[-1], abs(values), np.inf) ** -0.5
+    )
     return whitening

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from sklearn import decomposition
 from sklearn.preprocessing import normalize
 
-from streamtemp.embedders import embedder_class
+from streamtemp.embedders import EMBEDDERS, embedder_class
 from streamtemp.errors import SettingsError
 from streamtemp.kernels.graph import Graph
 
@@ -88,7 +88,7 @@ def test_the_widest_window_does_not_diverge_on_a_star(dim):
     assert np.linalg.norm(vectors, axis=1).max() < 10
 
 
-@pytest.mark.parametrize("name", ["deepwalk", "node2vec", "line", "pca", "tsvd", "lle", "isomap"])
+@pytest.mark.parametrize("name", EMBEDDERS)
 def test_a_graph_too_large_for_memory_is_refused_at_once(name, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**8))
     path = Graph.from_edges(200_000, np.arange(199_999), np.arange(1, 200_000))
