@@ -53,6 +53,11 @@ def retrofit(graph: Graph, prior: Array, alpha: Array, sweeps: int, tolerance: f
     return vectors
 
 
+def _patience(pairs: float) -> float:
+    """A refit of a large memory outweighs all other work, so it waits longer: 2.5 times at a million pairs."""
+    return min(max(pairs / 160_000, 1), 9) ** 0.5  # type: ignore[no-any-return]
+
+
 class Retrofit(VectorModel):
     schema = RetrofitSettings
 
@@ -69,7 +74,7 @@ class Retrofit(VectorModel):
         else:
             memory.age += snapshot.elapsed / self.settings.half_life
         alpha = self._alpha(snapshot)
-        if snapshot.number == 1 or (refit != "never" and memory.fresh >= refit * memory.pairs):
+        if snapshot.number == 1 or (refit != "never" and memory.fresh >= refit * _patience(memory.pairs) * memory.pairs):
             return self._refit(snapshot)
 
         prior = self.embedding.read(snapshot.nodes)

@@ -51,6 +51,8 @@ def id_column(values: Any, expected: pa.DataType | None) -> pa.Array:
 
 def time_column(values: Any) -> tuple[Array, bool]:
     """Bare numbers, or else dates as microseconds, and whether they were dates. A missing time is unusable."""
+    if isinstance(values, np.ndarray | np.datetime64) and values.dtype.kind == "M":
+        values = np.atleast_1d(values).astype("datetime64[us]")  # Arrow knows no minutes, hours or months.
     times, types = column(values, "times"), pa.types
     if types.is_integer(times.type) and not times.null_count:
         return times.to_numpy(), False

@@ -1,0 +1,196 @@
+"""Checkpoints: whatever fails, and whenever, what was committed stays."""
+
+import errno
+import json
+import shutil
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from streamtemp import Engine
+from streamtemp.errors import SettingsError, StateError
+from streamtemp.store import disk
+from streamtemp.store.pacing import Pacing
+from tests.streams import outcome, planted
+
+SRC, DST, TIME, _ = planted()
+PARTS = np.array_split(np.arange(len(TIME)), 3)
+STEPS = ("write", "rename", "sync_folder", "remove")
+
+
+def push_part(engine, number):
+    """Enough rejects come with each part that its checkpoint adds to the output file."""
+    part = PARTS[number]
+    engine.push(SRC[part], DST[part], TIME[part])
+    engine.push([None] * 2000, 1, 0)
+
+
+def run(folder, until=3):
+    with Engine("1d", "retrofit", state=folder) as engine:
+        for number in range(engine.position or 0, until):
+            push_part(engine, number)
+            engine.checkpoint(number + 1)
+        return outcome(engine)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="module")
+def two_parts(tmp_path_factory):
+    run(folder := tmp_path_factory.mktemp("state"), until=2)
+    return folder
+
+
+@pytest.fixture
+def state(two_parts, tmp_path):
+    return shutil.copytree(two_parts, tmp_path / "state")
+
+
+def watch(monkeypatch, fail_at=None, error=None):
+    """Record each step on the disk, and make one fail after leaving rubbish behind."""
+    calls = []
+    for name in STEPS:
+
+        def step(path, *rest, name=name, real=getattr(disk, name), **options):
+            calls.append((name, path.suffix))
+            if len(calls) - 1 == fail_at:
+                if name == "write":
+                    real(path, lambda file: file.write(b"half a fi"), **options)
+                raise error
+            real(path, *rest, **options)
+
+        monkeypatch.setattr(disk, name, step)
+    return calls
+
+
+def test_everything_is_on_the_disk_before_one_rename_commits_it(state, monkeypatch):
+    calls, synced = watch(monkeypatch), []
+    monkeypatch.setattr(disk.os, "fsync", lambda _: synced.append(len(calls) - 1))
+    run(state)
+    assert calls == [
+        *[("write", ".arrows"), ("write", ".arrow"), ("write", ".part"), ("sync_folder", "")],
+        *[("rename", ".part"), ("sync_folder", ""), ("remove", ".json"), ("remove", ".arrow")],
+    ]
+    assert synced == [0, 1, 2, 3, 5]
+
+
+@pytest.mark.parametrize("step", range(8))
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), SystemExit()])
+def test_a_failure_at_any_step_of_a_checkpoint_loses_nothing(state, undisturbed, step, error, caplog):
+    with pytest.MonkeyPatch.context() as patch:
+        watch(patch, step, error)
+        try:
+            run(state)
+            told = caplog.text
+        except (StateError, SystemExit) as failure:
+            told = str(failure)
+    assert ("No space left" in told) == isinstance(error, OSError)
+    assert run(state) == undisturbed
+
+
+@pytest.mark.parametrize("pattern", ["checkpoint-*", "manifest-*"])
+@pytest.mark.parametrize("generation", [0, 1])
+@pytest.mark.parametrize("where", [0.01, 0.5, 0.99])
+def test_a_flipped_bit_loses_nothing(state, undisturbed, pattern, generation, where, caplog):
+    file = sorted(state.glob(pattern))[generation]
+    content = bytearray(file.read_bytes())
+    content[int(where * len(content))] ^= 1
+    file.write_bytes(content)
+    assert run(state) == undisturbed
+    assert ("damaged" in caplog.text) == (generation == 1)
+
+
+def test_even_the_first_checkpoint_has_a_spare(tmp_path):
+    first = run(tmp_path, until=1)
+    max(tmp_path.glob("checkpoint-*")).write_bytes(b"\0" * 100)
+    assert outcome(Engine.open(tmp_path, read_only=True)) == first
+
+
+def test_with_no_sound_checkpoint_it_stops_rather_than_start_empty(state):
+    for file in state.glob("checkpoint-*"):
+        file.write_bytes(b"")
+    with pytest.raises(StateError, match="Every checkpoint"):
+        run(state)
+
+
+def test_a_damaged_output_file_is_reported_and_spares_the_model(state):
+    (file,) = state.glob("rejects-*")
+    file.write_bytes(file.read_bytes().replace(b"missing", b"mussing", 1))
+    engine = Engine.open(state)
+    assert engine.recommend(int(SRC[0]))
+    with pytest.raises(StateError, match="damaged"):
+        engine.rejects()
+
+
+def test_two_generations_are_kept_and_other_files_left_alone(state):
+    (state / "notes.txt").write_text("mine")
+    run(state)
+    kinds = sorted(path.name.split("-")[0] for path in state.iterdir() if path.name != "lock")
+    assert kinds == ["checkpoint", "checkpoint", "manifest", "manifest", "notes.txt", "rejects"]
+
+
+def test_a_second_writer_is_refused_and_readers_are_not(state):
+    with Engine.open(state):
+        with pytest.raises(StateError, match="Another writer"):
+            Engine.open(state)
+        assert Engine.open(state, read_only=True).position == 2
+    assert Engine.open(state).position == 2
+
+
+def test_an_embedded_engine_commits_only_on_checkpoint(state):
+    with Engine.open(state) as engine:
+        before = engine.status()
+        push_part(engine, 2)
+    assert Engine.open(state).status() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"window": "2d"}, "window is 1d in the state, but 2d here"),
+        ({"settings": {"alpha": 10}}, "alpha is auto in the state, but 10.0 here"),
+        ({"settings": {"base.iterations": 5}}, "base.iterations is 3 in the state, but 5 here"),
+        ({"model": "recency"}, "model is retrofit in the state, but recency here"),
+        ({"seed": 1}, "seed is 0 in the state, but 1 here"),
+        ({"undirected": True}, "undirected is False in the state, but True here"),
+        ({"time_unit": "ms"}, "time_unit is s in the state, but ms here"),
+    ],
+)
+def test_a_setting_that_would_change_results_is_refused_by_name(state, change, message):
+    with pytest.raises(SettingsError, match=message):
+        Engine.open(state, **change)
+    assert Engine.open(state, window="24h", max_nodes=5000).position == 2
+
+
+def test_a_newer_format_is_refused(state):
+    file = max(state.glob("manifest-*"))
+    content = json.loads(file.read_text())["content"] | {"format": 2}
+    file.write_text(json.dumps({"checksum": zlib.crc32(json.dumps(content).encode()), "content": content}))
+    with pytest.raises(StateError, match="format 2"):
+        Engine.open(state)
+
+
+@pytest.mark.parametrize("model", ["blend", "retrofit"])
+def test_a_state_of_format_1_opens_whole(tmp_path, model):
+    folder = shutil.copytree(Path(__file__).with_name("format-1") / model, tmp_path / "state")
+    expected = json.loads((folder / "expected.json").read_text())
+    with Engine.open(folder) as engine:
+        assert engine.position == expected["position"] and engine.status()["events"] == expected["events"]
+        assert dict(engine.recommend("n1")) == pytest.approx(dict(expected["recommended"]), abs=1e-4)
+        assert [report.window for report in engine.flush()] == [expected["windows"] + 1]
+
+
+def test_checkpoints_are_spaced_by_what_they_cost():
+    now = [0.0]
+    pacing = Pacing(ratio=30, clock=lambda: now[0])
+    with pacing.timed():
+        now[0] = 2
+    now[0] = 61
+    assert not pacing.due
+    now[0] = 62
+    assert pacing.due
