@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -225,6 +226,18 @@ class Engine(Queries):
             self._refusal = "This engine is closed."
             if self._directory:
                 self._directory.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lets an engine be copied, as River does with estimators. A copy has no state directory."""
+        with self._writing:
+            learner = self._learner
+            state = learner.state() | {"journal": learner.journal.state()}
+            return {"config": learner.config, "classes": self._classes, "state": deepcopy(state)}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._classes, self._learner = saved["classes"], Learner(saved["config"], saved["classes"])
+        self._writing, self._refusal, self._directory = threading.RLock(), "", None
+        archive.restore(self._learner, saved["state"])
 
     def __enter__(self) -> Self:
         return self

@@ -1,0 +1,1 @@
+"""streamtemp in the terms of other libraries: `river` and `networkx`."""

@@ -1,0 +1,96 @@
+"""An engine as a River estimator: a ranker of items, or a classifier of links."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from river import base, linear_model, preprocessing
+from river.reco.base import Ranker
+
+from streamtemp import Engine
+
+
+class StreamRanker(Ranker):
+    """Ranks items for a user by an engine's score.
+
+    A positive `y` is an event of that weight, and any other is ignored. The event's time is `x["time"]`, or
+    else its number in the stream. What has been learned shows once its window has closed.
+
+    Parameters
+    ----------
+    window, model, settings, bipartite, seed
+        As for `streamtemp.Engine`.
+
+    Examples
+    --------
+    >>> ranker = StreamRanker(window="2events")
+    >>> for user, item in [("ann", "tea"), ("bob", "jam"), ("ann", "tea")]:
+    ...     ranker.learn_one(user, item, True)
+    >>> ranker.rank("ann", {"jam", "tea"})
+    ['tea', 'jam']
+
+    """
+
+    def __init__(
+        self,
+        window: str = "1000events",
+        model: str = "blend",
+        settings: dict[str, Any] | None = None,
+        bipartite: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(seed)
+        self.window, self.model, self.settings, self.bipartite = window, model, settings, bipartite
+        self.engine = Engine(window, model, settings=settings, bipartite=bipartite, seed=seed or 0)
+        self._events = 0
+
+    def learn_one(self, user: Any, item: Any, y: Any, x: dict[str, Any] | None = None) -> None:
+        if y > 0:
+            self.engine.push(user, item, (x or {}).get("time", self._events), None if y == 1 else y)
+            self._events += 1
+
+    def predict_one(self, user: Any, item: Any, x: dict[str, Any] | None = None) -> Any:
+        return self.engine.rank(user, [item])[0][1]
+
+    def rank(self, user: Any, items: Iterable[Any], x: dict[str, Any] | None = None) -> list[Hashable]:
+        """Best first. Equal items come in the order of their ids, and never in that of their hashes."""
+        return [item for item, _ in self.engine.rank(user, sorted(items))]
+
+
+class LinkClassifier(base.Classifier):
+    """Says whether `x["src"]` will reach `x["dst"]`, and learns the link at `x["time"]` if it did.
+
+    A logistic regression, learned along the way, turns the engine's score into a probability.
+
+    Parameters
+    ----------
+    window, model, settings, bipartite, seed
+        As for `streamtemp.Engine`.
+
+    """
+
+    def __init__(
+        self,
+        window: str = "1000events",
+        model: str = "blend",
+        settings: dict[str, Any] | None = None,
+        bipartite: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        self.window, self.model, self.settings, self.bipartite = window, model, settings, bipartite
+        self.seed = seed
+        self.engine = Engine(window, model, settings=settings, bipartite=bipartite, seed=seed or 0)
+        self._calibration = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+        self._events = 0
+
+    def learn_one(self, x: dict[Any, Any], y: Any) -> None:
+        self._calibration.learn_one(self._score(x), bool(y))
+        if y:
+            self.engine.push(x["src"], x["dst"], x.get("time", self._events))
+            self._events += 1
+
+    def predict_proba_one(self, x: dict[Any, Any], **_: Any) -> dict[Any, float]:
+        probabilities: dict[Any, float] = self._calibration.predict_proba_one(self._score(x))
+        return probabilities
+
+    def _score(self, x: dict[Any, Any]) -> dict[str, float]:
+        return {"score": float(self.engine.score(x["src"], x["dst"])[0])}

@@ -1,0 +1,50 @@
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from streamtemp import Engine
+from streamtemp.sample import drifting_communities, write_log
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    def example(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return example
+
+
+def test_the_online_recommender_learns_and_resumes(run, tmp_path):
+    first, second = (run("online_recommender.py", tmp_path) for _ in range(2))
+    assert int(re.search(r"day 20: (\d+)%", first)[1]) > 30
+    assert "day" not in second and second.count("new for customer 7") == 3 and first.endswith(second)
+
+
+def test_the_river_classifier_runs_in_progressive_validation(run):
+    assert float(re.search(r"ROCAUC: ([\d.]+)%", run("river_pipeline.py"))[1]) > 70
+
+
+def test_the_custom_model_beats_chance(run):
+    assert float(re.search(r"Reply: AUC ([\d.]+)", run("custom_model.py"))[1]) > 0.55
+
+
+def test_the_custom_model_runs_from_the_command_line(tmp_path, monkeypatch):
+    write_log(tmp_path / "log.csv", drifting_communities(events=2000, days=5))
+    command = ["replay", tmp_path / "log.csv", "--model", "custom_model:Reply", "--set", "fade=0.9"]
+    subprocess.run([sys.executable, "-m", "streamtemp", *command, "--state", tmp_path], cwd=ROOT / "examples", check=True)
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    assert len(Engine.open(tmp_path, read_only=True, settings={"fade": 0.9}).recommend("1")) == 10
+
+
+def test_the_readmes_python_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], {})
+    assert "jam" in capsys.readouterr().out
