@@ -86,7 +86,8 @@ class DTINE(VectorModel):
             base.write(remembered, vectors[remembered])
 
         vectors = base.read(snapshot.nodes)
-        if (missing := ~vectors.any(axis=1)).any():
+        missing = np.count_nonzero(vectors, axis=1) == 0
+        if missing.any():
             seed_newcomers(*snapshot.links, vectors, missing, self.key(snapshot, "newcomers") >> 1)
             normalise(vectors)
             base.write(snapshot.nodes[missing], vectors[missing])
