@@ -27,7 +27,12 @@ LOGS = {  # The file, how to read it, the window in seconds, and whether it is b
     "facebook-wall": ("facebook-wosn-wall.txt.gz", {}, 14 * DAY, False),
     "wikipedia": ("wikipedia.csv.gz", {"src": "1", "dst": "2", "time": "3"}, DAY // 4, True),
     "movietweetings": ("movietweetings.dat.gz", {"time": "4"}, 3 * DAY, True),
-    "completejourney": ("completejourney.csv.gz", {"src": "household_id", "dst": "product_id"}, 7 * DAY, True),
+    "completejourney": (
+        "completejourney.csv.gz",
+        {"src": "household_id", "dst": "product_id"},
+        7 * DAY,
+        True,
+    ),
 }
 VARIANTS = {
     "blend": ("blend", {}),
@@ -46,7 +51,9 @@ def windows_of(log):
     with Replay([Path(os.environ["STREAMTEMP_DATA"]) / file], ReadOptions(**how)) as replay:
         while delivery := replay.read():
             events = delivery.events
-            for event in zip(events.src.to_pylist(), events.dst.to_pylist(), (events.time // 10**6).tolist(), strict=True):
+            for event in zip(
+                events.src.to_pylist(), events.dst.to_pylist(), (events.time // 10**6).tolist(), strict=True
+            ):
                 if bipartite or event[0] != event[1]:
                     windows[event[2] // width].append(event)
     return windows
@@ -54,14 +61,21 @@ def windows_of(log):
 
 def play(log, windows, model, settings):
     _, _, width, bipartite = LOGS[log]
-    engine, random = Engine(f"{width}s", model, settings=settings, bipartite=bipartite), np.random.default_rng(1)
+    engine, random = (
+        Engine(f"{width}s", model, settings=settings, bipartite=bipartite),
+        np.random.default_rng(1),
+    )
     past, figures, warm_up = defaultdict(set), defaultdict(list), 0.3 * sum(map(len, windows.values()))
     for index, events in windows.items():
         present = defaultdict(set)
         for src, dst, _ in events:
             present[src].add(dst)
         for task in ("all", "new") if warm_up <= 0 else ():
-            truth = {src: dsts - past[src] if task == "new" else dsts for src, dsts in present.items() if src in past}
+            truth = {
+                src: dsts - past[src] if task == "new" else dsts
+                for src, dsts in present.items()
+                if src in past
+            }
             askers = random.permutation([src for src in truth if truth[src]])[:200].tolist()
             for src, answer in zip(askers, engine.recommend_many(askers, 10, task == "new"), strict=True):
                 hits = [node in truth[src] for node, _ in answer]
@@ -72,13 +86,17 @@ def play(log, windows, model, settings):
         engine.advance((index + 1) * width)
         if before is not None:
             after = engine.vectors(watched, "src")
-            if (after != before).any(axis=1)[[src not in present for src in watched]].any():  # Only a refit does that.
+            if (
+                (after != before).any(axis=1)[[src not in present for src in watched]].any()
+            ):  # Only a refit does that.
                 lengths = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1) + 1e-30
                 figures["cosine"].append(np.median((before * after).sum(axis=1) / lengths))
         for src, dsts in present.items():
             past[src] |= dsts
         warm_up -= len(events)
-    return {name: np.median(values) if name == "cosine" else np.mean(values) for name, values in figures.items()}
+    return {
+        name: np.median(values) if name == "cosine" else np.mean(values) for name, values in figures.items()
+    }
 
 
 if __name__ == "__main__":
@@ -90,4 +108,8 @@ if __name__ == "__main__":
         windows = windows_of(log)
         for variant in arguments.variants.split(","):
             figures = play(log, windows, *VARIANTS[variant])
-            print(f"{log:16} {variant:11}", "  ".join(f"{name} {value:.3f}" for name, value in figures.items()), flush=True)
+            print(
+                f"{log:16} {variant:11}",
+                "  ".join(f"{name} {value:.3f}" for name, value in figures.items()),
+                flush=True,
+            )

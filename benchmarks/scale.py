@@ -56,7 +56,11 @@ if __name__ == "__main__":
     log = generated(arguments.events, arguments.nodes)
     for model in arguments.models.split(","):
         replay(generated(20_000, 2000), model)
-        before, (seconds, peak, status), after = read_with_arrow(log), replay(log, model), read_with_arrow(log)
+        before, (seconds, peak, status), after = (
+            read_with_arrow(log),
+            replay(log, model),
+            read_with_arrow(log),
+        )
         print(
             f"{model}: {2 * seconds / (before + after):.1f} times pyarrow ({seconds:.1f} s against {before:.2f} and "
             f"{after:.2f}), {peak:.2f} GB, {status['nodes']:,} nodes, AUC {status['metrics'][model]['auc']:.3f}"

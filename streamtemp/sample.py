@@ -47,7 +47,9 @@ def drifting_communities(
 
         src = order[np.searchsorted(mass, random.random(size) * mass[-1])]
         inside = random.uniform(bounds[community[src]], bounds[community[src] + 1])
-        dst = order[np.searchsorted(mass, np.where(random.random(size) < 0.9, inside, random.random(size) * mass[-1]))]
+        dst = order[
+            np.searchsorted(mass, np.where(random.random(size) < 0.9, inside, random.random(size) * mass[-1]))
+        ]
         dst = np.where(dst == src, (dst + 1) % nodes, dst)
         if used:  # A repeat takes its pair from about the last five days.
             again = random.random(size) < repeats

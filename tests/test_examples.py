@@ -39,7 +39,9 @@ def test_the_custom_model_beats_chance(run):
 def test_the_custom_model_runs_from_the_command_line(tmp_path, monkeypatch):
     write_log(tmp_path / "log.csv", drifting_communities(events=2000, days=5))
     command = ["replay", tmp_path / "log.csv", "--model", "custom_model:Reply", "--set", "fade=0.9"]
-    subprocess.run([sys.executable, "-m", "streamtemp", *command, "--state", tmp_path], cwd=ROOT / "examples", check=True)
+    subprocess.run(
+        [sys.executable, "-m", "streamtemp", *command, "--state", tmp_path], cwd=ROOT / "examples", check=True
+    )
     monkeypatch.syspath_prepend(ROOT / "examples")
     assert len(Engine.open(tmp_path, read_only=True, settings={"fade": 0.9}).recommend("1")) == 10
 

@@ -31,9 +31,14 @@ def export(
     state: options.State,
     output: Annotated[Path, typer.Option("-o", "--output", help="A .parquet, .arrow or .csv file.")],
     changed_since: Annotated[
-        int, typer.Option(min=0, metavar="WINDOW", help="Only vectors that moved after the window of this number.")
+        int,
+        typer.Option(
+            min=0, metavar="WINDOW", help="Only vectors that moved after the window of this number."
+        ),
     ] = 0,
-    forecast: Annotated[bool, typer.Option("--forecast", help="The vectors expected in the next window.")] = False,
+    forecast: Annotated[
+        bool, typer.Option("--forecast", help="The vectors expected in the next window.")
+    ] = False,
     k: query.K = 10,
     exclude_seen: query.ExcludeSeen = False,
     allow: query.Allow = None,
@@ -54,7 +59,9 @@ def export(
         else:
             yield engine.metrics() if what == Table.metrics else engine.rejects()
 
-    say(f"Wrote {write_tables(output, tables()):,} rows to {output}, as of window {engine.status()['windows']}.")
+    say(
+        f"Wrote {write_tables(output, tables()):,} rows to {output}, as of window {engine.status()['windows']}."
+    )
 
 
 def _recommendations(engine: "Engine", k: int, filters: dict[str, Any]) -> Iterator["pa.Table"]:

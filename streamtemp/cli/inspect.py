@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from streamtemp.cli.terminal import out, printable
 
 from streamtemp.cli import reading
+from streamtemp.cli.terminal import out, printable
 
 if TYPE_CHECKING:
     from streamtemp.stream.times import TimeUnit

@@ -30,7 +30,13 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
         if (flag := key.replace("_", "-")) not in known:
             raise SettingsError(f"{path} sets {key!r}, which is not an option.")
         if flag in own:
-            items = _assignments(value) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+            items = (
+                _assignments(value)
+                if isinstance(value, dict)
+                else value
+                if isinstance(value, list)
+                else [value]
+            )
             texts = [str(item) for item in items]
             many = own[flag].multiple or own[flag].nargs != 1
             context.default_map[own[flag].name or flag] = texts if many else ",".join(texts)
@@ -40,7 +46,9 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
 def _assignments(table: Mapping[str, Any], prefix: str = "") -> list[str]:
     lines = []
     for key, value in table.items():
-        lines += _assignments(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key}={value}"]
+        lines += (
+            _assignments(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key}={value}"]
+        )
     return lines
 
 
@@ -50,20 +58,29 @@ def _engine(*flags: str, **details: Any) -> Any:
 
 Config = Annotated[
     Path | None,
-    typer.Option("--config", help="A TOML file that holds any of the options.", callback=_load_config, is_eager=True),
+    typer.Option(
+        "--config", help="A TOML file that holds any of the options.", callback=_load_config, is_eager=True
+    ),
 ]
-State = Annotated[Path, typer.Option("--state", metavar="DIR", help="The state directory.", show_default=False)]
+State = Annotated[
+    Path, typer.Option("--state", metavar="DIR", help="The state directory.", show_default=False)
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Window = Annotated[str | None, _engine("--window", help="1d, 6h, 15min; 1 for plain steps; or 5000events.")]
 Model = Annotated[str | None, _engine("--model", help="A model's name, or package.module:Class.")]
-Settings = Annotated[list[str] | None, _engine("--set", metavar="NAME=VALUE", help="A model setting. Repeatable.")]
+Settings = Annotated[
+    list[str] | None, _engine("--set", metavar="NAME=VALUE", help="A model setting. Repeatable.")
+]
 Bipartite = Annotated[
-    bool | None, _engine("--bipartite/--no-bipartite", help="Sources and destinations are two kinds of thing.")
+    bool | None,
+    _engine("--bipartite/--no-bipartite", help="Sources and destinations are two kinds of thing."),
 ]
 Undirected = Annotated[bool | None, _engine("--undirected/--directed", help="A link holds both ways.")]
 Lateness = Annotated[str | None, _engine("--lateness", help="How long a window stays open past its end.")]
 Seed = Annotated[int | None, _engine("--seed", help="Keys every random draw.")]
-MaxNodes = Annotated[int | None, _engine("--max-nodes", help="Past this many, the longest idle nodes are dropped.")]
+MaxNodes = Annotated[
+    int | None, _engine("--max-nodes", help="Past this many, the longest idle nodes are dropped.")
+]
 Device = Annotated[str | None, _engine("--device", help="Where dtine trains: cpu or cuda.")]
 
 

@@ -21,8 +21,12 @@ class Sides(StrEnum):
 
 Node = Annotated[str, typer.Argument(metavar="NODE", show_default=False)]
 K = Annotated[int, typer.Option("-k", min=1, help="How many to give.")]
-Side = Annotated[Sides | None, typer.Option(help="Which is meant, if a source and a destination share the id.")]
-ExcludeSeen = Annotated[bool, typer.Option("--exclude-seen", help="Leave out what the node has reached before.")]
+Side = Annotated[
+    Sides | None, typer.Option(help="Which is meant, if a source and a destination share the id.")
+]
+ExcludeSeen = Annotated[
+    bool, typer.Option("--exclude-seen", help="Leave out what the node has reached before.")
+]
 Allow = Annotated[list[str] | None, typer.Option(metavar="ID", help="Give only these. Repeatable.")]
 AllowFile = Annotated[Path | None, typer.Option(help="Give only the ids in this file, one a line.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="ID", help="Never give these. Repeatable.")]
@@ -33,7 +37,9 @@ def recommend(
     state: options.State,
     node: Annotated[str | None, typer.Argument(metavar="NODE", show_default=False)] = None,
     k: K = 10,
-    basket: Annotated[list[str] | None, typer.Option(metavar="ID", help="In place of NODE. Repeatable.")] = None,
+    basket: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="In place of NODE. Repeatable.")
+    ] = None,
     exclude_seen: ExcludeSeen = False,
     allow: Allow = None,
     allow_file: AllowFile = None,
@@ -100,7 +106,11 @@ def forget(node: Node, state: options.State, side: Side = None, config: options.
 
     with Engine.open(state) as engine:
         found = engine.forget(engine.parse_id(node), _side(side))
-    say(f"Forgot {node!r}." if found else f"{node!r} was not known. Any rejected row that named it is blanked.")
+    say(
+        f"Forgot {node!r}."
+        if found
+        else f"{node!r} was not known. Any rejected row that named it is blanked."
+    )
 
 
 def filters(engine: "Engine", context: typer.Context) -> dict[str, Any]:
@@ -113,7 +123,11 @@ def filters(engine: "Engine", context: typer.Context) -> dict[str, Any]:
         except UnicodeError as error:
             raise InputError(f"{given['allow_file']} is not UTF-8 text.") from error
         allowed = [*(allowed or ()), *(engine.parse_id(line.strip()) for line in lines if line.strip())]
-    return {"exclude_seen": given["exclude_seen"], "allow": allowed, "exclude": _ids(engine, given["exclude"])}
+    return {
+        "exclude_seen": given["exclude_seen"],
+        "allow": allowed,
+        "exclude": _ids(engine, given["exclude"]),
+    }
 
 
 def _ids(engine: "Engine", texts: list[str] | None) -> list[str | int] | None:
@@ -132,4 +146,6 @@ def _show(ranking: list[tuple[Any, float]], as_json: bool, reasons: list[str] | 
         print_json(rows)
     else:
         cells = [(row | {"score": f"{row['score']:.4f}"}).values() for row in rows]
-        print_table(["node", "score", *(["reason"] if reasons else [])], map(list, cells), numbers=range(1, 2))
+        print_table(
+            ["node", "score", *(["reason"] if reasons else [])], map(list, cells), numbers=range(1, 2)
+        )

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from streamtemp_connectors.options import ReadOptions
     from streamtemp_connectors.replay import Replay
 
-Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.", show_default=False)]
+Logs = Annotated[
+    list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.", show_default=False)
+]
 Snapshots = Annotated[
     int | None,
     typer.Option(min=1, help="Instead of --window: cut into so many snapshots.", rich_help_panel="Engine"),
@@ -30,7 +32,9 @@ Snapshots = Annotated[
 def replay(
     context: typer.Context,
     logs: Logs,
-    state: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the state here, or continue it.")] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the state here, or continue it.")
+    ] = None,
     window: options.Window = None,
     snapshots: Snapshots = None,
     model: options.Model = None,
@@ -86,14 +90,18 @@ def replayed(
             if saved and not how.time_unit:
                 how = replace(how, time_unit=saved["time_unit"])
             task, position = progress.add_task("Reading"), engine.position if engine else None
-            source = Replay(logs, how, position, lambda done, size: progress.update(task, completed=done, total=size))
+            source = Replay(
+                logs, how, position, lambda done, size: progress.update(task, completed=done, total=size)
+            )
             stack.enter_context(source)
             for note in source.notes:
                 say(note)
             if engine is None:
                 engine = stack.enter_context(Engine(**_inferred(source, chosen, snapshots), state=state))
             elif saved and saved["cuts"] is not None and source.extends:
-                raise SettingsError(f"{state} was cut into {saved['window']}, so it cannot take further events.")
+                raise SettingsError(
+                    f"{state} was cut into {saved['window']}, so it cannot take further events."
+                )
             elif not source.rows:
                 say("Nothing is new: every row has been read before.")
             progress.remove_task(task)

@@ -25,7 +25,9 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=str))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: range = range(1, 99)) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], numbers: range = range(1, 99)
+) -> None:
     """The columns at the places `numbers` are set flush right."""
     table = Table(box=None, pad_edge=False)
     for place, name in enumerate(header):

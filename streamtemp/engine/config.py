@@ -60,11 +60,18 @@ def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> No
         if _meaning(name, old.get(name)) != _meaning(name, new.get(name))
     ]
     if differences:
-        raise SettingsError(f"{'; '.join(differences)}. Keep the saved settings, or use a new state directory.")
+        raise SettingsError(
+            f"{'; '.join(differences)}. Keep the saved settings, or use a new state directory."
+        )
 
 
 def _meaning(name: str, value: Any) -> Any:
     """24h is 1d, and no lateness is none in any unit."""
-    if name in ("window", "lateness") and isinstance(value, str) and "event" not in value and "snap" not in value:
+    if (
+        name in ("window", "lateness")
+        and isinstance(value, str)
+        and "event" not in value
+        and "snap" not in value
+    ):
         return parse_length(value, "s", name), parse_length(value, "ms", name)
     return value

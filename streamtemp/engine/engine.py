@@ -58,7 +58,12 @@ class Engine(Queries):
         read_only: bool = False,
     ) -> None:
         name = model if isinstance(model, str) else f"{model.__module__}:{model.__qualname__}"
-        given = {"window": window, "model": name, "settings": settings, "bipartite": bipartite}
+        given: dict[str, Any] = {
+            "window": window,
+            "model": name,
+            "settings": settings,
+            "bipartite": bipartite,
+        }
         given |= {"undirected": undirected, "lateness": lateness, "time_unit": time_unit, "seed": seed}
         given |= {"max_nodes": max_nodes, "rivals": rivals, "cuts": cuts}
         config: Config = checked(Config, {key: value for key, value in given.items() if value is not None})
@@ -84,7 +89,8 @@ class Engine(Queries):
             raise StateError(f"There is no checkpoint in {state}.")
         inherited = saved["settings"] if changes.get("model", saved["model"]) == saved["model"] else {}
         settings = inherited | dict(changes.get("settings") or {})
-        return cls(**saved | changes | {"settings": settings}, state=state, read_only=read_only)
+        arguments: dict[str, Any] = saved | changes | {"settings": settings}
+        return cls(**arguments, state=state, read_only=read_only)
 
     def push(self, src: Any, dst: Any, time: Any, weight: Any = None) -> list[WindowReport]:
         """Add one event, or columns of them. Returns the reports of the windows that closed."""
@@ -103,10 +109,14 @@ class Engine(Queries):
         present = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
         names = [src, dst, time] if weight is None else [src, dst, time, weight]
         if absent := [name for name in names if name not in present]:
-            raise InputError(f"The table has no column {absent[0]!r}. It has: {', '.join(map(str, present))}.")
+            raise InputError(
+                f"The table has no column {absent[0]!r}. It has: {', '.join(map(str, present))}."
+            )
         return self.push(*(frame[name] for name in names))
 
-    def feed(self, delivery: Delivery, on_window: Callable[[WindowReport], None] | None = None) -> list[WindowReport]:
+    def feed(
+        self, delivery: Delivery, on_window: Callable[[WindowReport], None] | None = None
+    ) -> list[WindowReport]:
         """Add what a source has read. `on_window` is told of each window as soon as it is learned."""
         with self._changing():
             with self._learner.lock:
@@ -267,7 +277,9 @@ class Engine(Queries):
     def _learn_closed(self, on_window: Callable[[WindowReport], None] | None = None) -> list[WindowReport]:
         reports = []
         # Should a window fail half way, what is in memory must never reach a checkpoint.
-        self._refusal = "A window failed half way, so this engine has stopped. Open its last checkpoint again."
+        self._refusal = (
+            "A window failed half way, so this engine has stopped. Open its last checkpoint again."
+        )
         while window := self._learner.inbox.windower.next_closed():
             reports.append(self._learner.learn(window))
             if on_window:

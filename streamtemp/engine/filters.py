@@ -9,7 +9,12 @@ from streamtemp.stream.snapshot import pair_keys
 
 
 def build_sieve(
-    nodes: Nodes, end: int, sources: Array, allowed: Array | None, banned: Array, seen: list[tuple[Array, Array]]
+    nodes: Nodes,
+    end: int,
+    sources: Array,
+    allowed: Array | None,
+    banned: Array,
+    seen: list[tuple[Array, Array]],
 ) -> Sieve:
     """Let each source have the allowed nodes of one side, but not the banned ones, itself or what it has seen.
 

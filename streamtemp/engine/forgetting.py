@@ -20,7 +20,11 @@ def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int
     def waits(end: int) -> bool:
         return any((batch.dst if end == DST else batch.src).index(node[0]).as_py() >= 0 for batch in pending)
 
-    return [end for end in ends if nodes.find(node, end)[0] >= 0 or waits(end) or (not nodes.bipartite and waits(DST))]
+    return [
+        end
+        for end in ends
+        if nodes.find(node, end)[0] >= 0 or waits(end) or (not nodes.bipartite and waits(DST))
+    ]
 
 
 def forget_in_memory(learner: Learner, node: pa.Array, end: int) -> None:

@@ -60,10 +60,14 @@ class Learner:
                 network.absorb(snapshot)
                 self.history.record(snapshot)
                 self.inbox.done(window)
-                start, end = (from_micros(time, self.inbox.intake.own_unit) for time in (window.start, window.end))
+                start, end = (
+                    from_micros(time, self.inbox.intake.own_unit) for time in (window.start, window.end)
+                )
                 figures = health.figures()
                 counts = len(src), edges, late, unknown, int(snapshot.new.sum()), self._keep_to_budget()
-                report = WindowReport(snapshot.number, start, end, *counts, *figures, self.model.drifted(), metrics)
+                report = WindowReport(
+                    snapshot.number, start, end, *counts, *figures, self.model.drifted(), metrics
+                )
                 self._record(report, window)
         return report
 

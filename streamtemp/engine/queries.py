@@ -64,7 +64,9 @@ class Queries:
             sieve = self._sieve(DST, nobody, allow, exclude, [(np.zeros(len(items), int), items)])
             k = _at_most(k, len(sieve.pool))
             top = self._learner.model.for_basket(items, k, sieve) if len(items) and k else None
-            return self._named(top or self._learner.models["popularity"].top(nobody, k, sieve))[0] if k else []
+            return (
+                self._named(top or self._learner.models["popularity"].top(nobody, k, sieve))[0] if k else []
+            )
 
     def recommend_many(
         self,
@@ -101,7 +103,9 @@ class Queries:
             ids, asker = self._ids(items).unique(), self._ids([node])
             rows, source = learner.network.nodes.find(ids, DST), learner.network.nodes.find(asker, SRC)
             src = source.repeat(len(rows))
-            scores = np.array((learner.model if source[0] >= 0 else learner.models["popularity"]).score(src, rows))
+            scores = np.array(
+                (learner.model if source[0] >= 0 else learner.models["popularity"]).score(src, rows)
+            )
             scores[rows < 0] = scores.min(initial=np.inf if len(rows) else 0)
             banned = set() if exclude is None else set(self._ids(exclude).to_pylist())
             allowed = None if allow is None else set(self._ids(allow).to_pylist())
@@ -122,7 +126,9 @@ class Queries:
             if basket is not None:
                 found = learner.model.closest(self._known(basket, DST), rows[known])
             else:
-                found = (learner.model if source >= 0 else learner.models["popularity"]).reasons(source, rows[known])
+                found = (learner.model if source >= 0 else learner.models["popularity"]).reasons(
+                    source, rows[known]
+                )
             for place, reason in zip(known, found, strict=True):
                 reasons[place] = reason
             words = {"seen": "seen before", "trending": "trending"}
@@ -171,7 +177,9 @@ class Queries:
     def knows(self, node: Id, side: Side = None) -> bool:
         """Whether a closed window has held the node."""
         with self._learner.lock:
-            return any(self._rows([node], end)[0] >= 0 for end in ends_of(side, self._learner.network.bipartite))
+            return any(
+                self._rows([node], end)[0] >= 0 for end in ends_of(side, self._learner.network.bipartite)
+            )
 
     def nodes(self, side: Side = None) -> list[Any]:
         """The ids of the known nodes, or of those on one side."""
@@ -213,7 +221,9 @@ class Queries:
         rows = self._rows(values, end)
         return distinct(rows[rows >= 0])
 
-    def _sieve(self, end: int, sources: Array, allow: Any, exclude: Any, seen: list[tuple[Array, Array]]) -> Sieve:
+    def _sieve(
+        self, end: int, sources: Array, allow: Any, exclude: Any, seen: list[tuple[Array, Array]]
+    ) -> Sieve:
         allowed = None if allow is None else self._known(allow, end)
         banned = sources[:0] if exclude is None else self._known(exclude, end)
         return build_sieve(self._learner.network.nodes, end, sources, allowed, banned, seen)
@@ -238,9 +248,13 @@ class Queries:
         rows = np.array([nodes.find(ids, end) for end in ends_of(side, nodes.bipartite)])
         places = (rows >= 0).sum(axis=0)
         if (places > 1).any():
-            raise InputError(f"{ids[int(places.argmax())].as_py()!r} is on both sides: say which, src or dst.")
+            raise InputError(
+                f"{ids[int(places.argmax())].as_py()!r} is on both sides: say which, src or dst."
+            )
         if (places == 0).any():
-            raise UnknownNodeError(f"No closed window has held the node {ids[int(places.argmin())].as_py()!r}.")
+            raise UnknownNodeError(
+                f"No closed window has held the node {ids[int(places.argmin())].as_py()!r}."
+            )
         located: Array = rows.max(axis=0)
         return located
 

@@ -42,7 +42,9 @@ SCHEMAS = {
         | {name: _TYPES.get(name, pa.int64()) for name in _FACTS}
         | {name: pa.int64() if name.endswith("links") else pa.float64() for name in UNSCORED}
     ),
-    "rejects": pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "text": pa.string()}),
+    "rejects": pa.schema(
+        {"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "text": pa.string()}
+    ),
 }
 
 
@@ -56,7 +58,9 @@ class Journal:
     def add(self, report: WindowReport, start: int, end: int) -> None:
         facts = {name: getattr(report, name) for name in _FACTS}
         for model, metrics in report.metrics.items():
-            self._rows["metrics"].append((report.window, start, end, model, *facts.values(), *metrics.values()))
+            self._rows["metrics"].append(
+                (report.window, start, end, model, *facts.values(), *metrics.values())
+            )
             facts |= {"effective_rank": None, "moved": None, "drift": False}  # These are of the first model.
 
     def table(self, name: str) -> pa.Table:
@@ -77,7 +81,9 @@ class Journal:
                 del rows[: -_WITHOUT_STATE // 2]
 
     def state(self, without: Container[str] = ()) -> State:
-        tables = {name: SCHEMAS[name].empty_table() if name in without else self.table(name) for name in SCHEMAS}
+        tables = {
+            name: SCHEMAS[name].empty_table() if name in without else self.table(name) for name in SCHEMAS
+        }
         return {name: table.to_struct_array().combine_chunks() for name, table in tables.items()}
 
     def restore(self, state: State) -> None:

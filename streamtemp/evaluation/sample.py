@@ -39,7 +39,9 @@ def draw_sample(network: Network, src: Array, dst: Array, key: int) -> Sample | 
         chosen = np.sort(np.random.default_rng(key).choice(len(chosen), SOURCES, replace=False))
     sources = owners[bounds[chosen]]
     past = network.seen.destinations(sources, _HISTORY)
-    starts, dst, kinds = draw_pairs(links, bounds[chosen], bounds[chosen + 1], network.pool, *past, _SIZES, key)
+    starts, dst, kinds = draw_pairs(
+        links, bounds[chosen], bounds[chosen + 1], network.pool, *past, _SIZES, key
+    )
 
     src = sources.repeat(starts[1:] - starts[:-1])
     link, random, historical = kinds == LINK, kinds == RANDOM, kinds == HISTORICAL

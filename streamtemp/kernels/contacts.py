@@ -33,7 +33,12 @@ def group_by_node(nodes: int, src: Array, dst: Array) -> tuple[Array, Array]:
 
 @kernel
 def move_lists(
-    spans: Array, rows: Array, starts: Array, old: tuple[Array, Array, Array], new: tuple[Array, Array, Array], gone: Array
+    spans: Array,
+    rows: Array,
+    starts: Array,
+    old: tuple[Array, Array, Array],
+    new: tuple[Array, Array, Array],
+    gone: Array,
 ) -> None:
     """Copy some lists to new starts, without the contacts marked in `gone`."""
     for i in range(len(rows)):
@@ -70,7 +75,11 @@ def update(
     others, counts, pulls = lists
     src, dst, fades, weights, unseen = events
     most = LONGEST + (offsets[1:] - offsets[:-1]).max()
-    ids, sums, strengths = np.empty(most, np.int32), np.empty((most, 8), np.float32), np.empty(most, np.float32)
+    ids, sums, strengths = (
+        np.empty(most, np.int32),
+        np.empty((most, 8), np.float32),
+        np.empty(most, np.float32),
+    )
     met, order, index = np.empty(most, np.int8), np.empty(LONGEST + 1, np.int64), np.empty(8 * most, np.int32)
     for i in range(len(rows)):
         prefetch(spans, 3 * rows[min(i + 8, len(rows) - 1)])
@@ -96,7 +105,9 @@ def update(
                 slot = (slot + 1) & mask
             index[slot] = entry
 
-        for place in range(offsets[i + 1] - 1, offsets[i] - 1, -1):  # Latest first: that one counts in the totals.
+        for place in range(
+            offsets[i + 1] - 1, offsets[i] - 1, -1
+        ):  # Latest first: that one counts in the totals.
             event, incoming = ends[place] >> 1, ends[place] & 1
             other = src[event] if incoming else dst[event]
             slot = (other * 40503 >> 4) & mask
@@ -114,7 +125,9 @@ def update(
                     for speed in range(4):
                         sums[entry, 4 * way + speed] += weights[event] * fades[event, speed]
                         totals[row, 4 * way + speed] += first * fades[event, speed]
-                        totals[row, FRESH_OUT + 4 * way + speed] += (first and unseen[event]) * fades[event, speed]
+                        totals[row, FRESH_OUT + 4 * way + speed] += (first and unseen[event]) * fades[
+                            event, speed
+                        ]
 
         kept = 0  # An insertion sort, because the list was in order before.
         for entry in range(size):

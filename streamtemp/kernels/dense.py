@@ -12,8 +12,7 @@ def gram(left: Array, right: Array) -> Array:
     """leftᵀ·right, summed in double precision."""
     with serial_blas():
         parts = over_blocks(lambda i, j: left[i:j].T @ right[i:j], len(left), BLOCK)
-    total: Array = np.sum(parts, axis=0, dtype=np.float64)
-    return total
+    return np.asarray(np.sum(parts, axis=0, dtype=np.float64))
 
 
 def times(tall: Array, small: Array, out: Array | None = None) -> Array:

@@ -11,7 +11,14 @@ CUTOFF = 10  # Of Hits and NDCG.
 
 @kernel
 def draw_pairs(
-    links: Array, firsts: Array, lasts: Array, pool: Array, offsets: Array, past: Array, sizes: Array, key: int
+    links: Array,
+    firsts: Array,
+    lasts: Array,
+    pool: Array,
+    offsets: Array,
+    past: Array,
+    sizes: Array,
+    key: int,
 ) -> tuple[Array, Array, Array]:
     """For each chosen source: some of its links, then random and historical destinations that it did not reach.
 
@@ -37,7 +44,9 @@ def draw_pairs(
                     target = links[firsts[i] + choice] & 0xFFFFFFFF
                 else:
                     target = np.int64(past[offsets[i] + choice])
-                if kind == LINK or not (target == source or holds(links, firsts[i], lasts[i], source << 32 | target)):
+                if kind == LINK or not (
+                    target == source or holds(links, firsts[i], lasts[i], source << 32 | target)
+                ):
                     dst[size], kinds[size] = target, kind
                     size += 1
                     wanted -= 1
@@ -63,7 +72,7 @@ def rank_links(starts: Array, scores: Array, positive: Array, negative: Array) -
             if positive[pair] and size:
                 score, above = scores[pair], 0
                 for rival in range(size):
-                    above += np.int64(rivals[rival] > score) + np.int64(rivals[rival] >= score)
+                    above += int(rivals[rival] > score) + int(rivals[rival] >= score)
                 rank = 1 + above / 2
                 sums[0] += 1 / rank
                 if rank <= CUTOFF:

@@ -41,7 +41,12 @@ def _note(index: Array, nodes: Array, notes: Array, node: int) -> int:
 
 @kernel
 def _step(
-    memory: tuple[Array, ...], table: tuple[Array, Array, Array], node: int, slow: float, fast: float, column: int
+    memory: tuple[Array, ...],
+    table: tuple[Array, Array, Array],
+    node: int,
+    slow: float,
+    fast: float,
+    column: int,
 ) -> None:
     """Spread a walk's probability, by long and by short memory, from a node to its contacts."""
     others, pulls, spans, totals = memory[:4]
@@ -55,7 +60,9 @@ def _step(
 
 
 @kernel
-def _strongest(table: tuple[Array, Array, Array], column: int, count: int, source: int, unchosen: bool) -> Array:
+def _strongest(
+    table: tuple[Array, Array, Array], column: int, count: int, source: int, unchosen: bool
+) -> Array:
     """The entries with the highest probability in a column, and -1 for any that are lacking."""
     _, nodes, notes = table
     scores, entries = np.zeros(count), np.full(count, -1, np.int32)
@@ -68,7 +75,12 @@ def _strongest(table: tuple[Array, Array, Array], column: int, count: int, sourc
 
 @kernel
 def _walk(
-    memory: tuple[Array, ...], table: tuple[Array, Array, Array], source: int, others: Array, counts: Array, walks: bool
+    memory: tuple[Array, ...],
+    table: tuple[Array, Array, Array],
+    source: int,
+    others: Array,
+    counts: Array,
+    walks: bool,
 ) -> None:
     index, nodes, notes = table
     index[:], nodes[0] = 0, 0
@@ -85,9 +97,9 @@ def _walk(
             prefetch(memory[2], 3 * others[i])
     if not walks:
         return
-    for i in steps:
-        if i >= 0:
-            _step(memory, table, others[i], slow[i] / slow_total, fast[i] / fast_total, _TWO)
+    for step in steps:
+        if step >= 0:
+            _step(memory, table, others[step], slow[step] / slow_total, fast[step] / fast_total, _TWO)
     for entry in _strongest(table, _TWO, _BRANCHES, source, False):
         if entry >= 0:
             _step(memory, table, nodes[entry], notes[entry, _TWO], notes[entry, _TWO + 1], _THREE)
@@ -99,7 +111,10 @@ def _tastes(vectors: Array, source: int, others: Array, counts: Array) -> Array:
     tastes = np.zeros((3, vectors.shape[1]), np.float32)
     for i in range(len(others) if vectors.shape[1] else 0):
         prefetch_row(vectors, others[min(i + 4, len(others) - 1)])
-        slow, fast = np.sqrt(counts[i, 2] + counts[i, 3]), np.sqrt(counts[i, 0] + np.float32(0.25) * counts[i, 1])
+        slow, fast = (
+            np.sqrt(counts[i, 2] + counts[i, 3]),
+            np.sqrt(counts[i, 0] + np.float32(0.25) * counts[i, 1]),
+        )
         for column in range(vectors.shape[1]):
             tastes[1, column] += slow * vectors[others[i], column]
         for column in range(vectors.shape[1]):
@@ -111,6 +126,11 @@ def _tastes(vectors: Array, source: int, others: Array, counts: Array) -> Array:
         for column in range(vectors.shape[1]):
             tastes[taste, column] *= scale
     return tastes
+
+
+@inline
+def _barred(node: int, source: int, allowed: Array, bans: Array) -> bool:
+    return node == source or (len(allowed) > 0 and not allowed[node]) or holds(bans, 0, len(bans), node)
 
 
 @kernel
@@ -131,7 +151,7 @@ def _retrieve(
     size = 0
     for entry in range(1, nodes[0] + 1):
         node = nodes[entry]
-        notes[entry, _CHOSEN] = node == source or (len(allowed) and not allowed[node]) or holds(bans, 0, len(bans), node)
+        notes[entry, _CHOSEN] = _barred(node, source, allowed, bans)
         if notes[entry, _OWN] and not notes[entry, _CHOSEN]:
             found[size], notes[entry, _CHOSEN] = node, 1
             size += 1
@@ -145,8 +165,7 @@ def _retrieve(
         score = dot(taste, 0, near, i)
         if wanted or score > scores[0]:
             node = trending[i]
-            banned = node == source or (len(allowed) and not allowed[node]) or holds(bans, 0, len(bans), node)
-            if not (banned or notes[index[_slot(index, nodes, node)], _CHOSEN]):
+            if not (_barred(node, source, allowed, bans) or notes[index[_slot(index, nodes, node)], _CHOSEN]):
                 if wanted:
                     found[size] = node
                     size, wanted = size + 1, wanted - 1
@@ -154,7 +173,7 @@ def _retrieve(
                     keep_best(scores, nearest, score, node)
     for node in nearest:
         found[size] = node
-        size += node >= 0
+        size += int(node >= 0)
     return size
 
 
@@ -190,7 +209,10 @@ def _describe(
             for speed in range(8):
                 row[PAIR + speed] = 4 * counts[int(notes[entry, _OWN]) - 1, speed]
         for steps in range(0, 6, 3):
-            row[WALK + steps], row[WALK + steps + 1] = 500 * notes[entry, steps], 500 * notes[entry, steps + 1]
+            row[WALK + steps], row[WALK + steps + 1] = (
+                500 * notes[entry, steps],
+                500 * notes[entry, steps + 1],
+            )
             row[WALK + steps + 2] = notes[entry, steps + 2]
         length = np.sqrt(dot(vectors, target, vectors, target) + np.float32(1e-12))
         for taste in range(3):
@@ -228,7 +250,11 @@ def survey(
     room = len(sources) * (LONGEST + 4 * quota + 1 if quota else 0) + given[0][-1] - given[0][0]
     targets, features = np.empty(room, np.int32), np.empty((room, FEATURES), np.float32)
     starts, retrieved = np.zeros(len(sources) + 1, np.int64), np.zeros(len(sources), np.int64)
-    table = np.empty(_SLOTS, np.int32), np.empty(_SLOTS // 2, np.int32), np.zeros((_SLOTS // 2, 8), np.float32)
+    table = (
+        np.empty(_SLOTS, np.int32),
+        np.empty(_SLOTS // 2, np.int32),
+        np.zeros((_SLOTS // 2, 8), np.float32),
+    )
     for i in range(len(sources)):
         source, start = sources[i], starts[i]
         others, counts = own[1][own[0][i] : own[0][i + 1]], own[2][own[0][i] : own[0][i + 1]]
@@ -237,7 +263,16 @@ def survey(
         if quota:
             bans = sieve[2][sieve[1][i] : sieve[1][i + 1]]
             retrieved[i] = _retrieve(
-                table, source, shortlist[0], shortlist[1], tastes[1:], quota, bipartite, sieve[0], bans, targets[start:]
+                table,
+                source,
+                shortlist[0],
+                shortlist[1],
+                tastes[1:],
+                quota,
+                bipartite,
+                sieve[0],
+                bans,
+                targets[start:],
             )
         stop = start + retrieved[i]
         for node in given[1][given[0][i] : given[0][i + 1]]:

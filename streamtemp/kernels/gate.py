@@ -68,7 +68,9 @@ def sift(
             votes[other, 0] += time[other] <= window_end
             votes[other, 1] += not near
             # The clock starts with the first two events that are near each other.
-            starts = clock[LATEST] == UNSET and near and now < _horizon(time[other], clock, width, lateness, size)
+            starts = (
+                clock[LATEST] == UNSET and near and now < _horizon(time[other], clock, width, lateness, size)
+            )
             if starts or votes[other, 0] >= CONFIRMATIONS:
                 confirmed = max(confirmed, time[other])
             if votes[other, 1] >= REFUTATIONS:

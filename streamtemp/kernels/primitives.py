@@ -120,4 +120,9 @@ def fading(age: Any) -> tuple[np.float32, np.float32, np.float32, np.float32]:
     slowest = np.exp2(-np.float64(age) / 256)
     slow = max(slowest, 0.1) ** 16
     fast = max(slow, 0.01) ** 8
-    return np.float32(max(fast, 0.01) ** 8), np.float32(fast), np.float32(slow), np.float32(max(slowest, 1e-16))
+    return (
+        np.float32(max(fast, 0.01) ** 8),
+        np.float32(fast),
+        np.float32(slow),
+        np.float32(max(slowest, 1e-16)),
+    )

@@ -48,7 +48,9 @@ def choose_examples(
             links += linked[pair]
         for pair in range(starts[i], starts[i + 1]):
             kind = int(unseen[pair])
-            weights[pair] = 0 if linked[pair] else np.sqrt(np.exp(scores[pair] - peaks[kind]) * stands_for[pair])
+            weights[pair] = (
+                0 if linked[pair] else np.sqrt(np.exp(scores[pair] - peaks[kind]) * stands_for[pair])
+            )
             totals[kind] += weights[pair]
         kept_links, kinds = min(links, GROUP // 4), max(int(totals[0] > 1e-30) + int(totals[1] > 1e-30), 1)
         size, turn, link_turn = 0, uniform(key, 2 * i), uniform(key, 2 * i + 1)
@@ -60,7 +62,11 @@ def choose_examples(
                 chance = min((GROUP - kept_links) / kinds * weights[pair] / totals[int(unseen[pair])], 1.0)
                 turn, taken = (turn + chance) % 1, turn + chance >= 1
             if taken and size < GROUP:
-                places[i, size], marks[i, size, LABEL], marks[i, size, UNSEEN] = pair, linked[pair], unseen[pair]
+                places[i, size], marks[i, size, LABEL], marks[i, size, UNSEEN] = (
+                    pair,
+                    linked[pair],
+                    unseen[pair],
+                )
                 marks[i, size, OFFSET] = np.log((1.0 if linked[pair] else stands_for[pair]) / chance)
                 size += 1
     return places, marks
@@ -88,5 +94,7 @@ def loss_gradient(scores: Array, marks: Array) -> Array:
                 pull = 1.0 if task else 1 + 0.05 * min(max(peak + np.log(total), -5.0), 5.0)
                 for pair in range(GROUP):
                     counted = marks[i, pair, UNSEEN] if task else 1.0
-                    gradient[i, pair] += counted * (pull * shares[pair] / total - marks[i, pair, LABEL] / links)
+                    gradient[i, pair] += counted * (
+                        pull * shares[pair] / total - marks[i, pair, LABEL] / links
+                    )
     return gradient

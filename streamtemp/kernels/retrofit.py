@@ -35,7 +35,9 @@ def blend_neighbours(
 
 
 @kernel
-def seed_newcomers(indptr: Array, indices: Array, weights: Array, vectors: Array, new: Array, key: int) -> None:
+def seed_newcomers(
+    indptr: Array, indices: Array, weights: Array, vectors: Array, new: Array, key: int
+) -> None:
     """Start each newcomer at the mean of its neighbours that have a vector, working outward from those.
 
     A group of newcomers that touches nobody else shares one random direction.
@@ -77,7 +79,12 @@ def seed_newcomers(indptr: Array, indices: Array, weights: Array, vectors: Array
 def upper_edges(indptr: Array, indices: Array, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
     """Each edge of a graph once, with its ends named by `rows`."""
     size = len(indices) // 2
-    src, dst, weight, count = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32), 0
+    src, dst, weight, count = (
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
+        np.empty(size, np.float32),
+        0,
+    )
     for node in range(len(rows)):
         for edge in range(indptr[node], indptr[node + 1]):
             if indices[edge] > node:

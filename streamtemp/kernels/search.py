@@ -10,7 +10,14 @@ _TILE = 128  # So many rows stay in the first cache while every query meets them
 
 @kernel
 def nearest(
-    matrix: Array, pool: Array, queries: Array, cosine: bool, offsets: Array, bans: Array, rows: Array, scores: Array
+    matrix: Array,
+    pool: Array,
+    queries: Array,
+    cosine: bool,
+    offsets: Array,
+    bans: Array,
+    rows: Array,
+    scores: Array,
 ) -> None:
     """Keep each query's best rows of the pool in its heap, by dot product or with the rows at unit length."""
     scales = np.ones(_TILE, np.float32)

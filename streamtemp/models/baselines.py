@@ -43,7 +43,9 @@ class Recency(Model):
         return scores
 
     def candidates(self, src: int, k: int) -> Array:
-        return np.concatenate([_past(self.network, src), _highest(self._reached.values, self.network.pool, k)])
+        return np.concatenate(
+            [_past(self.network, src), _highest(self._reached.values, self.network.pool, k)]
+        )
 
 
 class Popularity(StagedModel):

@@ -15,7 +15,9 @@ from streamtemp.stream.state import distinct
 _FEWEST, _MOST = 16, 2000  # Links to fit on.
 
 
-def fit_hadamard(snapshot: Snapshot, pool: Array, vectors: Callable[[Array], Array], key: int) -> Array | None:
+def fit_hadamard(
+    snapshot: Snapshot, pool: Array, vectors: Callable[[Array], Array], key: int
+) -> Array | None:
     """The weight of each coordinate, or None if the window has too few links between known nodes."""
     from sklearn.linear_model import LogisticRegression
 

@@ -28,7 +28,9 @@ class PairMemory:
         self.pairs = 0.0  # At the last consolidation. A pair that has faded to a tenth counts as a tenth.
         self._graph = Graph.from_edges(0, np.empty(0, np.int32), np.empty(0, np.int32))
         self._graph_age = 0.0
-        self._links = np.zeros(0, [("src", np.int32), ("dst", np.int32), ("weight", np.float32), ("age", float)])
+        self._links = np.zeros(
+            0, [("src", np.int32), ("dst", np.int32), ("weight", np.float32), ("age", float)]
+        )
 
     def add(self, snapshot: Snapshot, nodes: int) -> None:
         src, dst, weight = upper_edges(*snapshot.links, snapshot.nodes)
@@ -79,4 +81,6 @@ class PairMemory:
 
     def _set(self, matrix: Any) -> None:
         matrix.eliminate_zeros()
-        self._graph = Graph(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)
+        self._graph = Graph(
+            matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
+        )

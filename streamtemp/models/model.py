@@ -72,8 +72,13 @@ class Model(ABC):
     def reasons(self, src: int, dst: Array) -> list[tuple[str, int]]:
         """For each destination, `seen`, `trending`, or `similar` with the row that it is similar to."""
         sources = np.full(len(dst), src, np.int32)
-        seen, past = self.network.seen.holds(sources, dst), self.network.seen.destinations(sources[:1], 256)[1]
-        return [("seen", -1) if old else reason for old, reason in zip(seen, self.closest(past, dst), strict=True)]
+        seen, past = (
+            self.network.seen.holds(sources, dst),
+            self.network.seen.destinations(sources[:1], 256)[1],
+        )
+        return [
+            ("seen", -1) if old else reason for old, reason in zip(seen, self.closest(past, dst), strict=True)
+        ]
 
     def closest(self, past: Array, dst: Array) -> list[tuple[str, int]]:
         """For each destination, the reason that it is `similar` to one of the past ones, if vectors can tell."""
@@ -94,7 +99,9 @@ class Model(ABC):
 
     def all_vectors(self) -> Array:
         """The vectors as one matrix by row, which must not be changed."""
-        return np.ascontiguousarray(self.vectors(np.arange(self.network.nodes.size, dtype=np.int32)), np.float32)
+        return np.ascontiguousarray(
+            self.vectors(np.arange(self.network.nodes.size, dtype=np.int32)), np.float32
+        )
 
     def top(self, sources: Array, k: int, sieve: Sieve) -> Top:
         """Each source's best k that pass the sieve. Retrieval widens until it has k, or there are no more."""

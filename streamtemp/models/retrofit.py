@@ -74,7 +74,9 @@ class Retrofit(VectorModel):
         else:
             memory.age += snapshot.elapsed / self.settings.half_life
         alpha = self._alpha(snapshot)
-        if snapshot.number == 1 or (refit != "never" and memory.fresh >= refit * _patience(memory.pairs) * memory.pairs):
+        if snapshot.number == 1 or (
+            refit != "never" and memory.fresh >= refit * _patience(memory.pairs) * memory.pairs
+        ):
             return self._refit(snapshot)
 
         prior = self.embedding.read(snapshot.nodes)
@@ -94,7 +96,9 @@ class Retrofit(VectorModel):
     def _refit(self, snapshot: Snapshot) -> Apply:
         graph = self._memory.consolidate(self.network.nodes.size)
         old, degrees = self.embedding.values[: graph.nodes], graph.degrees
-        vectors = self._base.fit(graph, old if snapshot.number > 1 else None, self.key(snapshot, "refit") >> 1)
+        vectors = self._base.fit(
+            graph, old if snapshot.number > 1 else None, self.key(snapshot, "refit") >> 1
+        )
         if snapshot.number > 1:
             step = graph.nodes // _ANCHORS + 1
             firmness = np.sqrt(degrees[::step, None], dtype=np.float32)

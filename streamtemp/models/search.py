@@ -12,7 +12,14 @@ def search(matrix: Array, queries: Array, k: int, sieve: Sieve, cosine: bool = T
 
     def scan(i: int, j: int) -> None:
         nearest(
-            matrix, sieve.pool, queries[i:j], cosine, sieve.offsets[i:], sieve.bans, top.rows[i:j], top.scores[i:j]
+            matrix,
+            sieve.pool,
+            queries[i:j],
+            cosine,
+            sieve.offsets[i:],
+            sieve.bans,
+            top.rows[i:j],
+            top.scores[i:j],
         )
 
     over_blocks(scan, len(queries), 32)

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from streamtemp.embedders import EMBEDDERS, Embedder, embedder_class
+from streamtemp.embedders import EMBEDDERS, embedder_class
+from streamtemp.embedders.embedder import Embedder
 from streamtemp.errors import SettingsError
 
 
@@ -47,7 +48,9 @@ class BaseSettings(VectorSettings):
     def embedder(self) -> Embedder:
         if self.base not in EMBEDDERS:
             raise SettingsError(f"There is no base {self.base!r}. Choose {', '.join(EMBEDDERS)}.")
-        embedder: Embedder = checked(embedder_class(self.base), self.base_settings | {"dim": self.dim}, "base.")
+        embedder: Embedder = checked(
+            embedder_class(self.base), self.base_settings | {"dim": self.dim}, "base."
+        )
         return embedder
 
     def flat(self) -> dict[str, Any]:

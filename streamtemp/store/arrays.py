@@ -29,7 +29,9 @@ def join(outline: Any, arrays: dict[str, pa.Array]) -> Any:
     if "state" in outline:
         return {key: join(value, arrays) for key, value in outline["state"].items()}
     if "array" in outline:
-        return arrays[outline["array"]].to_numpy(zero_copy_only=False, writable=True).reshape(outline["shape"])
+        return (
+            arrays[outline["array"]].to_numpy(zero_copy_only=False, writable=True).reshape(outline["shape"])
+        )
     return pa.concat_arrays([arrays[outline["arrow"]]]) if "arrow" in outline else outline["value"]
 
 

@@ -33,7 +33,9 @@ class StateDirectory:
             except Timeout:
                 raise StateError(f"Another writer is using {folder}. Stop it first.") from None
             except OSError as error:
-                raise StateError(f"{folder} cannot be used as a state directory: {error.strerror}.") from error
+                raise StateError(
+                    f"{folder} cannot be used as a state directory: {error.strerror}."
+                ) from error
 
     def load(self) -> dict[str, Any] | None:
         """The newest sound state, or None if nothing was ever committed."""
@@ -81,7 +83,9 @@ class StateDirectory:
         outline = arrays.split(state, columns)
         data, part = self.folder / arrays_name(generation), self.folder / f"manifest-{generation:08}.part"
         try:
-            grown = self.outputs | {name: self._append(name, table, generation) for name, table in rows.items()}
+            grown = self.outputs | {
+                name: self._append(name, table, generation) for name, table in rows.items()
+            }
             disk.write(data, lambda file: arrays.write_arrays(file, columns))
             checksums = arrays.checksums(arrays.mapped(data))
             manifest = Manifest(generation, flushed, time.time(), config, position, grown, checksums, outline)
@@ -121,7 +125,11 @@ class StateDirectory:
     def rewrite(self, name: str, change: Callable[[pa.Table], pa.Table]) -> None:
         """Put a changed copy in an output table's place, from the next commit on."""
         for table in self.read(name):
-            fresh = {"file": f"{name}-{generations(self.folder)[0] + 1:08}.arrows", "length": 0, "checksum": 0}
+            fresh = {
+                "file": f"{name}-{generations(self.folder)[0] + 1:08}.arrows",
+                "length": 0,
+                "checksum": 0,
+            }
             self.outputs[name] = outputs.append(self.folder, fresh, change(table))
 
     def close(self) -> None:
@@ -136,7 +144,9 @@ class StateDirectory:
         for manifest in (newest, *self._resumable):
             kept |= {manifest_name(manifest.generation), arrays_name(manifest.generation)}
             kept |= {output["file"] for output in manifest.outputs.values()}
-        stale = [path for path in self.folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in kept]
+        stale = [
+            path for path in self.folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in kept
+        ]
         try:
             # Manifests go first, so that none is ever left without its arrays.
             for path in sorted(stale, key=lambda path: path.suffix != ".json"):

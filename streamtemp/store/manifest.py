@@ -73,5 +73,7 @@ def saved_config(folder: Path) -> dict[str, Any] | None:
     if generations(folder) != listed:
         return saved_config(folder)
     if listed:
-        raise StateError(f"Every checkpoint in {folder} is damaged. Restore a backup, or use a new directory.")
+        raise StateError(
+            f"Every checkpoint in {folder} is damaged. Restore a backup, or use a new directory."
+        )
     return None

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 class Pacing:
     """Spaces checkpoints so that they take a small share of the running time, even as the state grows."""
 
-    def __init__(self, ratio: float = 30, shortest: float = 1, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, ratio: float = 30, shortest: float = 1, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self._ratio, self._shortest, self._clock = ratio, shortest, clock
         self._next = clock() + shortest
 

@@ -12,7 +12,11 @@ import pyarrow.parquet
 
 from streamtemp.errors import InputError
 
-_WRITERS = {".parquet": pyarrow.parquet.ParquetWriter, ".arrow": pa.ipc.new_file, ".csv": pyarrow.csv.CSVWriter}
+_WRITERS = {
+    ".parquet": pyarrow.parquet.ParquetWriter,
+    ".arrow": pa.ipc.new_file,
+    ".csv": pyarrow.csv.CSVWriter,
+}
 
 
 def write_tables(path: Path, tables: Iterator[pa.Table]) -> int:
@@ -40,12 +44,15 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_fixed_size_list(column.type):
-            numbers = pc.binary_join(column.cast(pa.large_list(pa.large_string())), pa.scalar(",", pa.large_string()))
+            numbers = pc.binary_join(
+                column.cast(pa.large_list(pa.large_string())), pa.scalar(",", pa.large_string())
+            )
             left, right, nothing = (pa.scalar(text, pa.large_string()) for text in ("[", "]", ""))
             columns[name] = pc.binary_join_element_wise(left, numbers, right, nothing)
         elif pa.types.is_string(column.type):
             formula = pc.and_not(
-                pc.match_substring_regex(column, r"^[\s]*[=+\-@]|^[\t\r]"), pc.match_substring_regex(column, r"^-\d+$")
+                pc.match_substring_regex(column, r"^[\s]*[=+\-@]|^[\t\r]"),
+                pc.match_substring_regex(column, r"^-\d+$"),
             )
             columns[name] = pc.if_else(formula, pc.binary_join_element_wise("'", column, ""), column)
         else:

@@ -64,12 +64,16 @@ def time_column(values: Any) -> tuple[Array, bool]:
             return micros.fill_null(np.iinfo(np.int64).min).to_numpy(), True
         except pa.ArrowException:
             continue
-    raise InputError(f"Times must be numbers, dates or ISO 8601 text; the first here is {times[0].as_py()!r}.")
+    raise InputError(
+        f"Times must be numbers, dates or ISO 8601 text; the first here is {times[0].as_py()!r}."
+    )
 
 
 def weight_column(values: Any) -> Array:
     try:
-        weights: Array = column(values, "weights").cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        weights: Array = (
+            column(values, "weights").cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        )
     except pa.ArrowException as error:
         raise InputError(f"Weights must be numbers ({error}).") from error
     return weights

@@ -21,14 +21,16 @@ _SINGLES = 4096  # Events pushed one at a time become columns in batches of at m
 
 
 class Inbox:
-    def __init__(self, rule: WindowRule, time_unit: TimeUnit | None, bipartite: bool, rejects: list[Reject]) -> None:
+    def __init__(
+        self, rule: WindowRule, time_unit: TimeUnit | None, bipartite: bool, rejects: list[Reject]
+    ) -> None:
         self.intake = Intake(time_unit)
         self.windower = Windower(rule)
         self.read = self.learned = self.skipped = self.rejected = 0
         self._bipartite, self._rejects = bipartite, rejects
         self._singles: list[tuple[Any, Any, int, int]] = []
         self._room = 0
-        self._plain = self.intake.plain
+        self._plain: tuple[Any, int, int, int] = self.intake.plain
         self._start = self._end = 0
 
     def counts(self) -> dict[str, int]:
@@ -88,7 +90,9 @@ class Inbox:
         if self._singles:
             src, dst, time, lines = zip(*self._singles, strict=True)
             kind, self._singles = self.intake.id_type, []
-            self._add(EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), PUSHED, np.array(lines))
+            self._add(
+                EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), PUSHED, np.array(lines)
+            )
 
     def expect_singles(self) -> None:
         """Work out which events `take_single` may take, after the windows have changed."""
@@ -103,7 +107,9 @@ class Inbox:
         """Whom these distinct sources have reached in pending events: places in `ids`, and destinations."""
         columns = [(batch.src, batch.dst) for batch in self.windower.pending]
         if self._singles:
-            columns.append(tuple(pa.array([event[end] for event in self._singles], ids.type) for end in (0, 1)))
+            columns.append(
+                tuple(pa.array([event[end] for event in self._singles], ids.type) for end in (0, 1))
+            )
         places, reached = [np.empty(0, np.int32)], [ids[:0]]
         for src, dst in columns + [(dst, src) for src, dst in columns if mirrored]:
             found = pc.index_in(src, ids)

@@ -74,7 +74,9 @@ class Intake:
         if weights:
             events = EventBatch(events.src, events.dst, events.time, weights[0][kept].astype(np.float32))
         unit = None if dated else self.own_unit or self.unit or "s"
-        return Delivery(events, None, unit, rejects, size - len(kept) - len(rejects), PUSHED, first_line + kept)
+        return Delivery(
+            events, None, unit, rejects, size - len(kept) - len(rejects), PUSHED, first_line + kept
+        )
 
     def adopt(self, delivery: Delivery) -> None:
         """Settle the form of ids and times by the first events, and hold later ones to it."""
@@ -114,7 +116,11 @@ class Intake:
         odd = of_another_size(numbers, unit) & np.isfinite(numbers) & (not self._stated)
         for i, (own_micros, own_usable) in alone.items():
             micros[i], usable[i], odd[i] = own_micros[0], own_usable[0], False
-        return micros, usable, {f"the time's size does not fit a stream that counts {unit}; see time_unit": odd}
+        return (
+            micros,
+            usable,
+            {f"the time's size does not fit a stream that counts {unit}; see time_unit": odd},
+        )
 
     def state(self) -> State:
         ids = None if self.id_type is None else str(self.id_type)

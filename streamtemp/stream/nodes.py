@@ -156,7 +156,9 @@ class Nodes:
             "window": self.window,
             "size": self.size,
             "free": self._free,
-            "sides": {str(side): {"rows": rows, "ids": self.names(rows)} for side, rows in enumerate(members)},
+            "sides": {
+                str(side): {"rows": rows, "ids": self.names(rows)} for side, rows in enumerate(members)
+            },
             "tables": {
                 name: {"values": table.values[: self.size], "changed": table.changed[: self.size]}
                 for name, table in self._tables.items()
@@ -168,7 +170,10 @@ class Nodes:
         if state["size"]:
             self.size = self.capacity = state["size"]
             for name, table in self._tables.items():
-                table.values, table.changed = state["tables"][name]["values"], state["tables"][name]["changed"]
+                table.values, table.changed = (
+                    state["tables"][name]["values"],
+                    state["tables"][name]["changed"],
+                )
         for side, saved in enumerate(state["sides"].values()):
             self._members[side], self._member_counts[side] = saved["rows"], len(saved["rows"])
             if len(saved["rows"]):

@@ -76,7 +76,9 @@ class Windower:
     def clock(self) -> StreamClock:
         latest, (width, lateness, size) = self._gate.latest, self.rule.reach
         only_late = not size and latest is not None and latest < self.rule.frontier * width
-        return StreamClock(latest, sorted(self.held.time.tolist()), None if size else width + lateness, only_late)
+        return StreamClock(
+            latest, sorted(self.held.time.tolist()), None if size else width + lateness, only_late
+        )
 
     def slack(self) -> tuple[int, int, int]:
         """How many events can come, from when until when, without being late or closing a window."""

@@ -44,7 +44,7 @@ class WindowRule(ABC):
 
     def bounds(self, index: int, floor: int, time: Array) -> tuple[int, int]:
         """Where a window with these ascending times starts and ends."""
-        start = int(time[min(np.searchsorted(time, floor), len(time) - 1)])
+        start = int(time[min(int(np.searchsorted(time, floor)), len(time) - 1)])
         return max(start, floor), max(int(time[-1]), floor) + self._step
 
     def slack(self) -> tuple[int, int, int]:

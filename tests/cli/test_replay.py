@@ -52,7 +52,8 @@ def test_collegemsg_has_its_published_counts(run, data):
 
 
 @pytest.mark.parametrize(
-    ("file", "count", "edges"), [("CollegeMsg.txt.gz", 10, 18_127), ("email-Eu-core-temporal.txt.gz", 30, 81_147)]
+    ("file", "count", "edges"),
+    [("CollegeMsg.txt.gz", 10, 18_127), ("email-Eu-core-temporal.txt.gz", 30, 81_147)],
 )
 def test_snapshots_hold_as_many_edges_as_the_papers(run, data, file, count, edges):
     status = run("replay", data / file, "--undirected", "--snapshots", count, "--model", "edgebank", "--json")
@@ -119,8 +120,13 @@ def test_a_state_cut_into_snapshots_cannot_be_extended(run, log, tmp_path):
 
 def test_options_may_stand_in_a_toml_file_and_flags_override_them(run, log, tmp_path):
     state, config = tmp_path / "state", tmp_path / "options.toml"
-    config.write_text(f"window = '2d'\nmodel = 'retrofit'\nundirected = true\nstate = '{state}'\nk = 3\n[set]\ndim = 8")
-    assert run("replay", log, "--config", config, "--window", "5d", "--set", "alpha=2", "--json")["window"] == "5d"
+    config.write_text(
+        f"window = '2d'\nmodel = 'retrofit'\nundirected = true\nstate = '{state}'\nk = 3\n[set]\ndim = 8"
+    )
+    assert (
+        run("replay", log, "--config", config, "--window", "5d", "--set", "alpha=2", "--json")["window"]
+        == "5d"
+    )
     assert Engine.open(state, read_only=True, undirected=True).vectors("1").shape == (8,)
     assert len(run("similar", "1", "--config", config, "--json")) == 3
     config.write_text("windw = '1d'")
@@ -135,7 +141,9 @@ def test_queries_and_exports_answer_from_the_state(run, log, tmp_path):
     answer = run("recommend", "1", *state, "-k", "3", "--exclude-seen", "--explain", "--json")
     assert [(row["node"], row["score"]) for row in answer] == engine.recommend("1", 3, exclude_seen=True)
     (stock := tmp_path / "stock.txt").write_bytes(b"\xef\xbb\xbf2\r\n3\r\n\r\n4\r\n")
-    assert len(run("recommend", "--basket", "2", "--allow-file", stock, "--exclude", "3", *state, "--json")) == 1
+    assert (
+        len(run("recommend", "--basket", "2", "--allow-file", stock, "--exclude", "3", *state, "--json")) == 1
+    )
     assert float(run("score", "1", "2", *state)) == run("rank", "1", "2", *state, "--json")[0]["score"]
 
     def exported(*what):

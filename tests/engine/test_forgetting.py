@@ -7,7 +7,9 @@ from tests.streams import planted
 
 SECRET = "secret@example.org"
 SRC, DST, TIME, _ = planted()
-SRC, DST = ([SECRET if node == np.bincount(SRC).argmax() else f"n{node}" for node in ids] for ids in (SRC, DST))
+SRC, DST = (
+    [SECRET if node == np.bincount(SRC).argmax() else f"n{node}" for node in ids] for ids in (SRC, DST)
+)
 
 
 def files_naming_it(folder):

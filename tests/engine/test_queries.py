@@ -62,7 +62,9 @@ def test_what_a_user_did_in_the_open_window_counts_as_seen(user):
     engine.push([user], ["jam"], [DAY])
     engine.push(user, "egg", DAY + 1)
     left = {"ham"} | ({"tea"} if user == "newcomer" else set())
-    assert [set(names(answer)) for answer in engine.recommend_many([user] * 2, exclude_seen=True)] == [left] * 2
+    assert [set(names(answer)) for answer in engine.recommend_many([user] * 2, exclude_seen=True)] == [
+        left
+    ] * 2
     assert set(names(engine.rank(user, ["tea", "jam", "egg", "ham"], exclude_seen=True))) == left
 
 
@@ -79,7 +81,9 @@ def test_a_basket_brings_items_of_its_kind_and_stores_nothing(blend, community):
     before, found = blend.status(), names(blend.recommend(basket=basket))
     assert not set(found) & set(basket) and blend.status() == before
     assert np.mean([COMMUNITY[int(item[1:])] == community for item in found]) >= 0.8
-    assert {reason.removeprefix("similar to ") for reason in blend.explain(None, found, basket)} <= set(basket)
+    assert {reason.removeprefix("similar to ") for reason in blend.explain(None, found, basket)} <= set(
+        basket
+    )
 
 
 def test_a_new_item_can_be_recommended_from_the_next_window(blend):

@@ -33,7 +33,9 @@ def test_ranking_metrics_agree_with_scikit_learn():
     truth, ours = np.tile(np.eye(51)[0], (200, 1)), measured(scores)
     assert ours["mrr"] == pytest.approx(metrics.label_ranking_average_precision_score(truth, scores))
     assert ours["ndcg"] == pytest.approx(metrics.ndcg_score(truth, scores, k=10))
-    assert ours["hits"] == pytest.approx(metrics.top_k_accuracy_score([0] * 200, scores, k=10, labels=range(51)))
+    assert ours["hits"] == pytest.approx(
+        metrics.top_k_accuracy_score([0] * 200, scores, k=10, labels=range(51))
+    )
 
 
 def test_ties_take_the_mean_rank():

@@ -32,7 +32,9 @@ def test_it_learns_from_the_stream_whether_pairs_repeat():
     favourite = random.integers(60, size=200)[users]
     for items in (favourite, (favourite + days * (1 + users % 2)) % 61):
         engine = learned(users, items, days * DAY, "blend", bipartite=True)
-        preferences.append(np.mean([engine.recommend(user, 1)[0][0] in items[users == user] for user in range(50)]))
+        preferences.append(
+            np.mean([engine.recommend(user, 1)[0][0] in items[users == user] for user in range(50)])
+        )
     assert preferences[0] > 0.9 and preferences[1] < 0.1
 
 
@@ -47,7 +49,9 @@ def test_counts_and_walks_agree_with_dense_numpy():
     steps /= steps.sum(axis=1, keepdims=True)
     pairs = view.blend._surveyor.pairs(view.rows([3]), (np.array([0, 25]), view.rows(range(25))))
     features = np.expm1(pairs.features)
-    np.testing.assert_allclose(features[:, PAIR : PAIR + 8] / 4, np.vstack([counts[:, 3], counts[:, :, 3]]).T, atol=1e-4)
+    np.testing.assert_allclose(
+        features[:, PAIR : PAIR + 8] / 4, np.vstack([counts[:, 3], counts[:, :, 3]]).T, atol=1e-4
+    )
     np.testing.assert_allclose(features[:, WALK] / 500, (steps @ steps)[3], atol=1e-3)
 
 
@@ -81,7 +85,11 @@ def test_a_drift_is_reported_when_habits_break_and_not_before():
 
 
 def test_the_drift_watch_is_the_same_after_a_restart():
-    hits, steady, alarms = np.random.default_rng(0).random((400, 100)) < np.linspace(0.6, 0.3, 400)[:, None], DriftWatch(), []
+    hits, steady, alarms = (
+        np.random.default_rng(0).random((400, 100)) < np.linspace(0.6, 0.3, 400)[:, None],
+        DriftWatch(),
+        [],
+    )
     restarted = DriftWatch()
     for number, window in enumerate(hits):
         if number % 37 == 0:

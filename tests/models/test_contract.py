@@ -31,7 +31,7 @@ def test_a_uniformly_random_log_scores_one_half(model):
 
 
 def test_altering_the_future_changes_no_past_score(model):
-    future = TIME >= TIME[0] // DAY * DAY + 5 * DAY
+    future = TIME[0] // DAY * DAY + 5 * DAY <= TIME
     altered = learned(np.where(future, SRC + 70, SRC), np.where(future, DST[::-1], DST), TIME, model)
     before, after = (engine.metrics().to_pylist() for engine in (whole(model), altered))
     assert [row for row in before if row["window"] <= 5] == [row for row in after if row["window"] <= 5]
@@ -86,7 +86,9 @@ def test_filters_leave_exactly_the_eligible_nodes(model):
 
 
 def test_a_bipartite_model_recommends_destinations_only(model):
-    engine = learned([f"u{i}" for i in SRC[:900]], [f"i{i}" for i in DST[:900]], TIME[:900], model, bipartite=True)
+    engine = learned(
+        [f"u{i}" for i in SRC[:900]], [f"i{i}" for i in DST[:900]], TIME[:900], model, bipartite=True
+    )
     assert {item for item, _ in engine.recommend(f"u{SRC[0]}", 500)} == set(engine.nodes("dst"))
 
 

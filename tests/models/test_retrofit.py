@@ -74,7 +74,9 @@ def test_after_2000_windows_the_vectors_still_separate_communities_unlike_the_pa
     src, dst, time, community = planted(events=120_000, days=2000, drift=0.0005)
     ours, papers = (learned(src, dst, time, settings={"dim": 16} | extra) for extra in ({}, PAPER))
     assert separation(ours.vectors(range(120)), community) > 0.9
-    assert papers.vectors(range(120)).var(axis=0).sum() < 1e-6 < 0.1 < ours.vectors(range(120)).var(axis=0).sum()
+    assert (
+        papers.vectors(range(120)).var(axis=0).sum() < 1e-6 < 0.1 < ours.vectors(range(120)).var(axis=0).sum()
+    )
 
 
 def test_a_refit_leaves_established_nodes_where_they_were():

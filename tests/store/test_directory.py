@@ -55,8 +55,9 @@ def watch(monkeypatch, fail_at=None, error=None):
     """Record each step on the disk, and make one fail after leaving rubbish behind."""
     calls = []
     for name in STEPS:
+        real = getattr(disk, name)
 
-        def step(path, *rest, name=name, real=getattr(disk, name), **options):
+        def step(path, *rest, name=name, real=real, **options):
             calls.append((name, path.suffix))
             if len(calls) - 1 == fail_at:
                 if name == "write":

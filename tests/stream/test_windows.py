@@ -100,7 +100,9 @@ def test_lateness_keeps_a_window_open():
 
 
 @pytest.mark.parametrize("window", ["1h", "50events"])
-@pytest.mark.parametrize(("place", "wild"), [(0, NOW + 10**7), (0, 10**13), (1, NOW + 10**7), (30, NOW + 7300)])
+@pytest.mark.parametrize(
+    ("place", "wild"), [(0, NOW + 10**7), (0, 10**13), (1, NOW + 10**7), (30, NOW + 7300)]
+)
 def test_one_wild_timestamp_does_not_move_the_clock(window, place, wild):
     times = [NOW + second for second in range(200)]
     times.insert(place, wild)
@@ -138,7 +140,9 @@ def test_a_sparse_but_honest_log_loses_nothing(gaps):
     times, engine = np.cumsum(gaps), engine_of()
     reports = push(engine, times) + engine.flush()
     windows, sizes = np.unique(times // HOUR, return_counts=True)
-    assert [(report.start // HOUR, report.events) for report in reports] == list(zip(windows, sizes, strict=True))
+    assert [(report.start // HOUR, report.events) for report in reports] == list(
+        zip(windows, sizes, strict=True)
+    )
 
 
 @given(
@@ -151,4 +155,6 @@ def test_disordered_events_meet_the_same_fates_singly_and_in_one_batch(events, o
     assert reports == batched.push(*([event[i] for event in events] for i in range(3)))
     fates = counts(single)
     assert fates == counts(batched) and single.flush() == batched.flush()
-    assert len(events) == fates["read"] == sum(fates[f] for f in ("learned", "pending", "skipped", "rejected"))
+    assert (
+        len(events) == fates["read"] == sum(fates[f] for f in ("learned", "pending", "skipped", "rejected"))
+    )

@@ -54,9 +54,13 @@ class Blend(StagedModel):
         super().__init__(network, settings, name)
         self._embedding: Model | None = None
         if self.settings.embedding != "none":
-            self._embedding = model_class(self.settings.embedding)(network, self.settings.inner(), f"{name}.embedding")
+            self._embedding = model_class(self.settings.embedding)(
+                network, self.settings.inner(), f"{name}.embedding"
+            )
             if self._embedding.vectors(np.empty(0, np.int32)) is None:
-                raise SettingsError(f"The model {self.settings.embedding} has no vectors, so it is no embedding.")
+                raise SettingsError(
+                    f"The model {self.settings.embedding} has no vectors, so it is no embedding."
+                )
         self._contacts = Contacts(self)
         self._ranker = Ranker(key_for(network.seed, "ranker"))
         self._watch, self._drifted = DriftWatch(), False
@@ -65,7 +69,9 @@ class Blend(StagedModel):
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         key, served, drifted = self.key(snapshot, "examples") >> 1, self._ranker.served, False
-        if train and (examples := draw_examples(snapshot, self.network.pool, self._surveyor, self._ranker, key)):
+        if train and (
+            examples := draw_examples(snapshot, self.network.pool, self._surveyor, self._ranker, key)
+        ):
             served = self._ranker.train(examples.features, examples.marks, self.key(snapshot, "replay"))
             drifted = self._watch.update(examples.hits)
         changes = [self._contacts.prepare(snapshot)]
@@ -98,14 +104,18 @@ class Blend(StagedModel):
 
         def retrieve(i: int, j: int) -> None:
             part = sieve._replace(offsets=sieve.offsets[i : j + 1])
-            pairs = surveyor.pairs(sources[i:j], None, max(2 * k, QUOTA) * (len(sieve.pool) > _FEW), part, basket)
+            pairs = surveyor.pairs(
+                sources[i:j], None, max(2 * k, QUOTA) * (len(sieve.pool) > _FEW), part, basket
+            )
             scores = self._ranker.score(pairs.features)
             for place, (start, stop) in enumerate(pairwise(pairs.starts.tolist()), i):
                 if stop - start >= k:
                     top.fill(place, pairs.dst[start:stop], scores[start:stop])
                     continue
                 rows = sieve.passing(place, sieve.pool)
-                wide = surveyor.pairs(sources[place : place + 1], (np.array([0, len(rows)]), rows), basket=basket)
+                wide = surveyor.pairs(
+                    sources[place : place + 1], (np.array([0, len(rows)]), rows), basket=basket
+                )
                 top.fill(place, rows, self._ranker.score(wide.features))
 
         over_blocks(retrieve, len(sources), 16)
@@ -134,10 +144,10 @@ class Blend(StagedModel):
         return bool(self._embedding and self._embedding.forecasts)
 
     def all_vectors(self) -> Array:
-        return (self._embedding or super()).all_vectors()
+        return self._embedding.all_vectors() if self._embedding else super().all_vectors()
 
     def changed(self, nodes: Array) -> Array:
-        return (self._embedding or super()).changed(nodes)
+        return self._embedding.changed(nodes) if self._embedding else super().changed(nodes)
 
     def drifted(self) -> bool:
         return self._drifted
@@ -158,7 +168,12 @@ class Blend(StagedModel):
 
     @property
     def _parts(self) -> dict[str, Contacts | Ranker | DriftWatch | Model]:
-        parts = {"contacts": self._contacts, "ranker": self._ranker, "watch": self._watch, "embedding": self._embedding}
+        parts = {
+            "contacts": self._contacts,
+            "ranker": self._ranker,
+            "watch": self._watch,
+            "embedding": self._embedding,
+        }
         return {name: part for name, part in parts.items() if part}  # type: ignore[misc]
 
     @property

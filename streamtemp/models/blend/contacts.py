@@ -30,15 +30,26 @@ class Contacts:
 
     def of(self, rows: Array) -> tuple[Array, Array, Array]:
         """Some nodes' contacts with their present counts: offsets, rows and counts."""
-        return contacts.lists_now(self._lists, self._spans.values, self._clocks.values, self._network.clock, rows)
+        return contacts.lists_now(
+            self._lists, self._spans.values, self._clocks.values, self._network.clock, rows
+        )
 
     def prepare(self, snapshot: Snapshot) -> Apply:
         rows, weights = snapshot.nodes, np.ones(len(snapshot.src), np.float32)
         if snapshot.weight is not None:
-            self._weights = [self._weights[0] + float(snapshot.weight.sum(dtype=float)), self._weights[1] + len(weights)]
+            self._weights = [
+                self._weights[0] + float(snapshot.weight.sum(dtype=float)),
+                self._weights[1] + len(weights),
+            ]
             weights = snapshot.weight * np.float32(self._weights[1] / self._weights[0])
         fades = contacts.fades_of(snapshot.ages(snapshot.time))
-        events = snapshot.src, snapshot.dst, fades, weights, ~self._network.seen.holds(snapshot.src, snapshot.dst)
+        events = (
+            snapshot.src,
+            snapshot.dst,
+            fades,
+            weights,
+            ~self._network.seen.holds(snapshot.src, snapshot.dst),
+        )
         offsets, ends = contacts.group_by_node(len(rows), snapshot.local_src, snapshot.local_dst)
 
         def update(i: int, j: int) -> None:
@@ -63,7 +74,11 @@ class Contacts:
         return {"lists": lists, "weights": self._weights, "trending": self.trending}
 
     def restore(self, state: State) -> None:
-        self._lists, self._weights, self.trending = tuple(state["lists"].values()), state["weights"], state["trending"]
+        self._lists, self._weights, self.trending = (
+            tuple(state["lists"].values()),
+            state["weights"],
+            state["trending"],
+        )
         self._used = len(self._lists[0])
 
     def _make_room(self, rows: Array, extra: Array) -> None:

@@ -24,8 +24,12 @@ class Examples(NamedTuple):
     hits: Array  # Whether each source's top ten held one of its links.
 
 
-def draw_examples(snapshot: Snapshot, pool: Array, surveyor: Surveyor, ranker: Ranker, key: int) -> Examples | None:
-    known = ~(snapshot.new[snapshot.local_src] | snapshot.new[snapshot.local_dst]) & (snapshot.time >= snapshot.start)
+def draw_examples(
+    snapshot: Snapshot, pool: Array, surveyor: Surveyor, ranker: Ranker, key: int
+) -> Examples | None:
+    known = ~(snapshot.new[snapshot.local_src] | snapshot.new[snapshot.local_dst]) & (
+        snapshot.time >= snapshot.start
+    )
     src, dst = snapshot.src[known], snapshot.dst[known]
     keys = pair_keys(src, dst)
     links = distinct(np.concatenate([keys, pair_keys(dst, src)]) if snapshot.undirected else keys)
@@ -45,9 +49,8 @@ def draw_examples(snapshot: Snapshot, pool: Array, surveyor: Surveyor, ranker: R
         wanted = np.hstack([np.arange(_LINKS) < counts, strangers[i:j] != sources[i:j, None]])
         pairs = surveyor.pairs(sources[i:j], (np.append(0, wanted.sum(axis=1).cumsum()), rows[wanted]), QUOTA)
 
-        own = distinct(links[np.concatenate([np.arange(*span) for span in zip(firsts[i:j], lasts[i:j], strict=True)])])
         asked = pair_keys(pairs.src, pairs.dst)
-        linked = own.take(np.searchsorted(own, asked), mode="clip") == asked
+        linked = links.take(np.searchsorted(links, asked), mode="clip") == asked
         sizes = np.diff(pairs.starts)
         retrieved = np.arange(len(asked)) < (pairs.starts[:-1] + pairs.retrieved).repeat(sizes)
         stands_for = np.where(retrieved, 1, max(len(pool) / _STRANGERS, 1))

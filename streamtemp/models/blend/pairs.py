@@ -31,12 +31,20 @@ class Surveyor:
     """Finds and describes pairs as of the last closed window. Make a new one when a window has closed."""
 
     def __init__(
-        self, network: Network, contacts: Contacts, embedding: Model | None, span: float, memory: bool, walks: bool
+        self,
+        network: Network,
+        contacts: Contacts,
+        embedding: Model | None,
+        span: float,
+        memory: bool,
+        walks: bool,
     ) -> None:
         self._network, self._contacts, self._embedding = network, contacts, embedding
         self._span, self._memory, self._walks = span, memory, walks
         near = embedding.vectors(contacts.trending) if embedding else None
-        self._near = np.zeros((len(contacts.trending), 0), np.float32) if near is None else np.array(near, np.float32)
+        self._near = (
+            np.zeros((len(contacts.trending), 0), np.float32) if near is None else np.array(near, np.float32)
+        )
         normalise(self._near)
 
     def pairs(
@@ -50,7 +58,11 @@ class Surveyor:
         """Each source's candidates, if there is a quota, then its `given` destinations (offsets and rows)."""
         network, blank = self._network, Sieve.open(sources, len(sources))
         own = self._contacts.of(sources) if basket is None else _just_met(basket[:LONGEST])
-        vectors = self._embedding.all_vectors() if self._embedding else np.zeros((network.nodes.capacity, 0), np.float32)
+        vectors = (
+            self._embedding.all_vectors()
+            if self._embedding
+            else np.zeros((network.nodes.capacity, 0), np.float32)
+        )
         starts, retrieved, dst, features = survey(
             (*self._contacts.arrays, vectors),
             network.clock,

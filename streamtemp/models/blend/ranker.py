@@ -32,7 +32,10 @@ class Ranker:
         linear[PAIR : PAIR + 8], linear[[WALK, WALK + 3]], linear[POPULAR + 1] = 0.3, 0.2, 0.5
         self.served = self._weights.copy()
         self._moments = np.zeros((2, len(self._weights)), np.float32)
-        self._features, self._marks = np.zeros((0, GROUP, FEATURES), np.float32), np.zeros((0, GROUP, 3), np.float32)
+        self._features, self._marks = (
+            np.zeros((0, GROUP, FEATURES), np.float32),
+            np.zeros((0, GROUP, 3), np.float32),
+        )
         self._groups = self._steps = 0
 
     def score(self, features: Array) -> Array:
@@ -70,7 +73,12 @@ class Ranker:
         scores = hidden @ second + features @ linear
         slope = loss_gradient(scores.reshape(-1, GROUP), marks).ravel() / np.float32(_BATCH)
         active = np.sign(hidden)
-        parts = (features.T * slope) @ active * second, slope @ active * second, slope @ hidden, slope @ features
+        parts = (
+            (features.T * slope) @ active * second,
+            slope @ active * second,
+            slope @ hidden,
+            slope @ features,
+        )
         gradient = np.concatenate([part.ravel() for part in parts]) + _DECAY * self._weights
 
         self._steps += 1
