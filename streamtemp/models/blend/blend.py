@@ -125,10 +125,13 @@ class Blend(StagedModel):
         return self.top(np.array([-1], np.int32), k, sieve, items)
 
     def reasons(self, src: int, dst: Array) -> list[tuple[str, int]]:
-        """An unseen node is trending if its score owes more to its popularity than to walks and vectors."""
-        features = self._surveyor.pairs(np.array([src], np.int32), (np.array([0, len(dst)]), dst)).features
+        """An unseen node is trending if it stands out from the candidates more by popularity than by nearness."""
+        source = np.array([src], np.int32)
+        features = self._surveyor.pairs(source, (np.array([0, len(dst)]), dst)).features
+        field = self._surveyor.pairs(source, quota=QUOTA).features
+        usual = np.median(field, axis=0) if len(field) else np.zeros(features.shape[1])
         impersonal, unpopular = features.copy(), features.copy()
-        impersonal[:, WALK:POPULAR] = unpopular[:, POPULAR:TARGET] = 0
+        impersonal[:, WALK:POPULAR], unpopular[:, POPULAR:TARGET] = usual[WALK:POPULAR], usual[POPULAR:TARGET]
         trending = self._ranker.score(unpopular) < self._ranker.score(impersonal)
         reasons = zip(super().reasons(src, dst), trending, strict=True)
         return [("trending", -1) if hot and reason[0] != "seen" else reason for reason, hot in reasons]
