@@ -130,3 +130,12 @@ def test_a_value_that_cannot_be_compared_is_rejected(tmp_path):
 def test_anything_but_a_simple_comparison_or_list_is_refused(tmp_path, options):
     with pytest.raises(SettingsError, match=f"--{next(iter(options))}"):
         replay(append(tmp_path / "log", SHOP), **options)
+
+
+@pytest.mark.parametrize("rows", [5, 2 * jsonlines.FEW])
+def test_a_bare_nan_in_json_is_a_missing_id_and_not_a_node(tmp_path, rows):
+    items = [*range(rows), float("nan"), float("inf")]
+    text = "".join(json.dumps({"user": "ann", "item": item, "ts": 5}) + "\n" for item in items)
+    outcome = replay(append(tmp_path / "log", text))
+    assert len(outcome.events) == rows
+    assert [reject.reason for reject in outcome.rejects] == ["the destination is missing"] * 2

@@ -73,8 +73,9 @@ def test_a_day_that_does_not_exist_is_rejected(log_of):
     assert [reject.line for reject in outcome.rejects] == [3, 5]
 
 
-def test_a_spreadsheets_count_of_days_is_not_taken_for_seconds(tmp_path):
-    log = append(tmp_path / "log", "src,dst,date\na,b,45244.5\n")
+@pytest.mark.parametrize("header", ["src,dst,date\n", "src,dst,Timestamp\n", "src,dst,time\n", ""])
+def test_a_spreadsheets_count_of_days_is_not_taken_for_seconds(tmp_path, header):
+    log = append(tmp_path / "log", header + "a,b,45244.5\n")
     with pytest.raises(InputError, match="--time-format excel"):
         replay(log)
     assert seconds(replay(log, time_format="excel")) == [START - 36_800]

@@ -90,10 +90,11 @@ class Clock:
 
 
 def check_not_serial(name: str, numbers: Array) -> None:
-    """A spreadsheet that loses a column's format shows its dates as counts of days."""
-    if "date" in name.lower() and len(numbers) and ((numbers > 20_000) & (numbers < 60_000)).all():
+    """A spreadsheet that loses a column's format shows its dates as counts of days, with hours as fractions."""
+    dated = re.search("date|stamp", name, re.IGNORECASE) or (numbers % 1).any()
+    if dated and len(numbers) and ((numbers > 20_000) & (numbers < 60_000)).all():
         raise InputError(
-            f"The {name} {numbers[0]:g} may be a spreadsheet's count of days. "
+            f"The {name or 'time'} {numbers[0]:g} may be a spreadsheet's count of days. "
             f"If so, pass --time-format {EXCEL}; if it is in seconds, --time-unit s."
         )
 

@@ -17,7 +17,8 @@ from streamtemp_connectors.parsing.layout import JSON, Finding, Layout, describe
 
 MAX_DEPTH = 100
 # Numbers keep their spelling, so that the id 7 is the id "7", and no long one is rounded.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+# A bare NaN is how Python writes a missing value.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 Record = Mapping[str, Any] | str  # A text is the reason why there is no record.
 
 
