@@ -34,7 +34,7 @@ ABLATIONS = {
     "no training": {"steps": 0},
     "published objective": {"objective": "published"},
 }
-PUBLISHED = {"objective": "published", "refit": "never", "anchor": 0}
+PUBLISHED = {"objective": "published", "refit": "never", "anchor": 0, "recency": 0}
 NEGATIVES = 5  # For each link.
 FITS = Memory(Path(tempfile.gettempdir(), f"streamtemp-dtine-{os.getuid()}"), verbose=0)
 

@@ -86,7 +86,7 @@ def test_two_hop_samples_are_uniform_however_many_paths_lead_to_a_node():
 
 
 def test_the_encoder_follows_equations_8_to_10_and_ignores_padding():
-    rng, encoder = np.random.default_rng(0), Encoder(4, 6, torch.device("cpu"))
+    rng, encoder = np.random.default_rng(0), Encoder(4, 6, 0.3, torch.device("cpu"))
     weights = {name: rng.normal(size=tensor.shape) for name, tensor in encoder.state_dict().items()}
     encoder.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
     w1, w2, from_input, from_hidden, *biases = weights.values()
@@ -99,8 +99,8 @@ def test_the_encoder_follows_equations_8_to_10_and_ignores_padding():
             )
             cell = expit(keep) * cell + expit(enter) * np.tanh(candidate)
             hidden.append(expit(out) * np.tanh(cell))
-        by_lag = np.array(hidden[:0:-1])
-        return softmax(np.tanh(by_lag @ w1 + w2[: len(by_lag)] @ by_lag[0])) @ by_lag
+        by_lag, lags = np.array(hidden[:0:-1]), np.arange(len(sequence))
+        return softmax(np.tanh(by_lag @ w1 + w2[lags] @ by_lag[0]) - 0.3 * lags) @ by_lag
 
     features, lengths = rng.normal(size=(3, 5, 4)).astype(np.float32), [5, 1, 3]
     vectors = encoder(torch.tensor(features), torch.tensor(lengths)).detach()

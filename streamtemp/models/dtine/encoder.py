@@ -1,9 +1,10 @@
 """The temporal part: from a node's sequence of features to its vector.
 
     (8) H = (h₁, …, h_T) = LSTM(U¹, …, Uᵀ)
-    (9) a = softmax(tanh(w₁·Hᵀ + h_T·w₂ᵀ))        (10) hˢ = a·H
+    (9) a = softmax(tanh(w₁·Hᵀ + h_T·w₂ᵀ) − recency·lag)        (10) hˢ = a·H
 
-w₂ has a row for each lag behind the newest step, so that sequences may differ in length.
+w₂ has a row for each lag behind the newest step, so that sequences may differ in length. The paper has no
+recency term, and then the newest step can outweigh the oldest by no more than e².
 """
 
 import torch
@@ -18,11 +19,12 @@ class _BlankLSTM(nn.LSTM):
 class Encoder(nn.Module):
     """It starts as a moving average of its inputs, so that early windows lose nothing to random weights."""
 
-    def __init__(self, dim: int, steps: int, device: torch.device) -> None:
+    def __init__(self, dim: int, steps: int, recency: float, device: torch.device) -> None:
         super().__init__()
         self.lstm = _BlankLSTM(dim, dim, batch_first=True, device=device, dtype=torch.float32)
         self.w1 = nn.Parameter(torch.empty(dim, device=device, dtype=torch.float32))
         self.w2 = nn.Parameter(torch.empty(steps, dim, device=device, dtype=torch.float32))
+        self._recency = recency
         self._gain = 0.3 * dim**0.5  # Unit vectors get entries near 0.3, where tanh is still almost straight.
         for weights in self.parameters():
             nn.init.zeros_(weights)
@@ -33,6 +35,6 @@ class Encoder(nn.Module):
         lags = lengths[:, None] - 1 - torch.arange(features.shape[1], device=features.device)
         last = (hidden * (lags == 0)[:, :, None]).sum(1)
         scores = torch.tanh(hidden @ self.w1 + (last @ self.w2.T).gather(1, lags.clamp(min=0)))
-        attention = scores.masked_fill(lags < 0, -torch.inf).softmax(1)
+        attention = (scores - self._recency * lags).masked_fill(lags < 0, -torch.inf).softmax(1)
         vectors: Tensor = (attention[:, :, None] * hidden).sum(1)
         return vectors

@@ -27,6 +27,7 @@ class DTINESettings(BaseSettings):
         True, description="Without the LSTM and its attention, the features are the vectors."
     )
     history: int = Field(12, ge=1, le=64, description="The snapshots of a node that the LSTM reads.")
+    recency: float = Field(1, ge=0, le=100, description="What each snapshot of age costs in attention.")
 
     objective: Literal["forecast", "published"] = "forecast"
     steps: int = Field(32, ge=0, le=10_000, description="The most training steps that a window takes.")

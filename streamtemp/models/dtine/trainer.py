@@ -29,7 +29,7 @@ class Trainer:
     def __init__(self, settings: DTINESettings, history: History) -> None:
         self._settings, self._history, self._device = settings, history, _available(settings.device)
         with _own_mode(gradients=False):
-            self._encoder = Encoder(settings.dim, settings.history, self._device)
+            self._encoder = Encoder(settings.dim, settings.history, settings.recency, self._device)
             self._weights: dict[str, Tensor] = dict(self._encoder.named_parameters())
             self._means = {name: torch.zeros_like(weights) for name, weights in self._weights.items()}
             self._squares = {name: torch.zeros_like(weights) for name, weights in self._weights.items()}
