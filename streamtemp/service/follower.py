@@ -41,7 +41,10 @@ class Follower:
         self._caught_up = self._connected = False
         self._as_bipartite, self._on_commit = as_bipartite, on_commit
         self._clocks = clocks = clocks or Clocks()
-        self._quiet, self._allowance = Quiet(idle, clocks), Allowance(clocks.monotonic)
+        self._quiet, self._allowance = (
+            Quiet(idle, engine.status()["window"], clocks),
+            Allowance(clocks.monotonic),
+        )
         self._quiet.start_again(engine.clock)
         self._before_first_row: list[Delivery] = []
         self._newest: WindowReport | None = None

@@ -9,6 +9,7 @@ from streamtemp.stream.times import EARLIEST, SECOND
 from streamtemp.stream.windower import StreamClock
 
 _RECENT = 86_400  # An event stamped within so many seconds before it was read is taken to be live.
+_REAL = 10**8 * SECOND  # Bare numbers below this, which would be before 1973, are taken to count steps.
 _SKEW = 5  # Seconds by which the writer's clock may be ahead of ours.
 
 
@@ -23,9 +24,10 @@ class Clocks(NamedTuple):
 class Quiet:
     """Counts the time spent waiting at the end of the input since the last event."""
 
-    def __init__(self, idle: float | None, clocks: Clocks) -> None:
+    def __init__(self, idle: float | None, window: str, clocks: Clocks) -> None:
         """`idle` is in seconds. None stands for one window's length, and infinity for never."""
         self._idle, self._clocks = idle, clocks
+        self._has_unit = window.strip()[-1].isalpha()
         self._waited = 0.0
         self._latest: int | None = None
         self._moved_at = clocks.monotonic()
@@ -41,7 +43,7 @@ class Quiet:
         self._waited += self._clocks.monotonic() - began
 
     def long_enough(self, stream: StreamClock) -> bool:
-        length = math.inf if stream.length is None else stream.length / SECOND
+        length = math.inf if stream.length is None or self._counts_steps(stream) else stream.length / SECOND
         patience = length if self._idle is None else self._idle
         # Closing windows of stragglers faster than time passes would make every later event late.
         if stream.only_late and not (stream.doubtful and stream.doubtful[0] < self.trusted_until(stream)):
@@ -56,4 +58,11 @@ class Quiet:
             return now
         if stream.latest is None:
             return past[0] + 1 if past else EARLIEST
+        if self._counts_steps(stream):
+            return EARLIEST
         return stream.latest + round((self._clocks.monotonic() - self._moved_at + _SKEW) * SECOND)
+
+    def _counts_steps(self, stream: StreamClock) -> bool:
+        """Years or rounds say nothing of how many seconds a window lasts."""
+        time = min(stream.doubtful, default=0) if stream.latest is None else stream.latest
+        return not self._has_unit and time < _REAL

@@ -1,7 +1,9 @@
 """`streamtemp serve` and `follow --listen` as real processes."""
 
+import re
 import signal
 import sys
+from pathlib import Path
 
 import httpx
 
@@ -44,6 +46,18 @@ def test_serve_picks_up_what_follow_commits_and_gives_the_same_answers(tmp_path)
             assert (serve.stop(signal.SIGTERM), follow.stop(signal.SIGTERM)) == (0, 0)
     written = follow.err + serve.err + "".join(path.read_text("latin-1") for path in state.iterdir())
     assert TOKEN not in written
+
+
+def test_the_systemd_units_command_runs(tmp_path):
+    unit = (Path(__file__).parents[2] / "examples" / "streamtemp.service").read_text().replace("\\\n", " ")
+    line = re.search(r"^ExecStart=\S+ (.*)", unit, re.MULTILINE)[1].replace(":8080", ":0")
+    arguments = [re.sub("^(/var/log/app|%S|%d)", str(tmp_path), word) for word in line.split()]
+    append(tmp_path / "events.csv", HEADER + "".join(traffic(400)))
+    append(tmp_path / "token", TOKEN)
+    with Command(tmp_path, *arguments, "--model", "recency") as follow:
+        follow.until(lambda: "Saved window 1" in follow.err)
+        assert httpx.get(f"{follow.address()}/status", trust_env=False).status_code == 401
+        assert follow.stop(signal.SIGTERM) == 0
 
 
 def test_serve_needs_a_checkpoint(tmp_path):

@@ -97,6 +97,14 @@ def test_idle_closing_can_be_off_and_is_so_for_counted_windows_unless_asked_for(
     assert rig.counts("windows") == (windows,)
 
 
+@pytest.mark.parametrize(("first", "windows"), [(2020, 0), (START, 1)], ids=["years", "seconds"])
+def test_a_window_of_plain_steps_has_no_length_in_seconds(rig, first, windows):
+    rig.start("1")
+    rig.write(first - START, first - START)
+    rig.run(HOUR)
+    assert rig.counts("windows") == (windows,)
+
+
 def test_slow_training_is_not_idleness(rig, monkeypatch):
     rig.start(idle=600)
     feed = rig.engine.feed
