@@ -39,7 +39,6 @@ VARIANTS = {
     "no-memory": ("blend", {"memory": False}),
     "no-walks": ("blend", {"walks": False}),
     "no-vectors": ("blend", {"embedding": "none"}),
-    "neither": ("blend", {"walks": False, "embedding": "none"}),
     "recency": ("recency", {}),
 }
 GAINS = 1 / np.log2(np.arange(2, 12))

@@ -59,9 +59,9 @@ def export(
         else:
             yield engine.metrics() if what == Table.metrics else engine.rejects()
 
-    say(
-        f"Wrote {write_tables(output, tables()):,} rows to {output}, as of window {engine.status()['windows']}."
-    )
+    say(f"Wrote {write_tables(output, tables()):,} rows to {output}.")
+    if what == Table.vectors:
+        say(f"To get only what moves from now on: --changed-since {engine.settled_windows}")
 
 
 def _recommendations(engine: "Engine", k: int, filters: dict[str, Any]) -> Iterator["pa.Table"]:

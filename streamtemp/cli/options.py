@@ -12,6 +12,8 @@ from streamtemp.errors import SettingsError
 if TYPE_CHECKING:
     from streamtemp import Engine
 
+_POSITIONS = {"reading", "files", "history", "kafka", "redis"}  # A source's position has one of these.
+
 
 def _load_config(context: typer.Context, path: Path | None) -> None:
     """Make a TOML file's values the defaults of this command's options."""
@@ -94,9 +96,17 @@ def engine_options(context: typer.Context) -> dict[str, Any]:
             raise SettingsError(f"--set takes NAME=VALUE, not {assignment!r}.")
         settings[name.strip()] = value.strip()
     if given.get("device"):
-        settings["embedding.device" if "embedding" in settings else "device"] = given["device"]
+        settings["device"] = given["device"]
     names = ("window", "model", "bipartite", "undirected", "lateness", "seed", "max_nodes", "time_unit")
     return {name: given[name] for name in names if given.get(name) is not None} | {"settings": settings}
+
+
+def source_position(engine: "Engine") -> dict[str, Any] | None:
+    """Where reading stopped, unless a program that embeds the engine keeps a position of its own there."""
+    position = engine.position
+    if position is None or (isinstance(position, dict) and (not position or _POSITIONS & set(position))):
+        return position
+    raise SettingsError("This state belongs to a program that keeps its own position. Use a new directory.")
 
 
 def reader(state: Path) -> "Engine":

@@ -59,6 +59,8 @@ def replay(
 ) -> None:
     """Learn logs in time order, scoring every window before it is learned."""
     chosen = options.engine_options(context)
+    if snapshots and chosen.get("window") == (context.default_map or {}).get("window"):
+        chosen.pop("window", None)  # The flag overrides a window from --config.
     with replayed(logs, reading.read_options(context.params), chosen, snapshots, state) as engine:
         status = engine.status()
         show_status(status, json)
@@ -89,7 +91,7 @@ def replayed(
             engine = stack.enter_context(Engine.open(state, **chosen)) if state and saved else None
             if saved and not how.time_unit:
                 how = replace(how, time_unit=saved["time_unit"])
-            task, position = progress.add_task("Reading"), engine.position if engine else None
+            task, position = progress.add_task("Reading"), options.source_position(engine) if engine else None
             source = Replay(
                 logs, how, position, lambda done, size: progress.update(task, completed=done, total=size)
             )
@@ -135,4 +137,11 @@ def _learn(engine: "Engine", source: "Replay", progress: "Progress", checkpoints
         if checkpoints and pacing.due and not source.finished:
             with pacing.timed():
                 engine.checkpoint(position)
+    clock = engine.clock
+    if (
+        clock.length
+        and clock.latest
+        and (far := sum(time > clock.latest + 100 * clock.length for time in clock.doubtful))
+    ):
+        say(f"warning: The last {far} of the events lie over 100 windows past all others. Check their times.")
     engine.finish(position)

@@ -1,12 +1,14 @@
 """A learner's way to and from its state directory."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
+from streamtemp.engine.config import refuse_differences
 from streamtemp.engine.learner import Learner
-from streamtemp.errors import InputError
+from streamtemp.errors import InputError, SettingsError
 from streamtemp.store.directory import StateDirectory
 from streamtemp.stream.state import State
 
@@ -24,7 +26,9 @@ def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bo
             state = learner.state()
         state["journal"] = learner.journal.state(without=overflow)
         directory.commit(config, position, state, overflow, flushed)
-        learner.journal.clear(overflow)
+        with learner.lock:
+            learner.journal.clear(overflow)
+            learner.journal.stored = dict(directory.outputs)
         if flushed or directory.has_spare:  # The very first checkpoint is written twice, to have a spare.
             return
 
@@ -32,3 +36,19 @@ def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bo
 def restore(learner: Learner, state: State) -> None:
     learner.restore(state)
     learner.journal.restore(state["journal"])
+
+
+def resume(learner: Learner, directory: StateDirectory, given: Mapping[str, Any]) -> None:
+    """Load the last checkpoint, if there is one and its settings agree with those given."""
+    state = directory.load()
+    if state is None or directory.manifest is None:
+        return
+    saved = directory.manifest.config
+    refuse_differences(saved, learner.config.saved(learner.models))
+    unit, stated = state["inbox"]["intake"]["unit"], given["time_unit"]
+    if unit and stated and unit != stated:
+        raise SettingsError(f"time_unit is {unit} in the state, but {stated} here.")
+    inherited = {name: saved[name] for name in ("time_unit", "max_nodes", "cuts") if given[name] is None}
+    learner.config = learner.config.model_copy(update=inherited)
+    restore(learner, state)
+    learner.journal.stored = dict(directory.outputs)

@@ -47,13 +47,22 @@ class Config(BaseModel):
         return self.model_dump() | {"settings": models[self.model].settings.flat(), "rivals": rivals}
 
 
+def with_changes(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """An engine's arguments: the saved ones, but for the changes. A part that is replaced takes its settings along."""
+    settings = dict(changes.get("settings") or {})
+    replaced = tuple(f"{name}." for name, value in settings.items() if saved["settings"].get(name) != value)
+    if changes.get("model", saved["model"]) == saved["model"]:
+        settings = {
+            name: value for name, value in saved["settings"].items() if not name.startswith(replaced)
+        } | settings
+    return {**saved, **changes, "settings": settings}
+
+
 def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """Stop if continuing a state with these settings would change its results."""
     old, new = ({**config, **config["settings"]} for config in (saved, given))
     names = [name for name in old | new if name not in ("settings", "max_nodes", "cuts", "time_unit")]
-    if saved["model"] != given["model"]:
-        names = [name for name in names if name in saved]
-    names += ["time_unit"] if given["time_unit"] and saved["time_unit"] else []
+    names = [name for name in names if name in old and name in new]  # Others belong to a part that differs.
     differences = [
         f"{name} is {old.get(name)} in the state, but {new.get(name)} here"
         for name in names

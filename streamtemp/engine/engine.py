@@ -11,14 +11,15 @@ from typing import Any, Self
 import pyarrow as pa
 
 from streamtemp.engine import archive
-from streamtemp.engine.config import DEFAULT_MODEL, Config, refuse_differences
+from streamtemp.engine.config import DEFAULT_MODEL, Config, with_changes
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.queries import Id, Queries, Side, ends_of
 from streamtemp.engine.reports import WindowReport, in_own_time
-from streamtemp.errors import InputError, SettingsError, StateError
+from streamtemp.errors import InputError, StateError
 from streamtemp.models.model import Model
 from streamtemp.models.settings import checked
+from streamtemp.store import outputs
 from streamtemp.store.directory import StateDirectory
 from streamtemp.store.manifest import saved_config
 from streamtemp.stream.source import Delivery
@@ -73,7 +74,8 @@ class Engine(Queries):
         self._refusal = "This engine is read-only." if read_only else ""
         self._directory = None if state is None else StateDirectory(Path(state), read_only)
         try:
-            self._resume()
+            if self._directory:
+                archive.resume(self._learner, self._directory, given)
         except BaseException:
             self.close()
             raise
@@ -87,10 +89,7 @@ class Engine(Queries):
         saved = saved_config(Path(state))
         if saved is None:
             raise StateError(f"There is no checkpoint in {state}.")
-        inherited = saved["settings"] if changes.get("model", saved["model"]) == saved["model"] else {}
-        settings = inherited | dict(changes.get("settings") or {})
-        arguments: dict[str, Any] = saved | changes | {"settings": settings}
-        return cls(**arguments, state=state, read_only=read_only)
+        return cls(**with_changes(saved, changes), state=state, read_only=read_only)
 
     def push(self, src: Any, dst: Any, time: Any, weight: Any = None) -> list[WindowReport]:
         """Add one event, or columns of them. Returns the reports of the windows that closed."""
@@ -100,13 +99,15 @@ class Engine(Queries):
                 with self._learner.lock:
                     if inbox.take_single(src, dst, time):
                         return []
-            return self.feed(inbox.intake.delivery(src, dst, time, weight, inbox.read + 1))
+            return self.feed(inbox.sift(src, dst, time, weight))
 
     def push_table(
         self, frame: Any, src: str = "src", dst: str = "dst", time: str = "time", weight: str | None = None
     ) -> list[WindowReport]:
         """Add the rows of an Arrow, pandas or polars table."""
-        present = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+        present = list(
+            frame.column_names if hasattr(frame, "column_names") else getattr(frame, "columns", frame)
+        )
         names = [src, dst, time] if weight is None else [src, dst, time, weight]
         if absent := [name for name in names if name not in present]:
             raise InputError(
@@ -119,6 +120,10 @@ class Engine(Queries):
     ) -> list[WindowReport]:
         """Add what a source has read. `on_window` is told of each window as soon as it is learned."""
         with self._changing():
+            if self._learner.sealed and len(delivery.events):
+                raise StateError(
+                    f"A state cut into {self._learner.config.window} cannot take further events."
+                )
             with self._learner.lock:
                 self._learner.inbox.take(delivery)
             return self._learn_closed(on_window)
@@ -169,8 +174,10 @@ class Engine(Queries):
     def finish(self, position: Any = None) -> list[WindowReport]:
         """End a replay: commit a point to resume from, then flush, and commit that for readers alone."""
         with self._changing():
+            self._learner.sealed = self._learner.config.cuts is not None
             if self._directory:
                 self.checkpoint(position)
+            self._learner.settled = self._learner.network.windows
             reports = self.flush()
             if self._directory:
                 archive.save(self._learner, self._directory, position, flushed=True)
@@ -181,6 +188,11 @@ class Engine(Queries):
     def position(self) -> Any:
         """What the last checkpoint was given, or None."""
         return self._directory.manifest.position if self._directory and self._directory.manifest else None
+
+    @property
+    def settled_windows(self) -> int:
+        """How many windows are closed for good. Those that ended a replay are learned again if it goes on."""
+        return self._learner.network.windows if self._learner.settled is None else self._learner.settled
 
     @property
     def checkpoint_time(self) -> float | None:
@@ -255,15 +267,6 @@ class Engine(Queries):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _resume(self) -> None:
-        learner, directory = self._learner, self._directory
-        if directory and (state := directory.load()) and directory.manifest:
-            refuse_differences(directory.manifest.config, learner.config.saved(learner.models))
-            archive.restore(learner, state)
-            if learner.config.time_unit not in (None, learner.inbox.intake.unit or learner.config.time_unit):
-                saved, given = learner.inbox.intake.unit, learner.config.time_unit
-                raise SettingsError(f"time_unit is {saved} in the state, but {given} here.")
-
     @contextmanager
     def _changing(self) -> Iterator[None]:
         with self._writing:
@@ -286,10 +289,14 @@ class Engine(Queries):
                 on_window(reports[-1])
         self._refusal = ""
         if self._directory is None:
-            self._learner.journal.trim()
+            with self._learner.lock:
+                self._learner.journal.trim()
         return reports
 
     def _table(self, name: str) -> pa.Table:
-        with self._writing:
-            stored = self._directory.read(name) if self._directory else []
-            return pa.concat_tables([*stored, self._learner.journal.table(name)])
+        with self._learner.lock:
+            journal = self._learner.journal
+            output, latest = journal.stored.get(name), journal.table(name)
+        if not (output and self._directory):
+            return latest
+        return pa.concat_tables([outputs.read(self._directory.folder, output), latest])

@@ -54,7 +54,9 @@ def forget_on_disk(
     directory.rewrite("rejects", redact)
     for _ in range(2):  # Both generations must be replaced.
         archive.save(saved, directory, position)
+    live.journal.stored = dict(directory.outputs)
     if flushed:
+        saved.settled = saved.network.windows
         saved.inbox.windower.close_open()
         while window := saved.inbox.windower.next_closed():
             saved.learn(window)

@@ -41,7 +41,8 @@ class Learner:
         self.scoreboard = Scoreboard(list(self.models))
         self.totals = {"edges": 0, "unknown": 0, "dropped_nodes": 0, "drifts": 0}
         self.health: dict[str, float | None] = {"effective_rank": None, "moved": None}
-        self.train = True
+        self.sealed = False  # A log that was cut into snapshots has been read to its end.
+        self.settled: int | None = None  # At the end of a replay: the windows that were closed before it.
 
     def learn(self, window: Window) -> WindowReport:
         network, late = self.network, window.late
@@ -53,7 +54,7 @@ class Learner:
                 src, dst = network.admit(window, src, dst)
             snapshot = network.snapshot(window, src, dst)
             health, edges = HealthCheck(self.model, snapshot), snapshot.edges
-            changes = [model.prepare(snapshot, self.train) for model in self.metered.values()]
+            changes = [model.prepare(snapshot) for model in self.metered.values()]
             with self.lock:
                 for apply in changes:
                     apply()
@@ -88,6 +89,8 @@ class Learner:
             "history": self.history.state(),
             "scoreboard": self.scoreboard.state(),
             "totals": self.totals,
+            "settled": self.settled,
+            "sealed": self.sealed,
             "health": self.health,
         }
 
@@ -97,8 +100,9 @@ class Learner:
         for name, model in self.models.items():
             model.restore(state["models"][name])
         self.history.restore(state["history"])
+        self.sealed = state["sealed"]
         self.scoreboard.restore(state["scoreboard"])
-        self.totals, self.health = state["totals"], state["health"]
+        self.totals, self.health, self.settled = state["totals"], state["health"], state["settled"]
 
     def _keep_to_budget(self) -> int:
         """Dropping costs a pass over everything, so a tenth of the budget is freed at once."""

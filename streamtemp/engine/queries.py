@@ -100,7 +100,8 @@ class Queries:
         """The eligible items with their scores, best first. Unknown items come last, and ties keep their order."""
         learner = self._learner
         with learner.lock:
-            ids, asker = self._ids(items).unique(), self._ids([node])
+            ids = id_column(items, learner.inbox.intake.id_type).drop_null().unique()
+            asker = self._ids([node])
             rows, source = learner.network.nodes.find(ids, DST), learner.network.nodes.find(asker, SRC)
             src = source.repeat(len(rows))
             scores = np.array(
@@ -120,7 +121,8 @@ class Queries:
         """The main reason for each item: `seen before`, `similar to X` or `trending`."""
         learner = self._learner
         with learner.lock:
-            source, rows = int(self._rows([node], SRC)[0]), self._rows(items, DST)
+            ids, asker = self._ids(items), self._ids([node])
+            source, rows = int(self._rows(asker, SRC)[0]), self._rows(ids, DST)
             reasons = [("trending", -1)] * len(rows)
             known = np.flatnonzero(rows >= 0)
             if basket is not None:
@@ -131,6 +133,11 @@ class Queries:
                 )
             for place, reason in zip(known, found, strict=True):
                 reasons[place] = reason
+            lately = set(learner.inbox.contacts(asker, learner.network.undirected)[1].to_pylist())
+            reasons = [
+                ("seen", -1) if item in lately else why
+                for item, why in zip(ids.to_pylist(), reasons, strict=True)
+            ]
             words = {"seen": "seen before", "trending": "trending"}
             name = learner.network.nodes.names
             return [words.get(kind) or f"similar to {name(np.array([row]))[0]}" for kind, row in reasons]

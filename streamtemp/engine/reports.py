@@ -1,5 +1,6 @@
 """What the engine says of each closed window, and the tables in which that and the rejects are kept."""
 
+import json
 import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, fields
@@ -52,6 +53,7 @@ class Journal:
     """The latest rows of the metrics and of the rejects: those not yet moved to the output files."""
 
     def __init__(self) -> None:
+        self.stored: dict[str, dict[str, Any]] = {}  # Where the earlier rows are.
         self.rejects: list[Reject] = []
         self._rows: dict[str, list[Any]] = {"metrics": [], "rejects": self.rejects}
 
@@ -100,8 +102,10 @@ def in_own_time(metrics: pa.Table, unit: TimeUnit | None) -> pa.Table:
 
 
 def redacted(reject: Reject, node: str | int) -> Reject:
-    """A reject without its text and reason, if either mentions the node."""
-    mention = re.compile(rf"(?<![^\W_]){re.escape(str(node))}(?![^\W_])")
-    if mention.search(reject.text) or mention.search(reject.reason):
+    """A reject without its text and reason, if any of its fields is the node's id, in JSON's spelling too."""
+    spellings = "|".join(
+        map(re.escape, {str(node), json.dumps(str(node))[1:-1], str(node).replace('"', '""')})
+    )
+    if re.search(rf"(?<![\w.@-])(?:{spellings})(?:\.0)?(?![\w.@-])", reject.text):
         return reject._replace(reason="the row named a node that has been forgotten", text="")
     return reject

@@ -9,7 +9,7 @@ import numpy as np
 from streamtemp.kernels.jit import Array, inline, kernel
 from streamtemp.kernels.primitives import fading, prefetch
 
-LONGEST = 256
+LONGEST = 512
 # A node's totals: links out and in at each speed, then first-time links out and in, then the rest.
 OUT, IN, FRESH_OUT, FRESH_IN, MASS, DEGREE, TOTALS = 0, 4, 8, 12, 16, 17, 18
 

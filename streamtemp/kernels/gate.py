@@ -5,7 +5,7 @@ import numpy as np
 from streamtemp.kernels.jit import Array, inline, kernel
 
 CONFIRMATIONS, REFUTATIONS = 3, 100
-LATEST, FIRST, ACCEPTED = range(3)  # The places in `clock`.
+LATEST, SPAN, ACCEPTED = range(3)  # The places in `clock`.
 UNSET = -(2**62)
 _MINUTE = 60 * 10**6
 
@@ -15,15 +15,16 @@ def _horizon(time: int, clock: Array, width: int, lateness: int, size: int) -> i
     """The first time that is far from `time`: beyond the next window, or two windows of average length."""
     if not size:
         return (time // width + 2) * width + lateness
-    usual = (clock[LATEST] - clock[FIRST]) * float(size) / max(clock[ACCEPTED] - 1, 1)
+    usual = clock[SPAN] * float(size) / max(clock[ACCEPTED] - 1, 1)
     return time + int(min(max(2 * usual, _MINUTE), 2.0**60))
 
 
 @inline
 def _accept(event: int, time: Array, clock: Array, order: Array, accepted: int) -> int:
-    if clock[ACCEPTED] == 0:
-        clock[FIRST] = time[event]
-    clock[LATEST] = max(clock[LATEST], time[event])
+    if time[event] > clock[LATEST]:
+        # One pause may at most double the span, so that it says little about the stream's usual pace.
+        clock[SPAN] += min(time[event] - clock[LATEST], max(clock[SPAN], _MINUTE)) * (clock[LATEST] != UNSET)
+        clock[LATEST] = time[event]
     clock[ACCEPTED] += 1
     order[accepted] = event
     return accepted + 1

@@ -32,4 +32,6 @@ def model_class(name: str) -> type[Model]:
         raise SettingsError(f"The model {name!r} cannot be imported: {error}") from error
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise SettingsError(f"{name!r} is not a subclass of streamtemp.Model.")
+    if lacking := sorted(found.__abstractmethods__):
+        raise SettingsError(f"The model {name!r} lacks the methods {', '.join(lacking)}.")
     return found

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
+from streamtemp.errors import StateError
 from streamtemp.kernels.parallel import over_blocks
 
 _BLOCK = 1 << 24
@@ -14,7 +15,7 @@ _BLOCK = 1 << 24
 
 def split(state: Any, arrays: dict[str, pa.Array], name: str = "") -> Any:
     """Move a state's arrays into `arrays`, and return the outline from which `join` rebuilds it."""
-    if isinstance(state, dict):
+    if isinstance(state, dict) and all(isinstance(key, str) for key in state):
         return {"state": {key: split(value, arrays, f"{name}/{key}") for key, value in state.items()}}
     if isinstance(state, np.ndarray):
         arrays[name] = pa.array(state.ravel())
@@ -22,7 +23,21 @@ def split(state: Any, arrays: dict[str, pa.Array], name: str = "") -> Any:
     if isinstance(state, pa.Array):
         arrays[name] = pa.concat_arrays([state])  # A slice would bring along bytes from beyond its ends.
         return {"arrow": name}
-    return {"value": state.item() if isinstance(state, np.generic) else state}
+    return {"value": _plain(state, name)}
+
+
+def _plain(value: Any, name: str) -> Any:
+    """Refuse whatever would come back from JSON as something else."""
+    if isinstance(value, list | tuple):
+        return [_plain(item, name) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {key: _plain(item, name) for key, item in value.items()}
+    value = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(value, str | int | float | None):
+        raise StateError(
+            f"{name} cannot be saved: state is arrays, plain values, and dicts whose keys are text."
+        )
+    return value
 
 
 def join(outline: Any, arrays: dict[str, pa.Array]) -> Any:

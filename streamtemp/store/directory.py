@@ -118,26 +118,28 @@ class StateDirectory:
             return Manifest.read(self.folder / manifest_name(generations(self.folder)[0])).flushed
         return False
 
-    def read(self, name: str) -> list[pa.Table]:
-        """The committed rows of an output table."""
-        return [outputs.read(self.folder, self.outputs[name])] if name in self.outputs else []
-
     def rewrite(self, name: str, change: Callable[[pa.Table], pa.Table]) -> None:
         """Put a changed copy in an output table's place, from the next commit on."""
-        for table in self.read(name):
-            fresh = {
-                "file": f"{name}-{generations(self.folder)[0] + 1:08}.arrows",
-                "length": 0,
-                "checksum": 0,
-            }
-            self.outputs[name] = outputs.append(self.folder, fresh, change(table))
+        if output := self.outputs.pop(name, None):
+            try:
+                rows = change(outputs.read(self.folder, output))
+            except DamageError as error:
+                _log.warning("%s It is replaced by an empty table.", error)
+            else:
+                self.outputs[name] = self._append(name, rows, generations(self.folder)[0] + 1)
 
     def close(self) -> None:
         self._lock.release(force=True)
 
     def _append(self, name: str, rows: pa.Table, generation: int) -> dict[str, Any]:
+        output = self.outputs.get(name)
+        if output and not outputs.is_whole(self.folder, output):
+            _log.warning(
+                "%s has been removed or cut short, so a new one is begun.", self.folder / output["file"]
+            )
+            output = None
         fresh = {"file": f"{name}-{generation:08}.arrows", "length": 0, "checksum": 0}
-        return outputs.append(self.folder, self.outputs.get(name, fresh), rows)
+        return outputs.append(self.folder, output or fresh, rows)
 
     def _prune(self, newest: Manifest) -> None:
         kept = set()

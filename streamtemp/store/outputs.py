@@ -21,6 +21,11 @@ def append(folder: Path, output: dict[str, Any], rows: pa.Table) -> dict[str, An
     return {"file": output["file"], "length": length, "checksum": checksum}
 
 
+def is_whole(folder: Path, output: dict[str, Any]) -> bool:
+    path = folder / output["file"]
+    return bool(path.exists() and path.stat().st_size >= output["length"])
+
+
 def read(folder: Path, output: dict[str, Any]) -> pa.Table:
     path = folder / output["file"]
     content = mapped(path)[: output["length"]] if path.exists() else b""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
@@ -22,7 +23,7 @@ def column(values: Any, what: str) -> pa.Array:
             values = pa.array([values], from_pandas=True)
         elif hasattr(values, "__arrow_c_stream__") and not hasattr(values, "index"):
             values = pa.chunked_array(values)
-        elif not isinstance(values, pa.Array):
+        elif not isinstance(values, pa.Array | pa.ChunkedArray):
             values = pa.array(values if hasattr(values, "dtype") else list(values), from_pandas=True)
     except _REFUSALS as error:
         raise InputError(f"The {what} must be one column with values of one kind ({error}).") from error
@@ -58,15 +59,21 @@ def time_column(values: Any) -> tuple[Array, bool]:
         return times.to_numpy(), False
     if types.is_integer(times.type) or types.is_floating(times.type) or types.is_null(times.type):
         return times.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), False
-    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        try:
-            micros = times.cast(kind, safe=False).cast(pa.int64())
-            return micros.fill_null(np.iinfo(np.int64).min).to_numpy(), True
-        except pa.ArrowException:
-            continue
-    raise InputError(
-        f"Times must be numbers, dates or ISO 8601 text; the first here is {times[0].as_py()!r}."
-    )
+    try:
+        if times.type in (pa.string(), pa.large_string(), pa.string_view()):
+            times = _iso_dates(times.cast(pa.string()))
+        micros = times.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+    except pa.ArrowException as error:
+        raise InputError(f"Times must be numbers, dates or ISO 8601 text ({error}).") from error
+    return micros.fill_null(np.iinfo(np.int64).min).to_numpy(), True
+
+
+def _iso_dates(texts: pa.Array) -> pa.Array:
+    """Arrow parses dates either all with a zone or all without."""
+    zoned = pc.match_substring_regex(texts, r"[T ].*[Z+-]")
+    local = pc.and_not(pc.not_equal(texts, ""), zoned)
+    with_zone = pc.if_else(zoned, texts, None).cast(pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
+    return pc.coalesce(with_zone, pc.if_else(local, texts, None).cast(pa.timestamp("us")))
 
 
 def weight_column(values: Any) -> Array:

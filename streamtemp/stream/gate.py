@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.gate import ACCEPTED, FIRST, LATEST, REFUTATIONS, UNSET, sift
+from streamtemp.kernels.gate import LATEST, REFUTATIONS, UNSET, sift
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.events import EventBatch
 from streamtemp.stream.state import State
@@ -27,7 +27,7 @@ class Gate:
         self.held = EventBatch.empty()
         self._places: list[tuple[str, int]] = []
         self._votes = np.zeros((0, 2), np.int32)
-        self._clock = np.array([UNSET, UNSET, 0])
+        self._clock = np.array([UNSET, 0, 0])
 
     @property
     def clear(self) -> bool:
@@ -64,17 +64,12 @@ class Gate:
         events = self.held.take(going[np.argsort(self.held.time[going], kind="stable")])
         self.keep(self.held.time >= before)
         if len(events):
-            if not self._clock[ACCEPTED]:
-                self._clock[FIRST] = events.time[0]
-            self._clock[ACCEPTED] += len(events)
             self.move_to(int(events.time[-1]))
         return events
 
     def move_to(self, time: int) -> None:
         """Take it on trust that the stream has come this far."""
         self._clock[LATEST] = max(self._clock[LATEST], time)
-        if not self._clock[ACCEPTED]:
-            self._clock[FIRST] = self._clock[LATEST]
 
     def keep(self, chosen: Array) -> None:
         """Go on holding only the marked events."""

@@ -65,15 +65,19 @@ class Inbox:
             self._singles.append((src, dst, micros, self.read))
         return True
 
+    def sift(self, src: Any, dst: Any, time: Any, weight: Any) -> Delivery:
+        """Make a delivery of pushed columns. If they are refused, they leave no mark."""
+        with self.intake.tentatively():
+            delivery = self.intake.delivery(src, dst, time, weight, self.read + 1)
+            self.windower.rule.set_unit(self.intake.own_unit)
+            return delivery
+
     def take(self, delivery: Delivery) -> None:
         self.settle()
-        events, before = delivery.events, self.intake.state()
-        try:
+        events = delivery.events
+        with self.intake.tentatively():
             self.intake.adopt(delivery)
             self.windower.rule.set_unit(self.intake.own_unit)
-        except Exception:
-            self.intake.restore(before)
-            raise
         lines = self.read + 1 + np.arange(len(events)) if delivery.lines is None else delivery.lines
         self.read += len(events) + len(delivery.rejects) + delivery.skipped
         self.skipped += delivery.skipped

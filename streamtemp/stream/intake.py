@@ -1,5 +1,7 @@
 """Turns what a caller pushes into sound events, and knows the form of this stream's ids and times."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -55,7 +57,11 @@ class Intake:
         )
 
         faults = {"the source is missing": _missing(sources), "the destination is missing": _missing(targets)}
-        micros, usable, time_faults = (*to_micros(times, "us"), {}) if dated else self._from_numbers(times)
+        micros, usable, time_faults = (
+            (*to_micros(times, "us"), {})
+            if dated
+            else self._from_numbers(times, ~np.any([*faults.values()], axis=0))
+        )
         faults |= time_faults | {"the time is missing, or outside the years 1 to 9999": ~usable}
         faults |= weight_faults(weights[0]) if weights else {}
         bad = np.logical_or.reduce(list(faults.values()))
@@ -90,6 +96,16 @@ class Intake:
         self.id_type = delivery.events.src.type
         self._dated = delivery.time_unit is None if self._dated is None else self._dated
 
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Take back whatever was settled inside, if that ends in an error."""
+        before = self.state()
+        try:
+            yield
+        except Exception:
+            self.restore(before)
+            raise
+
     def moment(self, time: Any) -> int:
         """One time, in microseconds."""
         times, dated = time_column(time)
@@ -100,11 +116,13 @@ class Intake:
                 return int(micros[0])
         raise InputError(f"{time!r} is not one time in the unit of this stream.")
 
-    def _from_numbers(self, numbers: Array) -> tuple[Array, Array, dict[str, Array]]:
+    def _from_numbers(self, numbers: Array, sound: Array) -> tuple[Array, Array, dict[str, Array]]:
         """Each number counts in the unit that its size shows, until two agree: that settles the unit."""
         alone = {}
         if self.unit is None:
-            for i in np.flatnonzero(np.isfinite(numbers) & (numbers != 0))[: len(MICROS) + 1].tolist():
+            for i in np.flatnonzero(sound & np.isfinite(numbers) & (numbers != 0))[
+                : len(MICROS) + 1
+            ].tolist():
                 unit = unit_shown_by(numbers[i])
                 alone[i] = to_micros(numbers[i : i + 1], unit)
                 if unit in self._shown:
@@ -124,11 +142,22 @@ class Intake:
 
     def state(self) -> State:
         ids = None if self.id_type is None else str(self.id_type)
-        return {"ids": ids, "unit": self.unit, "shown": list(self._shown), "dated": self._dated}
+        return {
+            "ids": ids,
+            "unit": self.unit,
+            "shown": list(self._shown),
+            "dated": self._dated,
+            "stated": self._stated,
+        }
 
     def restore(self, state: State) -> None:
         self.id_type = None if state["ids"] is None else pa.type_for_alias(state["ids"])
-        self.unit, self._shown, self._dated = state["unit"], state["shown"], state["dated"]
+        self.unit = state["unit"] or (self.unit if self._stated else None)
+        self._shown, self._dated, self._stated = (
+            state["shown"],
+            state["dated"],
+            self._stated or state["stated"],
+        )
 
 
 def _missing(ids: pa.Array) -> Array:

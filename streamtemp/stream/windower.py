@@ -10,24 +10,21 @@ from streamtemp.stream.events import EventBatch
 from streamtemp.stream.gate import Gate, Refuted
 from streamtemp.stream.state import State
 from streamtemp.stream.times import LATEST
-from streamtemp.stream.windows import WindowRule
+from streamtemp.stream.windows import TimeWindows, WindowRule
 
 LONGEST_GAP = 4  # A pause of any length ages the models by at most this many windows.
 
 
 @dataclass(frozen=True)
 class Window:
-    """A closed window's events in time order, with their ids still raw. Those before `start` came late."""
+    """A closed window's events in time order, with their ids still raw. The first few may have come `late`."""
 
     index: int
     start: int
     end: int
     elapsed: float
     events: EventBatch
-
-    @property
-    def late(self) -> int:
-        return int(np.searchsorted(self.events.time, self.start))
+    late: int
 
 
 @dataclass(frozen=True)
@@ -74,10 +71,14 @@ class Windower:
 
     @property
     def clock(self) -> StreamClock:
-        latest, (width, lateness, size) = self._gate.latest, self.rule.reach
-        only_late = not size and latest is not None and latest < self.rule.frontier * width
+        latest, (width, lateness, _), timed = (
+            self._gate.latest,
+            self.rule.reach,
+            isinstance(self.rule, TimeWindows),
+        )
+        only_late = timed and latest is not None and latest < self.rule.frontier * width
         return StreamClock(
-            latest, sorted(self.held.time.tolist()), None if size else width + lateness, only_late
+            latest, sorted(self.held.time.tolist()), width + lateness if timed else None, only_late
         )
 
     def slack(self) -> tuple[int, int, int]:
@@ -98,7 +99,10 @@ class Windower:
     def close_open(self, accept_before: int = LATEST) -> None:
         """Close every open window, after accepting the held events that lie before a time."""
         self._place(self._gate.release(accept_before))
-        if self._open:
+        if self._open and self.clock.only_late:
+            # The stream has not reached this window, which must stay open. Its stragglers close as the one before.
+            self._open[self.rule.frontier - 1] = self._open.pop(self.rule.frontier)
+        elif self._open:
             self.rule.close_through(max(self._open))
 
     def next_closed(self) -> Window | None:
@@ -110,7 +114,9 @@ class Windower:
         if (events.time[1:] < events.time[:-1]).any():
             events = events.take(np.argsort(events.time, kind="stable"))
         elapsed = 1 if self._last_done is None else min(index - self._last_done, LONGEST_GAP)
-        return Window(index, *self.rule.bounds(index, self._open[index].floor, events.time), elapsed, events)
+        floor = self._open[index].floor
+        late = int(np.searchsorted(events.time, floor))
+        return Window(index, *self.rule.bounds(index, floor, events.time), elapsed, events, late)
 
     def done(self, window: Window) -> None:
         del self._open[window.index]

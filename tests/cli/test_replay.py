@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from streamtemp import Engine
+from streamtemp import Engine, StreamtempError
 from streamtemp.cli import main
 from streamtemp.sample import drifting_communities, write_log
 from tests.streams import outcome
@@ -116,6 +116,8 @@ def test_a_state_cut_into_snapshots_cannot_be_extended(run, log, tmp_path):
     assert run(*command) == run(*command)
     log.write_text(log.read_text() + "1,2,1800000000\n")
     assert "cannot take further events" in run(*command, fails=True)
+    with Engine.open(tmp_path / "state") as engine, pytest.raises(StreamtempError, match="further events"):
+        engine.push("1", "2", 1_800_000_000)
 
 
 def test_options_may_stand_in_a_toml_file_and_flags_override_them(run, log, tmp_path):
@@ -183,3 +185,32 @@ def test_ids_stay_text_in_the_terminal_and_in_csv(run, tmp_path):
 def test_a_mistake_gets_a_message(run, log, monkeypatch, arguments, message):
     monkeypatch.chdir(log.parent)
     assert message in run(*arguments, fails=True)
+
+
+def test_exporting_only_what_changed_keeps_a_copy_current(run, log, tmp_path):
+    lines, copy, since = log.read_text().splitlines(keepends=True), {}, 0
+    for size in (2450, 2550, 3001):
+        log.write_text("".join(lines[:size]))
+        run(
+            "replay",
+            log,
+            "--window",
+            "1d",
+            "--model",
+            "retrofit",
+            "--set",
+            "refit=never",
+            "--state",
+            tmp_path,
+        )
+        engine = Engine.open(tmp_path, read_only=True)
+        moved, since = engine.vector_table(since), engine.settled_windows
+        copy |= zip(*moved.to_pydict().values(), strict=True)
+        assert copy == dict(zip(*engine.vector_table().to_pydict().values(), strict=True))
+    assert len(engine.vector_table(since)) < 100
+
+
+def test_a_state_with_a_programs_own_position_is_not_replayed_into(run, log, tmp_path):
+    with Engine("1d", "recency", state=tmp_path) as engine:
+        engine.checkpoint({"offset": 3})
+    assert "its own position" in run("replay", log, "--state", tmp_path, fails=True)

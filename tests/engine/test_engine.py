@@ -1,6 +1,7 @@
 """Pushing events: their forms, their fates, and the limits on nodes."""
 
 import doctest
+import threading
 
 import numpy as np
 import pandas as pd
@@ -130,3 +131,38 @@ def test_a_half_learned_window_never_reaches_a_checkpoint(tmp_path):
             engine.push("a", "b", [0, 1])
         with pytest.raises(StateError, match="failed half way"):
             engine.checkpoint()
+
+
+def test_iso_times_may_mix_zones_and_a_blank_one_is_a_reject():
+    engine = Engine("1h", "edgebank")
+    engine.push("a", "b", ["2024-05-01T09:00", "", "2024-05-01 11:30:00+02:00", "2024-05-01T09:59:59Z"])
+    assert [report.events for report in engine.flush()] == [3] and len(engine.rejects()) == 1
+
+
+def test_a_stated_time_unit_and_the_node_budget_outlast_a_restart(tmp_path):
+    for options in ({"time_unit": "ms", "max_nodes": 100}, {}, {}):
+        with Engine("1s", "edgebank", state=tmp_path, **options) as engine:
+            engine.push(0, range(1, 200), 1000 * (engine.status()["windows"] + 1))
+            engine.flush()
+            engine.checkpoint()
+    assert engine.status()["windows"] == 3 and engine.status()["nodes"] == 90
+
+
+class Careless(Failing):
+    def state(self):
+        return {"counts": {7: 2}}
+
+
+def test_state_that_would_come_back_changed_is_refused(tmp_path):
+    with Engine("1", Careless, state=tmp_path) as engine, pytest.raises(StateError, match="keys are text"):
+        engine.checkpoint()
+
+
+def test_tables_can_be_read_while_another_thread_waits_to_push():
+    engine = learned(SRC, DST, TIME, "edgebank")
+    pusher = threading.Thread(target=engine.push, args=(1, 2, TIME[-1]), daemon=True)
+    with engine.frozen():
+        pusher.start()
+        pusher.join(0.1)
+        assert pusher.is_alive() and len(engine.metrics()) == 24
+    pusher.join()

@@ -57,3 +57,20 @@ def test_an_id_on_both_sides_is_forgotten_on_the_named_one_only():
         engine.forget(7)
     engine.forget(7, side="src")
     assert (engine.nodes("src"), sorted(engine.nodes("dst"))) == ([8], [7, 8])
+
+
+def test_rejects_that_do_not_name_the_node_are_kept():
+    engine = Engine("1", "edgebank")
+    engine.push(["1", "7", "1_b", "1"], ["2", "9", "x1", None], [5, None, None, 6])
+    engine.forget("1")
+    assert engine.rejects()["text"].to_pylist() == ["7,9,nan", "1_b,x1,nan", ""]
+
+
+def test_a_lost_output_file_stops_neither_checkpoints_nor_forgetting(tmp_path):
+    with Engine("1d", "edgebank", state=tmp_path) as engine:
+        for step in (engine.checkpoint, engine.checkpoint, lambda: engine.forget(SECRET)):
+            for file in tmp_path.glob("rejects-*"):
+                file.unlink()
+            engine.push(SECRET, ["n1"] + [None] * 2000, 1)
+            step()
+    assert files_naming_it(tmp_path) == []

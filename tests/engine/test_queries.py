@@ -66,6 +66,7 @@ def test_what_a_user_did_in_the_open_window_counts_as_seen(user):
         left
     ] * 2
     assert set(names(engine.rank(user, ["tea", "jam", "egg", "ham"], exclude_seen=True))) == left
+    assert engine.explain(user, ["egg"]) == ["seen before"]
 
 
 def test_rank_orders_by_score_and_puts_unknown_items_last(shop):

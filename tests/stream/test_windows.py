@@ -158,3 +158,32 @@ def test_disordered_events_meet_the_same_fates_singly_and_in_one_batch(events, o
     assert (
         len(events) == fates["read"] == sum(fates[f] for f in ("learned", "pending", "skipped", "rejected"))
     )
+
+
+def test_flushing_again_and_again_never_closes_the_future():
+    engine, reports = engine_of(), []
+    for minute in range(4):
+        reports += push(engine, [60 * minute]) + engine.flush()
+    reports += push(engine, [HOUR]) + engine.flush()
+    assert [(report.start, report.late) for report in reports] == [(0, 0), (0, 1), (0, 1), (0, 1), (HOUR, 0)]
+
+
+def test_an_early_first_time_does_not_make_counted_windows_credulous():
+    engine, times = engine_of("50events"), [0, *range(NOW, NOW + 300)]
+    push(engine, [*times[:150], NOW + 10**8, *times[150:]])
+    assert (counts(engine)["learned"], counts(engine)["rejected"]) == (300, 1)
+
+
+def test_refused_and_rejected_rows_do_not_settle_the_unit():
+    engine = engine_of("1")
+    with pytest.raises(SettingsError, match="finer"):
+        push(engine, [NOW * 10**9] * 2)
+    engine.push(None, "b", [NOW * 1000] * 2)
+    assert spans(push(engine, [2001, 2002])) == [(2001, 2002, 1)]
+
+
+def test_the_last_of_given_cuts_is_a_window_like_the_others():
+    engine = Engine("3 snapshots", "popularity", cuts=[10 * 10**6, 20 * 10**6])
+    reports = engine.push("a", ["b", "b", "c", "d"], [1, 9, 10, 25]) + engine.flush()
+    assert spans(reports) == [(1, 10, 2), (10, 11, 1), (25, 26, 1)]
+    assert engine.score("a", "b")[0] == pytest.approx(1)

@@ -38,10 +38,14 @@ class BlendSettings(Settings):
     embedding_settings: dict[str, Any] = Field(default_factory=dict)
     memory: bool = True
     walks: bool = True
+    device: str | None = None  # The embedding's.
+
+    operational = frozenset({"device"})
 
     def inner(self) -> Settings:
         schema = Settings if self.embedding == "none" else model_class(self.embedding).schema
-        return schema.parse(self.embedding_settings, "embedding.")
+        device = {"device": self.device} if self.device else {}
+        return schema.parse(self.embedding_settings | device, "embedding.")
 
     def flat(self) -> dict[str, Any]:
         return super().flat() | {f"embedding.{name}": value for name, value in self.inner().flat().items()}

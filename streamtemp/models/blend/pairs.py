@@ -14,7 +14,7 @@ from streamtemp.models.model import Model
 from streamtemp.models.sieve import Sieve
 from streamtemp.stream.network import Network
 
-QUOTA = 64  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
+QUOTA = 96  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
 
 
 class Pairs(NamedTuple):

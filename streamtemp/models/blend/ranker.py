@@ -10,7 +10,7 @@ from streamtemp.stream.state import State, with_room
 _HIDDEN = 32
 _GROUPS = 4096  # In the replay buffer.
 _BATCH = 16  # Groups in a step.
-_REPLAYS = 4  # How often a group is trained on, on average.
+_REPLAYS = 6  # How often a group is trained on, on average.
 _RATE = 0.004
 _DECAY = np.float32(0.001)
 _SIZES = np.cumsum([FEATURES * _HIDDEN, _HIDDEN, _HIDDEN, FEATURES])
