@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamtemp.cli import options
-from streamtemp.cli.terminal import out, print_json, print_table, printable
+from streamtemp.cli.terminal import out, print_json, print_table, printable, say
 
 _COLUMNS = {
     "AUC": "auc",
@@ -19,7 +19,10 @@ _COLUMNS = {
 
 def status(state: options.State, json: options.Json = False, config: options.Config = None) -> None:
     """Show what became of the events, and how the model scores beside the baselines."""
-    show_status(options.reader(state).status(), json)
+    engine = options.reader(state)
+    show_status(engine.status(), json)
+    if isinstance(engine.position, dict) and (lost := engine.position.get("lost")):
+        say(f"warning: The broker dropped {lost} messages before they could be read.")
 
 
 def show_status(status: dict[str, Any], as_json: bool) -> None:

@@ -43,7 +43,7 @@ class Engine(Queries):
 
     def __init__(
         self,
-        window: str | int,
+        window: str | int = "1d",
         model: str | type[Model] = DEFAULT_MODEL,
         *,
         settings: Mapping[str, Any] | None = None,
