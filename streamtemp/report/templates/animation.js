@@ -44,7 +44,7 @@ function animate({ nodes, labels, frames, movers }) {
         singled = singled === name ? null : name;
         refresh();
       };
-      return button(singled === name, single, swatch(colour), clipped(name), " ", html("small", {}, size));
+      return button(singled === name, single, swatch(colour), clipped(name), " ", html("small", {}, `(${size})`));
     });
     $("groups").replaceChildren(...keys, kinds.size > KEYS ? `and ${kinds.size - KEYS} more` : "");
   }

@@ -47,7 +47,7 @@ function place(holder, ...children) {
 }
 
 function roundTicks(low, high) {
-  const rough = (high - low || 1) / 5;
+  const rough = (high - low || 1) / 6;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const first = Math.floor(low / step + 1e-9);
@@ -74,15 +74,14 @@ function pointName(i) {
 /** Each series has a name, a colour and values, and may have the bounds `low` and `high`. */
 function lineChart(holder, series, { height = 170, fromZero = true } = {}) {
   const { times, drifts } = data.curves;
-  const all = series.flatMap(({ values }) => values).filter((value) => value !== null);
+  const all = series.flatMap(({ values, low, high }) => [values, low ?? [], high ?? []].flat()).filter((value) => value !== null);
   if (!all.length) return place(holder, html("p", { class: "note" }, "Nothing to show yet."));
 
   const [width, left, top, bottom] = [holder.clientWidth, 42, 8, height - 22];
-  const ticks = roundTicks(fromZero ? 0 : Math.max(Math.min(...all) - 0.01, 0), Math.max(...all));
+  const ticks = roundTicks(fromZero ? 0 : Math.min(...all), Math.max(...all));
   const pitch = (width - left) / times.length;
   const x = (i) => left + (i + 0.5) * pitch;
-  const share = (value) => Math.min(Math.max((value - ticks[0]) / (ticks.at(-1) - ticks[0]), 0), 1);
-  const y = (value) => bottom - share(value) * (bottom - top);
+  const y = (value) => bottom - ((value - ticks[0]) / (ticks.at(-1) - ticks[0])) * (bottom - top);
   const path = (run, values) => run.map((i) => `${x(i).toFixed(1)},${y(values[i]).toFixed(1)}`).join("L");
   const upright = (i, kind) => svg("line", { class: kind, x1: x(i), x2: x(i), y1: top, y2: bottom });
 

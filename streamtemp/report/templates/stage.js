@@ -40,7 +40,7 @@ class Stage {
   draw(style, trails) {
     const { canvas } = this;
     const [width, height, pen] = [canvas.clientWidth, canvas.clientHeight, canvas.getContext("2d")];
-    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio }); // Also clears it.
     pen.scale(devicePixelRatio, devicePixelRatio);
     this.scale = this.view.zoom * Math.min((width - 40) / (this.extent.x || 1), (height - 30) / (this.extent.y || 1));
     this.centre = { x: width / 2, y: height / 2 };
@@ -54,7 +54,7 @@ class Stage {
       return { ...(share < 0.5 ? from : to), ...at, node, presence };
     });
 
-    const radius = Math.min(Math.max(80 / Math.sqrt(this.frames.at(-1).size), 2.8), 7) * this.view.zoom ** 0.25;
+    const radius = Math.min(width / 10 / Math.sqrt(this.frames.at(-1).size), 7) * this.view.zoom ** 0.25;
     for (const dot of this.dots) {
       const { colour, lit, square } = style(dot);
       pen.globalAlpha = dot.presence * (!lit ? 0.08 : dot.active ? 0.95 : 0.5);
