@@ -43,7 +43,7 @@ class Spectral(Embedder):
         shift = float((degree**2 * q**2).sum(dtype=np.float64) / degree.sum(dtype=np.float64)) / 2
         shifts = np.full(graph.nodes, shift, np.float32)
 
-        basis, image = np.empty((2, graph.nodes, self.dim + 1), np.float32)
+        basis, image = (np.empty((graph.nodes, self.dim + 1), np.float32) for _ in range(2))
         lengths = first / np.sqrt(np.square(first).sum(dtype=np.float64)).astype(np.float32)
 
         def begin(i: int, j: int) -> None:
@@ -70,7 +70,8 @@ class Spectral(Embedder):
             scales = np.maximum(values - shift, 0) ** 2 / np.maximum(values, shift)
             if scales[1] < 1e-4 * scales[0]:  # A star or a clique has no other positive eigenvalue.
                 scales[1], turn[:, 1] = scales[0], turn[:, 0]
-            vectors = times(image, (whitening @ turn * scales / (scales[0] or 1))[:, 1:])
+            vectors = basis.ravel()[: graph.nodes * self.dim].reshape(-1, self.dim)  # Fresh pages are slow.
+            times(image, (whitening @ turn * scales / (scales[0] or 1))[:, 1:], out=vectors)
         over_blocks(lambda i, j: normalise(vectors[i:j]), graph.nodes, BLOCK)
         return vectors
 

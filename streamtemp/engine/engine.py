@@ -14,8 +14,10 @@ from streamtemp.engine import archive
 from streamtemp.engine.config import DEFAULT_MODEL, Config, with_changes
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
 from streamtemp.engine.learner import Learner
-from streamtemp.engine.queries import Id, Queries, Side, ends_of
+from streamtemp.engine.queries import Id, Side, ends_of
+from streamtemp.engine.recommending import LinkQueries
 from streamtemp.engine.reports import WindowReport, in_own_time
+from streamtemp.engine.vectors import VectorQueries
 from streamtemp.errors import InputError, StateError
 from streamtemp.models.model import Model
 from streamtemp.models.settings import checked
@@ -27,7 +29,7 @@ from streamtemp.stream.times import EARLIEST, TimeUnit
 from streamtemp.stream.windower import StreamClock
 
 
-class Engine(Queries):
+class Engine(LinkQueries, VectorQueries):
     """Cuts a stream of events into windows, and scores each before its model learns it.
 
     >>> engine = Engine(window="1d", model="recency")

@@ -10,12 +10,9 @@ from pydantic import Field
 from streamtemp.kernels.dense import BLOCK
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks, serial_blas
-from streamtemp.kernels.rows import normalise
 from streamtemp.kernels.transition import transform
 from streamtemp.models.model import Apply
-from streamtemp.models.search import search
 from streamtemp.models.settings import Settings
-from streamtemp.models.sieve import Sieve, Top
 from streamtemp.models.static import Static, StaticSettings
 from streamtemp.models.transition import Heterogeneous, Homogeneous
 from streamtemp.stream.network import Network
@@ -70,15 +67,10 @@ class LinearTransformation(Static):
         rows, places = np.unique(nodes, return_inverse=True)
         return self._transformed(self.embedding.read(rows)).take(places, axis=0)
 
-    def top(self, sources: Array, k: int, sieve: Sieve) -> Top:
+    def all_forecasts(self) -> Array:
         if self._all_forecasts is None:
             self._all_forecasts = self._transformed(self.embedding.values[: self.network.nodes.size])
-        queries = self.forecast(sources)
-        if self._hadamard is None:
-            normalise(queries)
-        else:
-            queries *= self._hadamard
-        return search(self._all_forecasts, queries, k, sieve, cosine=self._hadamard is None)
+        return self._all_forecasts
 
     def drop(self, gone: Array) -> None:
         self._all_forecasts = None

@@ -99,13 +99,15 @@ class Retrofit(VectorModel):
         vectors = self._base.fit(
             graph, old if snapshot.number > 1 else None, self.key(snapshot, "refit") >> 1
         )
+        rotation, step = np.eye(self.settings.dim), graph.nodes // _ANCHORS + 1
         if snapshot.number > 1:
-            step = graph.nodes // _ANCHORS + 1
             firmness = np.sqrt(degrees[::step, None], dtype=np.float32)
-            times(vectors, rotation_onto(vectors[::step], old[::step] * firmness), out=vectors)
+            rotation = rotation_onto(vectors[::step], old[::step] * firmness)
+        table = np.zeros(self.embedding.values.shape, np.float32)
+        times(vectors, rotation, out=table[: graph.nodes])
         forgotten = np.flatnonzero(degrees == 0)
-        vectors[forgotten] = old[forgotten]
-        return self.embedding.replacement(vectors, changed=degrees > 0)
+        table[forgotten] = old[forgotten]
+        return self.embedding.replacement(table, changed=degrees > 0)
 
     def drop(self, gone: Array) -> None:
         self._memory.drop(gone)

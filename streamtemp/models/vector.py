@@ -56,6 +56,10 @@ class VectorModel(StagedModel):
     def all_vectors(self) -> Array:
         return self.embedding.values
 
+    def all_forecasts(self) -> Array:
+        """The forecasts as one matrix by row. A model that overrides `forecast` overrides this too."""
+        return self.embedding.values
+
     def changed(self, nodes: Array) -> Array:
         windows: Array = self.embedding.changed[nodes]
         return windows
@@ -79,11 +83,7 @@ class VectorModel(StagedModel):
             normalise(queries)
         else:
             queries *= self._hadamard
-        matrix = self.embedding.values
-        if self.forecasts:
-            matrix = np.zeros((self.network.nodes.size, self.settings.dim), np.float32)
-            matrix[sieve.pool] = self.forecast(sieve.pool)
-        return search(matrix, queries, k, sieve, cosine=self._hadamard is None)
+        return search(self.all_forecasts(), queries, k, sieve, cosine=self._hadamard is None)
 
     def state(self) -> State:
         return {"hadamard": self._hadamard}

@@ -48,14 +48,12 @@ class NodeTable:
         self.changed[rows] = self._nodes.window
 
     def replacement(self, values: Array, changed: Array) -> Callable[[], None]:
-        """Prepare to replace every row in use. The result does so at once, however large the table."""
-        replacing = np.zeros(self.values.shape, self.values.dtype)
-        over_blocks(lambda i, j: np.copyto(replacing[i:j], values[i:j]), len(values), _BLOCK)
+        """Prepare to swap in an array of the table's own shape. The result does so at once, however large it is."""
         windows = self.changed.copy()
         windows[: len(changed)][changed] = self._nodes.window
 
         def replace() -> None:
-            self.values, self.changed = replacing, windows
+            self.values, self.changed = values, windows
 
         return replace
 

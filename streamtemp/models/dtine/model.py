@@ -63,9 +63,9 @@ class DTINE(VectorModel):
 
         encode = trainer.encode if trainer else history.latest
         if refitted:
-            table = np.zeros((self.network.nodes.size, settings.dim), np.float32)
-            known = history.lengths(np.arange(len(table))) > 0
-            table[known] = encode(np.flatnonzero(known))
+            table = np.zeros(self.embedding.values.shape, np.float32)
+            known = history.lengths(np.arange(self.network.nodes.size)) > 0
+            table[np.flatnonzero(known)] = encode(np.flatnonzero(known))
             return self.embedding.replacement(table, changed=known)
         if trainer and train:
             rows = distinct(np.concatenate([rows, self._stale(max(len(rows), _REFRESHED))]))
