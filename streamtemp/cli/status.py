@@ -34,10 +34,10 @@ def show_status(status: dict[str, Any], as_json: bool) -> None:
     out.print(f"{events['read']:,} events" + (f": {fates}" if fates else ""))
     out.print(f"{status['nodes']:,} nodes, {status['windows']:,} windows of {printable(status['window'])}")
     notes = {
-        "unknown": "{:,} events had a node that was new, and were not scored",
-        "dropped_nodes": "{:,} idle nodes were dropped to keep to the node budget",
-        "drifts": "{:,} windows raised a drift alarm",
-        "effective_rank": "The last window's vectors have an effective rank of {:.1f}",
+        "unknown": "Events not scored because a node was new: {:,}",
+        "dropped_nodes": "Idle nodes dropped to keep to the node budget: {:,}",
+        "drifts": "Drift alarms: {:,}",
+        "effective_rank": "Effective rank of the last window's vectors: {:.1f}",
     }
     for name, note in notes.items():
         if status[name]:
