@@ -4,7 +4,8 @@
 
 Once 30% of a log has been learned, up to 200 returning sources of each window ask for ten destinations
 before it, and the answer is scored by NDCG@10 against what they then did. "new" asks with exclude_seen, and
-counts only pairs that had never been seen. The median cosine is of established nodes across a refit.
+counts only pairs that had never been seen. The cosine is the median across a refit, for sources with five
+destinations or more.
 """
 
 import argparse
@@ -39,6 +40,7 @@ VARIANTS = {
     "no-memory": ("blend", {"memory": False}),
     "no-walks": ("blend", {"walks": False}),
     "no-vectors": ("blend", {"embedding": "none"}),
+    "retrofit": ("retrofit", {}),
     "recency": ("recency", {}),
 }
 GAINS = 1 / np.log2(np.arange(2, 12))
@@ -79,15 +81,15 @@ def play(log, windows, model, settings):
             for src, answer in zip(askers, engine.recommend_many(askers, 10, task == "new"), strict=True):
                 hits = [node in truth[src] for node, _ in answer]
                 figures[task].append(GAINS[: len(hits)] @ hits / GAINS[: len(truth[src])].sum())
-        watched = [src for src in past if len(past[src]) >= 5] if warm_up <= 0 and settings == {} else []
-        before = engine.vectors(watched, "src") if model == "blend" and watched else None
+        watched = [src for src in past if len(past[src]) >= 5 and warm_up <= 0] if model == "retrofit" else []
+        before = engine.vectors(watched, "src") if watched else None
         engine.push(*zip(*events, strict=True))
         engine.advance((index + 1) * width)
-        if before is not None:
+        if watched:
             after = engine.vectors(watched, "src")
-            if (
-                (after != before).any(axis=1)[[src not in present for src in watched]].any()
-            ):  # Only a refit does that.
+            active = set(present) if bipartite else set(present).union(*present.values())
+            idle = [src not in active for src in watched]
+            if (after != before)[idle].any():  # Only a refit moves an idle node.
                 lengths = np.linalg.norm(before, axis=1) * np.linalg.norm(after, axis=1) + 1e-30
                 figures["cosine"].append(np.median((before * after).sum(axis=1) / lengths))
         for src, dsts in present.items():
