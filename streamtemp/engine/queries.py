@@ -29,12 +29,6 @@ class Queries:
 
     _learner: Learner
 
-    def trajectories(self) -> pa.Table:
-        """Every trajectory that is kept, by window."""
-        with self._learner.lock:
-            self._vectors(np.empty(0, np.int32))
-            return self._learner.history.table(self._learner.inbox.intake.own_unit)
-
     def knows(self, node: Id, side: Side = None) -> bool:
         """Whether a closed window has held the node."""
         with self._learner.lock:

@@ -48,6 +48,12 @@ class VectorQueries(Queries):
             self._vectors(row)  # Refuses a model that has none.
             return self._learner.history.table(self._learner.inbox.intake.own_unit, int(row[0]))
 
+    def trajectories(self) -> pa.Table:
+        """Every trajectory that is kept, by window."""
+        with self._learner.lock:
+            self._vectors(np.empty(0, np.int32))
+            return self._learner.history.table(self._learner.inbox.intake.own_unit)
+
     def vector_table(self, changed_since: int = 0, forecast: bool = False) -> pa.Table:
         """`node`, `vector` and, if bipartite, `side`: of the nodes that moved after the window of that number."""
         with self._learner.lock:
