@@ -24,7 +24,7 @@ class Window:
     end: int
     elapsed: float
     events: EventBatch
-    late: int
+    late: int = 0
 
 
 @dataclass(frozen=True)
