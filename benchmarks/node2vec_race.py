@@ -74,3 +74,8 @@ def race():
                 }
             )
     return results
+
+
+if __name__ == "__main__":
+    for result in race():
+        print(f"{result['work']}: {result['theirs'] / result['ours']:.1f} times as fast, {result['note']}")
