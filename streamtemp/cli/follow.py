@@ -91,9 +91,7 @@ def _follower(
     if not saved and "window" not in chosen:
         raise SettingsError(f"There is no state in {state} yet, so give a window, as in --window 1h.")
     engine = stack.enter_context(Engine.open(state, **chosen) if saved else Engine(**chosen, state=state))
-    position = engine.position
-    if not isinstance(position, dict | None):
-        raise SettingsError(f"{state} belongs to a program that keeps its own position. Use a new directory.")
+    position = options.source_position(engine)
     inherited = {"time_unit": (saved or {}).get("time_unit")} | (position or {}).get("reading", {}).get(
         "options", {}
     )
