@@ -76,12 +76,6 @@ def prefetch_row(matrix: Array, row: Any) -> None:
     prefetch(matrix, row * width + width - 1)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def popcount(_: Any, bits: Any) -> Any:
-    """How many bits of an integer are set."""
-    return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
 @inline
 def holds(ordered: Array, start: Any, stop: Any, value: Any) -> bool:
     """Whether the ascending `ordered[start:stop]` holds a value."""
