@@ -61,12 +61,14 @@ def with_changes(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[s
 def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """Stop if continuing a state with these settings would change its results."""
     old, new = ({**config, **config["settings"]} for config in (saved, given))
-    names = [name for name in old | new if name not in ("settings", "max_nodes", "cuts", "time_unit")]
-    names = [name for name in names if name in old and name in new]  # Others belong to a part that differs.
+    # A name that only one side has belongs to a part, such as the model, that is itself reported.
+    names = [
+        name for name in old if name in new and name not in ("settings", "max_nodes", "cuts", "time_unit")
+    ]
     differences = [
-        f"{name} is {old.get(name)} in the state, but {new.get(name)} here"
+        f"{name} is {old[name]} in the state, but {new[name]} here"
         for name in names
-        if _meaning(name, old.get(name)) != _meaning(name, new.get(name))
+        if _meaning(name, old[name]) != _meaning(name, new[name])
     ]
     if differences:
         raise SettingsError(

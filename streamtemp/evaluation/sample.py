@@ -7,8 +7,7 @@ import numpy as np
 from streamtemp.kernels.evaluation import HISTORICAL, LINK, RANDOM, draw_pairs
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.network import Network
-from streamtemp.stream.snapshot import pair_keys
-from streamtemp.stream.state import distinct
+from streamtemp.stream.snapshot import distinct_pairs
 
 SOURCES = 1000
 _SIZES = np.array([4, 50, 10])  # For each source: its links, random negatives and historical negatives.
@@ -29,9 +28,7 @@ def draw_sample(network: Network, src: Array, dst: Array, key: int) -> Sample | 
     known = (src >= 0) & (dst >= 0)
     if not known.any():
         return None
-    src, dst = src[known], dst[known]
-    keys = pair_keys(src, dst)
-    links = distinct(np.concatenate([keys, pair_keys(dst, src)]) if network.undirected else keys)
+    links = distinct_pairs(src[known], dst[known], network.undirected)
     owners = (links >> 32).astype(np.int32)
     bounds = np.flatnonzero(np.concatenate([[True], owners[1:] != owners[:-1], [True]]))
     chosen = np.arange(len(bounds) - 1)

@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamtemp.kernels.jit import Array
-from streamtemp.stream.snapshot import Snapshot, pair_keys
-from streamtemp.stream.state import distinct
+from streamtemp.stream.snapshot import Snapshot, distinct_pairs
 
 _FEWEST, _MOST = 16, 2000  # Links to fit on.
 
@@ -21,8 +20,8 @@ def fit_hadamard(
     """The weight of each coordinate, or None if the window has too few links between known nodes."""
     from sklearn.linear_model import LogisticRegression
 
-    known = ~(snapshot.new[snapshot.local_src] | snapshot.new[snapshot.local_dst])
-    links = distinct(pair_keys(snapshot.src[known], snapshot.dst[known]))
+    known = snapshot.known
+    links = distinct_pairs(snapshot.src[known], snapshot.dst[known])
     if len(links) < _FEWEST:
         return None
     random = np.random.default_rng(key)

@@ -61,7 +61,13 @@ class Snapshot:
     @property
     def edges(self) -> int:
         """The number of distinct pairs."""
-        return self.graph.edges if self.undirected else len(distinct(pair_keys(self.src, self.dst)))
+        return self.graph.edges if self.undirected else len(distinct_pairs(self.src, self.dst))
+
+    @property
+    def known(self) -> Array:
+        """Which events join two nodes that were known before this window."""
+        mask: Array = ~(self.new[self.local_src] | self.new[self.local_dst])
+        return mask
 
     def ages(self, time: Array) -> Array:
         """How long before the window's end some of its events came, as a share of the window."""
@@ -73,3 +79,9 @@ def pair_keys(src: Array, dst: Array) -> Array:
     """One integer for each pair of rows, which sorts by source and then by destination."""
     keys: Array = src.astype(np.int64) << 32 | dst
     return keys
+
+
+def distinct_pairs(src: Array, dst: Array, mirrored: bool = False) -> Array:
+    """The ascending keys of the distinct pairs, and if `mirrored` of their reverses too."""
+    keys = pair_keys(src, dst)
+    return distinct(np.concatenate([keys, pair_keys(dst, src)]) if mirrored else keys)

@@ -10,7 +10,7 @@ from streamtemp.kernels.parallel import over_blocks
 from streamtemp.kernels.ranker import choose_examples
 from streamtemp.models.blend.pairs import QUOTA, Surveyor
 from streamtemp.models.blend.ranker import Ranker
-from streamtemp.stream.snapshot import Snapshot, pair_keys
+from streamtemp.stream.snapshot import Snapshot, distinct_pairs, pair_keys
 from streamtemp.stream.state import distinct
 
 _SOURCES = 512
@@ -27,12 +27,8 @@ class Examples(NamedTuple):
 def draw_examples(
     snapshot: Snapshot, pool: Array, surveyor: Surveyor, ranker: Ranker, key: int
 ) -> Examples | None:
-    known = ~(snapshot.new[snapshot.local_src] | snapshot.new[snapshot.local_dst]) & (
-        snapshot.time >= snapshot.start
-    )
-    src, dst = snapshot.src[known], snapshot.dst[known]
-    keys = pair_keys(src, dst)
-    links = distinct(np.concatenate([keys, pair_keys(dst, src)]) if snapshot.undirected else keys)
+    usable = snapshot.known & (snapshot.time >= snapshot.start)
+    links = distinct_pairs(snapshot.src[usable], snapshot.dst[usable], snapshot.undirected)
     if not len(links):
         return None
     random = np.random.default_rng(key)
