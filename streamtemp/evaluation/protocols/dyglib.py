@@ -1,0 +1,104 @@
+"""DyGLib (Yu et al. 2023), transductive: tell each event from one negative, 200 events at a time."""
+
+import random
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamtemp.errors import InputError, SettingsError
+from streamtemp.evaluation.protocols.batches import Batching
+from streamtemp.evaluation.protocols.log import Log
+from streamtemp.evaluation.protocols.protocol import Figures, TimeSplit
+from streamtemp.evaluation.protocols.trial import Trial
+from streamtemp.kernels.jit import Array
+from streamtemp.stream.snapshot import distinct_pairs, pair_keys
+
+BATCH = 200
+
+
+class DyGLib(TimeSplit):
+    """AP within each batch, averaged over the last 15% of the events, with weights from the first 70%.
+
+    The batches are for the metric alone. Memory advances by `window`, and each negative is scored with its event.
+    """
+
+    name = "dyglib"
+
+    def __init__(
+        self, log: Log, window: str = "200events", split: str = "test", negatives: str = "random"
+    ) -> None:
+        super().__init__(log, window, split)
+        if negatives not in ("random", "historical", "inductive"):
+            raise SettingsError(f"The negatives are random, historical or inductive, not {negatives!r}.")
+        self.batches: Batching = Batching(window, log.time_unit)
+        training, validation, test = log.cut_at_quantiles()
+        self.parts = _without_new_nodes(log, training), validation, test
+        self.scored, self._strategy = len(self.asked), negatives
+        self._spans = [slice(first, first + BATCH) for first in range(0, self.scored, BATCH)]
+        self._sources, self._destinations = np.unique(log.src), np.unique(log.dst)
+        rng = np.random.RandomState(2 if split == "test" else 0)
+        keys = np.concatenate(list(self._random(rng) if negatives == "random" else self._past(rng)))
+        self.negatives = keys >> 32, keys & 0xFFFFFFFF
+
+    def measure(self, trial: Trial) -> Figures:
+        from sklearn.metrics import average_precision_score, roc_auc_score
+
+        src, dst = np.stack([(self.asked.src, self.asked.dst), self.negatives], axis=1)
+        scores = np.empty((2, self.scored))
+        for batch in self.stream(trial):
+            events = np.s_[:, batch.first : batch.stop]
+            scores[events] = trial.score(src[events].ravel(), dst[events].ravel()).reshape(2, -1)
+        truth = np.repeat([[1], [0]], self.scored, axis=1)
+        batches = [(truth[:, span].ravel(), scores[:, span].ravel()) for span in self._spans]
+        metrics = {"ap": average_precision_score, "auc": roc_auc_score}
+        return {name: float(np.mean([of(*batch) for batch in batches])) for name, of in metrics.items()}
+
+    @property
+    def notes(self) -> list[str]:
+        drawn = "DyGLib's own draws" if self._strategy == "random" else "redrawn by DyGLib's recipe"
+        return [
+            f"The {self._strategy} negatives are {drawn}.",
+            f"Memory advances every {self.window}. In DyGLib, EdgeBank and memory modules advance every "
+            f"{BATCH} events, and the record holders see every earlier event.",
+        ]
+
+    def _random(self, rng: np.random.RandomState) -> Iterator[Array]:
+        """The event's own source, and any destination of the whole log, even the true one."""
+        for span in self._spans:
+            src = self.asked.src[span]
+            rng.randint(len(self._sources), size=len(src))  # DyGLib draws sources too, and discards them.
+            yield pair_keys(src, self._destinations[rng.randint(len(self._destinations), size=len(src))])
+
+    def _past(self, rng: np.random.RandomState) -> Iterator[Array]:
+        """Pairs that met before the batch but not during it. Inductive ones first met in the asked part."""
+        keys, time = pair_keys(self.log.src, self.log.dst), self.log.time
+        arrivals = np.sort(np.unique(keys, return_index=True)[1])
+        if self._strategy == "inductive":
+            arrivals = arrivals[time[arrivals] >= self.asked.time[0]]
+        pairs, generator = keys[arrivals], np.random.default_rng(rng.randint(2**31))
+        for span in self._spans:
+            batch = self.asked[span]
+            first, stop = time.searchsorted(batch.time[0]), time.searchsorted(batch.time[-1], "right")
+            active, known = np.unique(keys[first:stop]), int(arrivals.searchsorted(first))
+            drawn = pairs[generator.choice(known, min(len(batch) + len(active), known), replace=False)]
+            drawn = drawn[~np.isin(drawn, active)][: len(batch)]
+            yield np.concatenate([self._any_other(batch, len(batch) - len(drawn), generator), drawn])
+
+    def _any_other(self, batch: Log, count: int, rng: np.random.Generator) -> Array:
+        """Pairs of any source and any destination, but for the batch's own."""
+        own, width = distinct_pairs(batch.src, batch.dst), len(self._destinations)
+        possible = len(self._sources) * width
+        places = rng.choice(possible, min(count + len(own), possible), replace=False)
+        drawn = pair_keys(self._sources[places // width], self._destinations[places % width])
+        drawn = drawn[~np.isin(drawn, own)]
+        if count and not len(drawn):
+            raise InputError("A batch holds every possible pair of nodes, which leaves no negatives.")
+        return np.resize(drawn, count)
+
+
+def _without_new_nodes(log: Log, training: Log) -> Log:
+    """A tenth of the nodes, drawn from those active after training, lose their training events."""
+    later = log[len(training) :]
+    active = np.union1d(later.src, later.dst).tolist()
+    hidden = random.Random(2020).sample(active, min(int(0.1 * log.nodes), len(active)))
+    return training[np.flatnonzero(~np.isin(training.src, hidden) & ~np.isin(training.dst, hidden))]
