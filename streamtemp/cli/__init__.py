@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from streamtemp.cli import compare, export, follow, inspect, query, replay, report, serve, status
+from streamtemp.cli import compare, evaluate, export, follow, inspect, query, replay, report, serve, status
 from streamtemp.cli.terminal import TerminalLog, say
 from streamtemp.errors import StreamtempError
 
@@ -17,6 +17,7 @@ app.command()(follow.follow)
 app.command()(serve.serve)
 app.command()(inspect.inspect)
 app.command()(compare.compare)
+app.command()(evaluate.evaluate)
 app.command()(status.status)
 app.command()(report.report)
 app.command()(query.recommend)

@@ -7,4 +7,6 @@ from streamtemp.evaluation.protocols.roland import ROLAND
 from streamtemp.evaluation.protocols.tgb import TGB
 from streamtemp.evaluation.protocols.utg import UTG
 
-__all__ = ["ROLAND", "TGB", "UTG", "DyGLib", "Log", "Protocol"]
+__all__ = ["PROTOCOLS", "ROLAND", "TGB", "UTG", "DyGLib", "Log", "Protocol"]
+
+PROTOCOLS = (ROLAND, UTG, DyGLib, TGB)

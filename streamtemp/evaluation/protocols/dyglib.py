@@ -99,6 +99,7 @@ class DyGLib(TimeSplit):
 def _without_new_nodes(log: Log, training: Log) -> Log:
     """A tenth of the nodes, drawn from those active after training, lose their training events."""
     later = log[len(training) :]
-    active = np.union1d(later.src, later.dst).tolist()
-    hidden = random.Random(2020).sample(active, min(int(0.1 * log.nodes), len(active)))
+    # The published draw depends on the order in which a set holds these numbers, counted from 1.
+    active = list(set((later.src + 1).tolist()).union(set((later.dst + 1).tolist())))
+    hidden = np.array(random.Random(2020).sample(active, min(int(0.1 * log.nodes), len(active)))) - 1
     return training[np.flatnonzero(~np.isin(training.src, hidden) & ~np.isin(training.dst, hidden))]
