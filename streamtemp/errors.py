@@ -20,6 +20,10 @@ class StateError(StreamtempError):
     """A state directory that is missing, locked, damaged or cannot be written."""
 
 
+class ClusterError(StreamtempError):
+    """A Dask cluster that is out of reach, or whose workers lack something."""
+
+
 class UnknownNodeError(StreamtempError, LookupError):
     """A question about a node that no closed window has held."""
 

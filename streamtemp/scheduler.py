@@ -1,0 +1,58 @@
+"""The way to a Dask cluster, and the checks that its workers can do our work."""
+
+import re
+import uuid
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from streamtemp.errors import ClusterError, require
+
+PATIENCE = 10  # Seconds.
+
+
+def connect(address: str) -> Any:
+    """A `distributed.Client`, which the caller closes. The cluster may have no workers yet."""
+    parts = re.fullmatch(r"(?:(?:tcp|tls)://)?[^/\s]+:(\d{1,5})", address)
+    if not parts or int(parts[1]) > 65_535:
+        raise ClusterError(f"{address!r} is not a scheduler's address, such as tcp://scheduler:8786.")
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
+    except (OSError, TypeError) as error:  # The latter if tls:// has no certificates in Dask's configuration.
+        raise ClusterError(
+            f"No Dask scheduler answers at {address}. Check the address, and that `dask scheduler` runs there. "
+            f"({error})"
+        ) from error
+    ours = version("streamtemp")
+    for worker, theirs in client.run(version, "streamtemp", on_error="return").items():
+        if theirs != ours:
+            client.close()
+            found = f"streamtemp {theirs}" if isinstance(theirs, str) else "no streamtemp"
+            raise ClusterError(f"The worker {worker} has {found}. Install streamtemp {ours} on every worker.")
+    return client
+
+
+def share(client: Any, folder: Path) -> None:
+    """Make a folder, and stop unless every worker can read and write it under the same path."""
+    folder.mkdir(parents=True, exist_ok=True)
+    probe = folder.absolute() / f"probe-{uuid.uuid4().hex}"
+    probe.touch()
+    try:
+        answers = client.run(_answer, probe, on_error="return")
+    finally:
+        probe.unlink()
+    for worker, answer in answers.items():
+        if isinstance(answer, Exception):
+            fault = "cannot see" if isinstance(answer, FileNotFoundError) else "cannot write to"
+            raise ClusterError(
+                f"The worker {worker} {fault} {probe.parent}. "
+                "Give --state a folder on storage that all machines share, under the same path."
+            )
+
+
+def _answer(probe: Path) -> None:
+    probe.stat()
+    reply = probe.with_suffix(f".{uuid.uuid4().hex}")
+    reply.touch()
+    reply.unlink()
