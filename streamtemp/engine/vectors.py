@@ -10,7 +10,6 @@ from streamtemp.engine.queries import ENDS, Id, Queries, Ranking, Side, at_most,
 from streamtemp.errors import InputError, UnknownNodeError
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.rows import normalise
-from streamtemp.models.search import search
 from streamtemp.stream.columns import is_scalar
 
 
@@ -33,7 +32,7 @@ class VectorQueries(Queries):
             seen = self._seen(self._ids([node]), row) if exclude_seen and not nodes.bipartite else []
             sieve = self._sieve(end, row, allow, exclude, seen)
             k = at_most(k, len(sieve.pool))
-            return self._named(search(learner.model.all_vectors(), query, k, sieve))[0] if k else []
+            return self._named(learner.model.nearest(query, k, sieve))[0] if k else []
 
     def vectors(self, nodes: Any, side: Side = None, forecast: bool = False) -> Array:
         """A row for each node, or one vector for a single id. `forecast` gives those of the next window."""

@@ -95,7 +95,11 @@ class Model(ABC):
             return None
         query = np.array(vectors.mean(axis=0, keepdims=True), np.float32)
         normalise(query)
-        return search(self.all_vectors(), query, k, sieve)
+        return self.nearest(query, k, sieve)
+
+    def nearest(self, queries: Array, k: int, sieve: Sieve) -> Top:
+        """For each query of unit length, the k nodes that pass the sieve whose vectors have the highest cosine."""
+        return search(self.all_vectors(), queries, k, sieve)
 
     def all_vectors(self) -> Array:
         """The vectors as one matrix by row, which must not be changed."""

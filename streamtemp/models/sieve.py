@@ -1,5 +1,6 @@
 """Which nodes a query may return, and the form of its answer."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,15 @@ class Top(NamedTuple):
     @staticmethod
     def empty(sources: int, k: int) -> "Top":
         return Top(np.full((sources, k), -1, np.int32), np.full((sources, k), -np.inf))
+
+    @staticmethod
+    def merged(parts: Sequence["Top"]) -> "Top":
+        """The best of several equally long lists for each source, which may be in any order."""
+        k = parts[0].rows.shape[1]
+        rows, scores = Top(
+            *(np.concatenate(columns, axis=1) for columns in zip(*parts, strict=True))
+        ).ordered()
+        return Top(rows[:, :k], scores[:, :k])
 
     def ordered(self) -> "Top":
         order = np.lexsort((self.rows, -self.scores))

@@ -8,6 +8,7 @@ import numpy as np
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.rows import cosines, normalise
 from streamtemp.models.hadamard import fit_hadamard
+from streamtemp.models.index import Index
 from streamtemp.models.model import Apply, StagedModel
 from streamtemp.models.search import search
 from streamtemp.models.settings import Settings, VectorSettings
@@ -26,6 +27,7 @@ class VectorModel(StagedModel):
         super().__init__(network, settings, name)
         self.embedding = self.table("vectors", (self.settings.dim,))
         self._hadamard: Array | None = None  # Until the scorer has been fitted, the cosine stands in.
+        self._index, self._forecast_index = Index(), Index()
 
     @abstractmethod
     def embed(self, snapshot: Snapshot, train: bool) -> Apply:
@@ -40,6 +42,8 @@ class VectorModel(StagedModel):
         def apply() -> None:
             write()
             self._hadamard = self._hadamard if weights is None else weights
+            self._index.expire()
+            self._forecast_index.expire()
 
         return apply
 
@@ -77,16 +81,23 @@ class VectorModel(StagedModel):
         rows: Array = self.top(np.array([src], np.int32), k, Sieve.open(self.network.pool, 1)).rows[0]
         return rows[rows >= 0]
 
+    def nearest(self, queries: Array, k: int, sieve: Sieve) -> Top:
+        return self._index.search(self.embedding.values, self.embedding.changed, queries, k, sieve)
+
     def top(self, sources: Array, k: int, sieve: Sieve) -> Top:
         queries = self.forecast(sources)
-        if self._hadamard is None:
-            normalise(queries)
-        else:
-            queries *= self._hadamard
-        return search(self.all_forecasts(), queries, k, sieve, cosine=self._hadamard is None)
+        if self._hadamard is not None:
+            return search(self.all_forecasts(), queries * self._hadamard, k, sieve, cosine=False)
+        normalise(queries)
+        if not self.forecasts:
+            return self.nearest(queries, k, sieve)
+        forecasts = self.all_forecasts()  # Any window may move them all.
+        versions = np.broadcast_to(np.int32(self.network.windows), len(forecasts))
+        return self._forecast_index.search(forecasts, versions, queries, k, sieve)
 
     def state(self) -> State:
         return {"hadamard": self._hadamard}
 
     def restore(self, state: State) -> None:
         self._hadamard = state["hadamard"]
+        self._index, self._forecast_index = Index(), Index()

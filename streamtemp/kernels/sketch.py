@@ -1,0 +1,128 @@
+"""Sketches of vectors, a bit for each side of some hyperplanes, and the search that they shorten.
+
+A row's `sketches` fill one cache line. Their first word stands again in `heads`, which is all that a search
+reads of most rows. A head of 0 says that the row has no sketch yet, so it is scored in any case.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from streamtemp.kernels.jit import Array, inline, kernel
+from streamtemp.kernels.primitives import dot, holds, keep_best, prefetch, prefetch_row
+
+BITS, WORDS = 64, 8
+_TILE = 2048  # The rows that go through each stage of a search together.
+_GROUP = 32  # So many rows meet one word's hyperplanes while those are in the first cache.
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _ones(_: Any, word: Any) -> Any:
+    return types.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _sides(_: Any, vector: Any, planes: Any) -> Any:
+    """The signs of `vector @ planes` as one word. numba would keep these 64 sums in memory, not in registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, normals = (
+            context.make_array(kind)(context, builder, argument)
+            for kind, argument in zip(signature.args, arguments, strict=True)
+        )
+        lanes, first = ir.VectorType(ir.FloatType(), BITS), ir.VectorType(ir.IntType(32), BITS)(None)
+        sums = cgutils.alloca_once_value(builder, lanes(None))
+        with cgutils.for_range(builder, values.nitems) as loop:
+            value = builder.load(builder.gep(values.data, [loop.index]))
+            value = builder.insert_element(lanes(None), value, ir.IntType(32)(0))
+            normal = builder.gep(builder.bitcast(normals.data, lanes.as_pointer()), [loop.index])
+            term = builder.fmul(builder.shuffle_vector(value, value, first), builder.load(normal, align=4))
+            builder.store(builder.fadd(builder.load(sums), term), sums)
+        return builder.bitcast(builder.fcmp_ordered(">=", builder.load(sums), lanes(None)), ir.IntType(BITS))
+
+    return types.int64(vector, planes), generate
+
+
+@kernel
+def sketch(matrix: Array, rows: Array, planes: Array, sketches: Array) -> None:
+    """Set the sketches of some rows. `planes[word]` holds a normal in each column."""
+    for first in range(0, len(rows), _GROUP):
+        for word in range(WORDS):
+            for i in range(first, min(first + _GROUP, len(rows))):
+                if word == 0:
+                    prefetch_row(matrix, rows[min(i + _GROUP, len(rows) - 1)])
+                sketches[rows[i], word] = _sides(matrix[rows[i]], planes[word])
+
+
+@inline
+def _distance(left: Array, i: Any, right: Array, j: Any) -> int:
+    distance = 0
+    for word in range(WORDS):
+        distance += _ones(left[i, word] ^ right[j, word])
+    return distance
+
+
+@kernel
+def nearest_by_sketch(
+    index: tuple[Array, Array, Array, Array, Array],
+    matrix: Array,
+    pool: Array,
+    queries: Array,
+    offsets: Array,
+    bans: Array,
+    rows: Array,
+    scores: Array,
+) -> None:
+    """Keep in each unit query's heap the rows of highest cosine, among those that stay under both ceilings.
+
+    A ceiling is the highest cosine that is believed of a row whose head, or sketch, differs in so many bits.
+    """
+    planes, heads, sketches, head_ceilings, ceilings = index
+    asked, unsketched = np.empty((1, WORDS), np.int64), np.empty((1, WORDS), np.int64)
+    passed, only = np.empty(_TILE, np.uint32), np.zeros(1, np.int32)
+    for query in range(len(queries)):
+        sketch(queries[query : query + 1], only, planes, asked)
+        best, head, limit, first = scores[query], asked[0, 0], BITS, 0
+        while first < len(pool):
+            # The first tiles are short, since every row passes until the heap is full of good ones.
+            tile = pool[first : first + min(first + 64, _TILE)]
+            first += len(tile)
+            while head_ceilings[limit] < best[0]:
+                limit -= 1
+            count = np.uint64(0)
+            for i in range(len(tile)):
+                place = np.uint32(tile[i])
+                near = np.uint64((_ones(heads[place] ^ head) <= limit) | (heads[place] == 0))
+                prefetch(sketches, near * place * np.uint64(WORDS))  # A branch here would be mispredicted.
+                passed[count] = place
+                count += near
+            kept = 0
+            for i in range(count):
+                place = passed[i]
+                if heads[place] == 0 or ceilings[_distance(sketches, place, asked, 0)] >= best[0]:
+                    passed[kept] = place
+                    kept += 1
+            for i in range(min(kept, 8)):
+                prefetch_row(matrix, passed[i])
+            for i in range(kept):
+                if i + 8 < kept:
+                    prefetch_row(matrix, passed[i + 8])
+                row = np.int64(passed[i])
+                square = dot(matrix, row, matrix, row)
+                scale = np.float32(1) / np.sqrt(square) if square > 0 else np.float32(0)
+                score = dot(queries, query, matrix, row) * scale
+                if score < best[0] or (score == best[0] and row > rows[query, 0]):
+                    continue
+                if heads[row] == 0:
+                    sketch(matrix[row : row + 1], only, planes, unsketched)
+                own = unsketched if heads[row] == 0 else sketches[row : row + 1]
+                if (
+                    score <= head_ceilings[_ones(own[0, 0] ^ head)]
+                    and score <= ceilings[_distance(own, 0, asked, 0)]
+                    and not holds(bans, offsets[query], offsets[query + 1], row)
+                ):
+                    keep_best(best, rows[query], score, row)
