@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from streamtemp.engine.recommending import LinkQueries
 from streamtemp.engine.reports import WindowReport, in_own_time
 from streamtemp.engine.vectors import VectorQueries
 from streamtemp.errors import InputError, StateError
+from streamtemp.kernels.parallel import serial_blas
 from streamtemp.models.model import Model
 from streamtemp.models.settings import checked
 from streamtemp.store import outputs
@@ -285,10 +287,13 @@ class Engine(LinkQueries, VectorQueries):
         self._refusal = (
             "A window failed half way, so this engine has stopped. Open its last checkpoint again."
         )
-        while window := self._learner.inbox.windower.next_closed():
-            reports.append(self._learner.learn(window))
-            if on_window:
-                on_window(reports[-1])
+        windows = iter(self._learner.inbox.windower.next_closed, None)
+        if first := next(windows, None):
+            with serial_blas():  # Taking hold of BLAS anew would be a tenth of a small window's cost.
+                for window in chain([first], windows):
+                    reports.append(self._learner.learn(window))
+                    if on_window:
+                        on_window(reports[-1])
         self._refusal = ""
         if self._directory is None:
             with self._learner.lock:

@@ -7,6 +7,9 @@ from streamtemp.models.sieve import Sieve
 from streamtemp.stream.nodes import Nodes
 from streamtemp.stream.snapshot import pair_keys
 
+_NO_MASK = np.empty(0, bool)
+_LISTED = 256  # Up to so many bans cost less as a list for each source than as a mask over a large pool.
+
 
 def build_sieve(
     nodes: Nodes,
@@ -20,11 +23,16 @@ def build_sieve(
 
     `seen` pairs places in `sources` with rows.
     """
-    pool, mask = nodes.members(end) if allowed is None else allowed, np.empty(0, bool)
-    if allowed is not None or len(banned):
+    pool, mask = nodes.members(end) if allowed is None else allowed, _NO_MASK
+    places = np.arange(len(sources) + 1)
+    if allowed is not None or len(banned) > min(_LISTED, len(pool) // 64):
         mask = np.zeros(nodes.size, bool)
         mask[pool], mask[banned] = True, False
         pool = pool[mask[pool]]
-    pairs = [(np.arange(len(sources)), sources), *seen]
-    keys = np.sort(np.concatenate([pair_keys(places[rows >= 0], rows[rows >= 0]) for places, rows in pairs]))
-    return Sieve(pool, mask, np.searchsorted(keys, np.arange(len(sources) + 1) << 32), keys.astype(np.int32))
+    elif len(banned):
+        seen = [*seen, (places[:-1].repeat(len(banned)), np.tile(banned, len(sources)))]
+    if not seen and sources.min(initial=0) >= 0:
+        return Sieve(pool, mask, places, sources)
+    keys = np.concatenate([pair_keys(*pairs) for pairs in [(places[:-1], sources), *seen]])
+    keys = np.sort(keys[keys >= 0])  # The row of an unknown node makes a key of -1.
+    return Sieve(pool, mask, keys.searchsorted(places << 32), keys.astype(np.int32))

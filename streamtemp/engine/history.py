@@ -14,7 +14,7 @@ from streamtemp.kernels.jit import Array
 from streamtemp.models.model import Model
 from streamtemp.stream.network import Network
 from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.state import State
+from streamtemp.stream.state import State, distinct, with_room
 from streamtemp.stream.times import TimeUnit, from_micros
 
 FRAMES = 48
@@ -43,15 +43,25 @@ class History:
         self._activity = network.nodes.table("activity", (), np.float64)
         self._frames: list[Frame] = []
         self._stride = 1
+        # Only a node that has been counted since the last frame can enter the next. None stands for any node.
+        self._risen: Array | None = None
+        self._rises = 0
 
     def record(self, snapshot: Snapshot) -> None:
         """Take note of a window that has just been learned."""
         step = len(snapshot.src) // _COUNTED + 1
-        for ends in (snapshot.src, snapshot.dst):
-            np.add.at(self._activity.values, ends[::step], float(step))
+        ends = np.concatenate([snapshot.src[::step], snapshot.dst[::step]])
+        np.add.at(self._activity.values, ends, float(step))
+        if self._risen is not None:
+            self._risen = with_room(self._risen, self._rises + len(ends))
+            self._risen[self._rises : self._rises + len(ends)] = ends
+            self._rises += len(ends)
+            if self._rises > self._network.nodes.count:
+                self._risen = None
         if (snapshot.number - 1) % self._stride or self._model.vectors(snapshot.nodes[:1]) is None:
             return
         self._frames.append(self._frame(self._busiest()))
+        self._risen, self._rises = self._frames[-1].rows.copy(), len(self._frames[-1].rows)
         if len(self._frames) > FRAMES:
             self._frames, self._stride = self._frames[::2], 2 * self._stride
             self._activity.values /= 2  # So that nodes which have left make room in the end.
@@ -66,23 +76,31 @@ class History:
 
     def drop(self, gone: Array) -> None:
         self._frames = [frame.where(~gone[frame.rows]) for frame in self._frames]
+        self._risen = None
 
     def state(self) -> State:
         frames = {str(place): frame._asdict() for place, frame in enumerate(self._frames)}
         return {"stride": self._stride, "frames": frames}
 
     def restore(self, state: State) -> None:
-        self._stride = state["stride"]
+        self._stride, self._risen = state["stride"], None
         self._frames = [Frame(**frame) for frame in state["frames"].values()]
 
     def _busiest(self) -> Array:
         nodes = self._network.nodes
         if nodes.count <= NODES:
             return nodes.known()
-        rows = np.flatnonzero(self._activity.values[: nodes.size] > 0).astype(np.int32)
+        if self._risen is None:
+            rows = np.flatnonzero(self._activity.values[: nodes.size] > 0).astype(np.int32)
+        else:
+            rows = distinct(self._risen[: self._rises])
+            rows = rows[self._activity.values[rows] > 0]
         claims = self._activity.values[rows]
         if self._frames:
             claims[np.isin(rows, self._frames[-1].rows)] *= _TENURE
+        if len(rows) > NODES:  # Sorting them all would keep queries waiting.
+            contenders = claims >= np.partition(claims, -NODES)[-NODES]
+            rows, claims = rows[contenders], claims[contenders]
         return np.sort(rows[np.argsort(-claims, kind="stable")[:NODES]])
 
     def _frame(self, rows: Array) -> Frame:

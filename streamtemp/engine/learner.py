@@ -48,12 +48,13 @@ class Learner:
         network, late = self.network, window.late
         with serial_blas():
             src, dst = network.find(window)
-            unknown = int(np.count_nonzero((src < 0) | (dst < 0)))
+            unknown = int(np.count_nonzero((src | dst) < 0))
             metrics = score_window(network, self.metered, src[late:], dst[late:])
             with self.lock:
                 src, dst = network.admit(window, src, dst)
             snapshot = network.snapshot(window, src, dst)
             health, edges = HealthCheck(self.model, snapshot), snapshot.edges
+            new = int(np.count_nonzero(snapshot.new))
             changes = [model.prepare(snapshot) for model in self.metered.values()]
             with self.lock:
                 for apply in changes:
@@ -65,7 +66,7 @@ class Learner:
                     from_micros(time, self.inbox.intake.own_unit) for time in (window.start, window.end)
                 )
                 figures = health.figures()
-                counts = len(src), edges, late, unknown, int(snapshot.new.sum()), self._keep_to_budget()
+                counts = len(src), edges, late, unknown, new, self._keep_to_budget()
                 report = WindowReport(
                     snapshot.number, start, end, *counts, *figures, self.model.drifted(), metrics
                 )

@@ -14,6 +14,7 @@ from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
 from streamtemp.models.sieve import Sieve, Top
 from streamtemp.stream.columns import id_column
+from streamtemp.stream.contacts import spans
 from streamtemp.stream.nodes import DST, SRC
 from streamtemp.stream.state import distinct
 
@@ -74,14 +75,19 @@ class Queries:
         """Pairs of a place in `ids` and a row that it has reached, in closed windows or in open ones."""
         network = self._learner.network
         offsets, rows = network.seen.destinations(sources)
-        seen = [(np.arange(len(sources)).repeat(np.diff(offsets)), rows)]
-        askers = ids.dictionary_encode()
-        places, reached = self._learner.inbox.contacts(askers.dictionary, network.undirected)
+        seen = [(np.arange(len(sources)).repeat(offsets[1:] - offsets[:-1]), rows)]
+        askers = None if len(ids) == 1 else ids.dictionary_encode()
+        places, reached = self._learner.inbox.contacts(
+            ids if askers is None else askers.dictionary, network.undirected
+        )
         if len(places):
-            lately = pa.table({"asker": places, "row": network.nodes.find(reached, DST)})
-            pairs = pa.table({"asker": askers.indices, "place": np.arange(len(ids))}).join(lately, "asker")
-            pairs = pairs.drop_null()
-            seen.append((pairs["place"].to_numpy(), pairs["row"].to_numpy()))
+            rows = network.nodes.find(reached, DST)
+            if askers is not None:  # An id may stand in several places.
+                order, codes = places.argsort(), askers.indices.to_numpy()
+                bounds = places[order].searchsorted([codes, codes + 1])
+                places, entries = spans(*bounds)
+                rows = rows[order[entries]]
+            seen.append((places, rows))
         return seen
 
     def _named(self, top: Top) -> list[Ranking]:

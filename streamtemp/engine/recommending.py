@@ -68,8 +68,11 @@ class LinkQueries(Queries):
             sources = learner.network.nodes.find(ids, SRC)
             seen = self._seen(ids, sources) if exclude_seen else []
             sieve = self._sieve(DST, sources, allow, exclude, seen)
-            top = Top.empty(len(sources), k := at_most(k, len(sieve.pool)))
-            for model, chosen in ((learner.model, sources >= 0), (learner.models["popularity"], sources < 0)):
+            k, known = at_most(k, len(sieve.pool)), sources >= 0
+            if k and len(sources) and known.all():
+                return self._named(learner.model.top(sources, k, sieve))
+            top = Top.empty(len(sources), k)
+            for model, chosen in ((learner.model, known), (learner.models["popularity"], ~known)):
                 if k and chosen.any():
                     top.rows[chosen], top.scores[chosen] = model.top(sources[chosen], k, sieve.of(chosen))
             return self._named(top)

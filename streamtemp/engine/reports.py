@@ -5,6 +5,7 @@ import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -36,6 +37,7 @@ class WindowReport:
 
 
 _FACTS = [field.name for field in fields(WindowReport)][3:-1]
+_facts_of = attrgetter(*_FACTS)
 _TYPES = {"effective_rank": pa.float64(), "moved": pa.float64(), "drift": pa.bool_()}
 SCHEMAS = {
     "metrics": pa.schema(
@@ -58,12 +60,12 @@ class Journal:
         self._rows: dict[str, list[Any]] = {"metrics": [], "rejects": self.rejects}
 
     def add(self, report: WindowReport, start: int, end: int) -> None:
-        facts = {name: getattr(report, name) for name in _FACTS}
+        facts = _facts_of(report)
+        # The last three are of the first model alone.
+        shared = (*facts[:-3], None, None, False)
         for model, metrics in report.metrics.items():
-            self._rows["metrics"].append(
-                (report.window, start, end, model, *facts.values(), *metrics.values())
-            )
-            facts |= {"effective_rank": None, "moved": None, "drift": False}  # These are of the first model.
+            self._rows["metrics"].append((report.window, start, end, model, *facts, *metrics.values()))
+            facts = shared
 
     def table(self, name: str) -> pa.Table:
         schema, rows = SCHEMAS[name], self._rows[name]

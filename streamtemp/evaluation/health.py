@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from streamtemp.kernels.evaluation import centred, turning
 from streamtemp.kernels.jit import Array
 from streamtemp.models.model import Model
 from streamtemp.stream.snapshot import Snapshot
@@ -11,9 +12,11 @@ _WATCHED = 512
 
 def effective_rank(vectors: Array) -> float:
     """The participation ratio: k for vectors spread evenly over k directions, 0 for a single point."""
-    centred = vectors - vectors.mean(axis=0)
-    products = (centred.T @ centred).astype(np.float64)
-    return float(np.trace(products) ** 2 / np.square(products).sum()) if products.any() else 0.0
+    spread = centred(np.ascontiguousarray(vectors, np.float32))
+    spread = spread.T if len(spread) > spread.shape[1] else spread  # Both products have the same eigenvalues.
+    products = (spread @ spread.T).astype(np.float64)
+    squares = float(np.vdot(products, products))
+    return float(products.trace()) ** 2 / squares if squares else 0.0
 
 
 class HealthCheck:
@@ -23,13 +26,12 @@ class HealthCheck:
         self._model = model
         self._rows = np.ascontiguousarray(snapshot.nodes[:: len(snapshot.nodes) // _WATCHED + 1])
         before = model.vectors(self._rows)
-        self._before = None if before is None else np.array(before)
+        self._before = None if before is None else np.array(before, np.float32, order="C")
 
     def figures(self) -> tuple[float | None, float | None]:
         """The effective rank, and how far the nodes that had a vector moved: 1 minus the cosine, on average."""
         before, after = self._before, self._model.vectors(self._rows)
         if before is None or after is None:
             return None, None
-        lengths = np.sqrt(np.einsum("ij,ij->i", before, before) * np.einsum("ij,ij->i", after, after))
-        cosines = np.einsum("ij,ij->i", before, after)[lengths > 0] / lengths[lengths > 0]
-        return effective_rank(after), max(1 - float(cosines.mean()), 0.0) if len(cosines) else None
+        total, count = turning(before, np.ascontiguousarray(after, np.float32))
+        return effective_rank(after), max(total / count, 0.0) if count else None

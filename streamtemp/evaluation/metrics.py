@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from streamtemp.evaluation.sample import Sample
-from streamtemp.kernels.evaluation import auc_and_ap, rank_links
+from streamtemp.kernels.evaluation import rank_links, separate
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.state import State
 
@@ -13,22 +13,24 @@ MEASURES = ("auc", "ap", "mrr", "hits", "ndcg")
 Metrics: TypeAlias = dict[str, float | None]
 """Each measure of each task, or None where there was nothing to rank; and the task's number of `links`."""
 
+_NAMES = {task + "links": [task + name for name in MEASURES] for task in TASKS}
 UNSCORED: Metrics = {
-    task + name: 0 if name == "links" else None for task in TASKS for name in (*MEASURES, "links")
+    name: 0 if name == links else None for links, names in _NAMES.items() for name in (*names, links)
 }
 
 
-def measure(sample: Sample, scores: Array) -> Metrics:
-    metrics = dict(UNSCORED)
-    for task, (positive, negative) in sample.tasks.items():
-        sums, positives, negatives = rank_links(sample.starts, scores, positive, negative)
-        if links := len(positives):
-            positives.sort()
-            negatives.sort()
-            values = (*auc_and_ap(positives, negatives), *(sums / links).tolist())
-            metrics.update({task + name: value for name, value in zip(MEASURES, values, strict=True)})
-            metrics[task + "links"] = links
-    return metrics
+def measure(sample: Sample, scores: Array) -> list[Metrics]:
+    """The metrics of each model, whose scores of the sample are one row."""
+    figures, counts, compared = rank_links(sample.starts, sample.kinds, sample.seen, scores)
+    compared.sort()
+    separate(compared, counts, figures)
+    results = [dict(UNSCORED) for _ in scores]
+    for (links, names), count, task in zip(_NAMES.items(), counts.tolist(), figures.tolist(), strict=True):
+        if count:
+            for metrics, values in zip(results, task, strict=True):
+                metrics.update(zip(names, values, strict=True))
+                metrics[links] = count
+    return results
 
 
 class Scoreboard:
@@ -39,19 +41,19 @@ class Scoreboard:
 
     def add(self, window: dict[str, Metrics]) -> None:
         for model, metrics in window.items():
-            for task in TASKS:
-                links = metrics[task + "links"] or 0
-                self._sums[model][task + "links"] += links
-                for name in MEASURES:
-                    self._sums[model][task + name] += links * (metrics[task + name] or 0)
+            sums = self._sums[model]
+            for links, names in _NAMES.items():
+                if count := metrics[links]:
+                    sums[links] += count
+                    for name in names:
+                        sums[name] += count * (metrics[name] or 0)
 
     def means(self) -> dict[str, Metrics]:
         means = {model: dict(UNSCORED) for model in self._sums}
         for model, sums in self._sums.items():
-            for task in TASKS:
-                if links := sums[task + "links"]:
-                    means[model].update({task + name: sums[task + name] / links for name in MEASURES})
-                    means[model][task + "links"] = links
+            for links, names in _NAMES.items():
+                if count := sums[links]:
+                    means[model].update({name: sums[name] / count for name in names} | {links: count})
         return means
 
     def state(self) -> State:

@@ -18,10 +18,12 @@ def score_window(network: Network, models: Mapping[str, Model], src: Array, dst:
     sample = draw_sample(network, src, dst, key_for(network.seed, network.windows + 1, "sample"))
     if sample is None:
         return {name: dict(UNSCORED) for name in models}
-    metrics = {}
-    for name, model in models.items():
-        scores = np.array(model.score(sample.src, sample.dst), np.float64)
-        if scores.shape != sample.src.shape or not np.isfinite(scores).all():
-            raise StreamtempError(f"The model {name} did not give one finite score for each pair.")
-        metrics[name] = measure(sample, scores)
-    return metrics
+    scores = np.full((len(models), len(sample.src)), np.nan)
+    for row, model in zip(scores, models.values(), strict=True):
+        given = model.score(sample.src, sample.dst)
+        if np.shape(given) == row.shape:
+            row[:] = given
+    if not np.isfinite(scores).all():
+        name = list(models)[np.isfinite(scores).all(axis=1).argmin()]
+        raise StreamtempError(f"The model {name} did not give one finite score for each pair.")
+    return dict(zip(models, measure(sample, scores), strict=True))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.evaluation import HISTORICAL, LINK, RANDOM, draw_pairs
+from streamtemp.kernels.evaluation import draw_pairs, group_by_source
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.network import Network
 from streamtemp.stream.snapshot import distinct_pairs
@@ -15,38 +15,26 @@ _HISTORY = 64  # Historical negatives come from so many of a source's past desti
 
 
 class Sample(NamedTuple):
-    """Pairs grouped by source. Each task marks its positives and its negatives among them."""
+    """Pairs grouped by source. Each is a link or a kind of negative, and may have been seen before."""
 
     starts: Array
     src: Array
     dst: Array
-    tasks: dict[str, tuple[Array, Array]]
+    kinds: Array
+    seen: Array
 
 
 def draw_sample(network: Network, src: Array, dst: Array, key: int) -> Sample | None:
     """Sample from a window's events between known nodes. Negatives, too, are nodes known before it."""
-    known = (src >= 0) & (dst >= 0)
-    if not known.any():
+    links = distinct_pairs(src, dst, network.undirected)
+    links = links[links.searchsorted(0) :]  # The row of an unknown node makes a key negative.
+    if not len(links):
         return None
-    links = distinct_pairs(src[known], dst[known], network.undirected)
-    owners = (links >> 32).astype(np.int32)
-    bounds = np.flatnonzero(np.concatenate([[True], owners[1:] != owners[:-1], [True]]))
-    chosen = np.arange(len(bounds) - 1)
-    if len(chosen) > SOURCES:
-        chosen = np.sort(np.random.default_rng(key).choice(len(chosen), SOURCES, replace=False))
-    sources = owners[bounds[chosen]]
+    sources, firsts, lasts = group_by_source(links)
+    if len(sources) > SOURCES:
+        chosen = np.sort(np.random.default_rng(key).choice(len(sources), SOURCES, replace=False))
+        sources, firsts, lasts = sources[chosen], firsts[chosen], lasts[chosen]
     past = network.seen.destinations(sources, _HISTORY)
-    starts, dst, kinds = draw_pairs(
-        links, bounds[chosen], bounds[chosen + 1], network.pool, *past, _SIZES, key
-    )
-
+    starts, dst, kinds = draw_pairs(links, firsts, lasts, network.pool, *past, _SIZES, key)
     src = sources.repeat(starts[1:] - starts[:-1])
-    link, random, historical = kinds == LINK, kinds == RANDOM, kinds == HISTORICAL
-    unseen = ~network.seen.holds(src, dst)
-    tasks = {
-        "": (link, random),
-        "new_": (link & unseen, random & unseen),
-        "hist_": (link, historical),
-        "new_hist_": (link & unseen, historical),
-    }
-    return Sample(starts, src, dst, tasks)
+    return Sample(starts, src, dst, kinds, network.seen.holds(src, dst))

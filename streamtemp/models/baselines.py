@@ -57,20 +57,33 @@ class Popularity(StagedModel):
         super().__init__(network, settings, name)
         # log₂ of the count, plus the half-lives gone by, plus _HEADROOM: rows need no update in order to fade.
         self._level = self.table("level", (), np.float64)
+        self._leaders: dict[int, Array] = {}  # Every stranger gets the same, so they are found once a window.
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         counts = np.bincount(snapshot.local_dst, snapshot.weight, len(snapshot.nodes))
         if snapshot.undirected:
             counts += np.bincount(snapshot.local_src, snapshot.weight, len(snapshot.nodes))
-        rows = snapshot.nodes[counts > 0]
-        levels = np.log2(counts[counts > 0] + self._counts(rows, snapshot.clock)) + self._zero(snapshot.clock)
-        return lambda: self._level.write(rows, levels)
+        reached = counts > 0
+        rows = snapshot.nodes[reached]
+        levels = np.log2(counts[reached] + self._counts(rows, snapshot.clock)) + self._zero(snapshot.clock)
+
+        def apply() -> None:
+            self._level.write(rows, levels)
+            self._leaders = {}
+
+        return apply
 
     def score(self, src: Array, dst: Array) -> Array:
         return self._counts(dst, self.network.clock)
 
     def candidates(self, src: int, k: int) -> Array:
-        return _highest(self._level.values, self.network.pool, k)
+        size = 1 << k.bit_length()  # Rounded up, so that few lists are kept.
+        if size not in self._leaders:
+            self._leaders[size] = _highest(self._level.values, self.network.pool, size)
+        return self._leaders[size]
+
+    def drop(self, gone: Array) -> None:
+        self._leaders = {}
 
     def reasons(self, src: int, dst: Array) -> list[tuple[str, int]]:
         return [("trending", -1)] * len(dst)

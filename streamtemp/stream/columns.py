@@ -40,8 +40,9 @@ def id_column(values: Any, expected: pa.DataType | None) -> pa.Array:
     # pandas turns a column of integers into floats as soon as one is missing.
     if not (text or types.is_integer(ids.type) or types.is_floating(ids.type)):
         raise InputError(f"Ids must be text or integers, not {ids.type}.")
+    kind = pa.string() if text else pa.int64()
     try:
-        ids = ids.cast(pa.string() if text else pa.int64())
+        ids = ids if ids.type == kind else ids.cast(kind)
     except pa.ArrowException as error:
         raise InputError(f"Ids must be text, or integers of 64 bits with a sign ({error}).") from error
     if expected is not None and ids.type != expected:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.kernels.jit import Array
+from streamtemp.stream.contacts import PendingContacts
 from streamtemp.stream.events import EventBatch, Reject
 from streamtemp.stream.gate import WILD
 from streamtemp.stream.intake import PUSHED, Intake
@@ -17,6 +18,7 @@ from streamtemp.stream.times import TimeUnit, from_micros
 from streamtemp.stream.windower import Window, Windower
 from streamtemp.stream.windows import WindowRule
 
+_NUMPY = np.int32, np.int64, np.float64, np.str_  # What a loop over columns yields.
 _SINGLES = 4096  # Events pushed one at a time become columns in batches of at most this many.
 
 
@@ -29,6 +31,7 @@ class Inbox:
         self.read = self.learned = self.skipped = self.rejected = 0
         self._bipartite, self._rejects = bipartite, rejects
         self._singles: list[tuple[Any, Any, int, int]] = []
+        self._contacts = PendingContacts()
         self._room = 0
         self._plain: tuple[Any, int, int, int] = self.intake.plain
         self._start = self._end = 0
@@ -47,7 +50,12 @@ class Inbox:
         """Take one plain event that closes no window, without touching a column. Says whether it did."""
         kind, low, high, scale = self._plain
         if type(src) is not kind or type(dst) is not kind or type(time) not in (int, float):
-            return False
+            given = src, dst, time
+            if not any(isinstance(value, _NUMPY) for value in given):
+                return False
+            return self.take_single(
+                *(value.item() if isinstance(value, _NUMPY) else value for value in given)
+            )
         if not (low <= time < high and len(self._singles) < self._room):
             return False
         if kind is str:
@@ -92,11 +100,9 @@ class Inbox:
         """Move the single events into their windows. Call this before using the windower."""
         self._room = 0
         if self._singles:
-            src, dst, time, lines = zip(*self._singles, strict=True)
-            kind, self._singles = self.intake.id_type, []
-            self._add(
-                EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), PUSHED, np.array(lines)
-            )
+            events, lines = self._batch_of(self._singles)
+            self._singles = []
+            self._add(events, PUSHED, lines)
 
     def expect_singles(self) -> None:
         """Work out which events `take_single` may take, after the windows have changed."""
@@ -109,17 +115,10 @@ class Inbox:
 
     def contacts(self, ids: pa.Array, mirrored: bool) -> tuple[Array, pa.Array]:
         """Whom these distinct sources have reached in pending events: places in `ids`, and destinations."""
-        columns = [(batch.src, batch.dst) for batch in self.windower.pending]
-        if self._singles:
-            columns.append(
-                tuple(pa.array([event[end] for event in self._singles], ids.type) for end in (0, 1))
-            )
-        places, reached = [np.empty(0, np.int32)], [ids[:0]]
-        for src, dst in columns + [(dst, src) for src, dst in columns if mirrored]:
-            found = pc.index_in(src, ids)
-            places.append(found.drop_null().to_numpy())
-            reached.append(dst.filter(found.is_valid()))
-        return np.concatenate(places), pa.concat_arrays(reached)
+        batches, asked = self.windower.pending, set(ids.to_pylist()) if self._singles else ()
+        if own := [event for event in self._singles if event[0] in asked or (mirrored and event[1] in asked)]:
+            batches.append(self._batch_of(own)[0])
+        return self._contacts.of(ids, batches, mirrored)
 
     def state(self) -> State:
         self.settle()
@@ -131,6 +130,11 @@ class Inbox:
         self.intake.restore(state["intake"])
         self.windower.rule.set_unit(self.intake.own_unit)
         self.windower.restore(state["windower"])
+
+    def _batch_of(self, singles: list[tuple[Any, Any, int, int]]) -> tuple[EventBatch, Array]:
+        src, dst, time, lines = zip(*singles, strict=True)
+        kind = self.intake.id_type
+        return EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), np.array(lines)
 
     def _add(self, events: EventBatch, file: str, lines: Array) -> None:
         if len(events) and (wild := self.windower.add(events, file, lines)):

@@ -59,8 +59,8 @@ def from_micros(micros: int, unit: TimeUnit | None) -> int | float | datetime:
     """A time as its log would give it: a number in the log's unit, or a date where it has no unit."""
     if unit is None:
         return EPOCH + timedelta(microseconds=min(max(micros, EARLIEST), LATEST - 1))
-    number = micros / MICROS[unit]
-    return int(number) if number.denominator == 1 else float(number)
+    scaled, scale = int(micros) * MICROS[unit].denominator, MICROS[unit].numerator
+    return scaled / scale if scaled % scale else scaled // scale
 
 
 def parse_length(text: str, unit: TimeUnit | None, what: str) -> int:

@@ -115,7 +115,7 @@ class Windower:
             events = events.take(np.argsort(events.time, kind="stable"))
         elapsed = 1 if self._last_done is None else min(index - self._last_done, LONGEST_GAP)
         floor = self._open[index].floor
-        late = int(np.searchsorted(events.time, floor))
+        late = int(events.time.searchsorted(floor))
         return Window(index, *self.rule.bounds(index, floor, events.time), elapsed, events, late)
 
     def done(self, window: Window) -> None:

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from streamtemp.stream.state import State
 from streamtemp.stream.times import MICROS, SECOND, TimeUnit, parse_length
 
 _ENDLESS = 2**60
+_length = lru_cache(parse_length)  # Every push states its unit again.
 
 
 class WindowRule(ABC):
@@ -44,7 +46,7 @@ class WindowRule(ABC):
 
     def bounds(self, index: int, floor: int, time: Array) -> tuple[int, int]:
         """Where a window with these ascending times starts and ends."""
-        start = int(time[min(int(np.searchsorted(time, floor)), len(time) - 1)])
+        start = int(time[min(int(time.searchsorted(floor)), len(time) - 1)])
         return max(start, floor), max(int(time[-1]), floor) + self._step
 
     def slack(self) -> tuple[int, int, int]:
@@ -67,8 +69,8 @@ class TimeWindows(WindowRule):
         self.set_unit("s")
 
     def set_unit(self, unit: TimeUnit | None) -> None:
-        self._width = parse_length(self._texts[0], unit, "window")
-        self._lateness = parse_length(self._texts[1], unit, "lateness")
+        self._width = _length(self._texts[0], unit, "window")
+        self._lateness = _length(self._texts[1], unit, "lateness")
         if not self._width:
             raise SettingsError("The window must be longer than 0.")
 

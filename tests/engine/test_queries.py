@@ -114,3 +114,25 @@ def test_a_senseless_question_gets_a_clear_error(blend):
         blend.recommend(7)
     with pytest.raises(InputError, match="k must be"):
         blend.recommend(REGULAR, -1)
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+def test_a_long_open_window_counts_as_seen_too(undirected):
+    engine, everyone = Engine("100d", "popularity", undirected=undirected), np.arange(3000)
+    engine.push(everyone, everyone + 3000, 0 * everyone)
+    askers = [7, int(SRC[0]), -5, int(SRC[1]), int(SRC[0])]
+    for stop in (5000, 5100, 12_000):
+        start = engine.status()["events"]["pending"] * (stop > 5000)
+        engine.push(SRC[start:stop], DST[start:stop], 100 * DAY)
+        pairs = list(zip(SRC[:stop], DST[:stop], strict=True))
+        pairs += [pair[::-1] for pair in pairs if undirected]
+        for asker, answer in zip(askers, engine.recommend_many(askers, 6000, True), strict=True):
+            seen = {dst for src, dst in pairs if src == asker} | (
+                {asker, asker + 3000} if asker >= 0 else set()
+            )
+            assert set(names(answer)) == set(range(6000)) - seen
+
+
+def test_a_few_excluded_items_make_way_for_the_next_best(shop):
+    best = names(shop.recommend(REGULAR, 13))
+    assert names(shop.recommend(REGULAR, exclude=best[:3])) == best[3:]

@@ -7,7 +7,7 @@ from streamtemp import Engine, Model
 from streamtemp.evaluation.health import effective_rank
 from streamtemp.evaluation.metrics import measure
 from streamtemp.evaluation.sample import Sample
-from streamtemp.kernels.evaluation import auc_and_ap
+from streamtemp.kernels.evaluation import LINK, RANDOM, auc_and_ap
 from tests.streams import learned, planted
 
 
@@ -15,7 +15,8 @@ def measured(scores):
     """Each row holds one link's score, and then those of its negatives."""
     link = (np.indices(scores.shape)[1] == 0).ravel()
     starts = np.arange(len(scores) + 1) * scores.shape[1]
-    return measure(Sample(starts, link, link, {"": (link, ~link)}), scores.ravel())
+    kinds = np.where(link, LINK, RANDOM).astype(np.int8)
+    return measure(Sample(starts, link, link, kinds, link), scores.reshape(1, -1))[0]
 
 
 @pytest.mark.parametrize("levels", [2, 7, 10**9])
