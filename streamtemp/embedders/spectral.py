@@ -9,71 +9,68 @@ They are found by subspace iteration on S + λ₁/2·I: without the shift, the n
 tree-like and bipartite parts would crowd out the positive ones.
 """
 
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 
-from streamtemp.embedders.embedder import Embedder
+from streamtemp.embedders.embedder import Embedder, Patch, Solution
 from streamtemp.embedders.memory import require_memory
-from streamtemp.kernels.dense import BLOCK, gram, times
+from streamtemp.embedders.subspace import Subspace
+from streamtemp.kernels.dense import BLOCK, aligned_zeros
 from streamtemp.kernels.graph import Graph
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks, serial_blas
-from streamtemp.kernels.retrofit import blend_neighbours
-from streamtemp.kernels.rows import add_noise, normalise
+from streamtemp.kernels.parts import Parts, Share, total
 
 _SMALL = 200_000  # Up to so many edges, more iterations cost little beside the rest of a window.
 
 
 class Spectral(Embedder):
+    shardable: ClassVar[bool] = True
+
     iterations: int = Field(
         3, ge=2, le=1000, description="From a warm start on a large graph; more otherwise."
     )
 
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
-        require_memory(self, graph.nodes, 12.0 * graph.nodes * (self.dim + 1) + 8.0 * len(graph.indices))
+        require_memory(self, graph.nodes, 4.0 * graph.nodes * (self.dim + 4) + 4.0 * len(graph.indices))
+        vectors = aligned_zeros((graph.nodes, self.dim), np.dtype(np.float32))
         if not graph.edges:
-            return np.zeros((graph.nodes, self.dim), np.float32)
-        links = graph._replace(weights=np.sqrt(graph.weights))
-        degree = links.strengths
-        mean = degree.sum(dtype=np.float64) / np.count_nonzero(degree)
-        q = (degree + np.float32(mean)) ** np.float32(-0.5)
-        links = links._replace(weights=links.weights * q[links.indices])
-        # Close to the first eigenvector; its Rayleigh quotient is close to λ₁.
-        first = degree * q
-        shift = float((degree**2 * q**2).sum(dtype=np.float64) / degree.sum(dtype=np.float64)) / 2
-        shifts = np.full(graph.nodes, shift, np.float32)
-
-        basis, image = (np.empty((graph.nodes, self.dim + 1), np.float32) for _ in range(2))
-        lengths = first / np.sqrt(np.square(first).sum(dtype=np.float64)).astype(np.float32)
-
-        def begin(i: int, j: int) -> None:
-            basis[i:j, 0], basis[i:j, 1:] = 0, 0 if start is None else start[i:j]
-            add_noise(basis[i:j], lengths[i:j], seed + i)
-            basis[i:j, 0] = lengths[i:j]
-
-        def multiply(i: int, j: int) -> None:
-            blend_neighbours(*links, basis, q, basis, shifts, image, i, j)
-
+            return vectors
+        start = None if start is None else np.ascontiguousarray(start, np.float32)
         with serial_blas():
-            over_blocks(begin, graph.nodes, BLOCK)
-            warm = start is not None and start.any()
-            steps = self.iterations * (1 if warm else 3) * (3 if graph.edges < _SMALL else 1)
-            for step in range(steps):
-                if step:
-                    basis, image = image, basis
-                if step % 4 == 3:  # Often enough that single precision keeps the weaker directions.
-                    times(basis, _whitening(gram(basis, basis)), out=basis)
-                over_blocks(multiply, graph.nodes, BLOCK)
-            whitening = _whitening(gram(basis, basis))
-            values, turn = np.linalg.eigh(whitening.T @ gram(basis, image) @ whitening)
-            values, turn = values[::-1], turn[:, ::-1]
-            scales = np.maximum(values - shift, 0) ** 2 / np.maximum(values, shift)
-            if scales[1] < 1e-4 * scales[0]:  # A star or a clique has no other positive eigenvalue.
-                scales[1], turn[:, 1] = scales[0], turn[:, 0]
-            vectors = basis.ravel()[: graph.nodes * self.dim].reshape(-1, self.dim)  # Fresh pages are slow.
-            times(image, (whitening @ turn * scales / (scales[0] or 1))[:, 1:], out=vectors)
-        over_blocks(lambda i, j: normalise(vectors[i:j]), graph.nodes, BLOCK)
+            solution = self.solve(Parts(Patch(Share(), graph, start, vectors)), seed).whole()
+            unturned = np.eye(self.dim, dtype=np.float32)
+            over_blocks(
+                lambda i, j: np.copyto(vectors[i:j], solution(slice(i, j), unturned)), len(vectors), BLOCK
+            )
         return vectors
+
+    def solve(self, patches: Parts[Patch], seed: int) -> Parts[Solution]:
+        space = patches.make(Subspace)
+        degree, nodes, arcs, warm = total(space.blocks(Subspace.census))
+        space.each(Subspace.regularise, degree / nodes)
+        space.each(Subspace.weigh, space.lender(Subspace.factors))
+        square = float(total(space.blocks(Subspace.first_square)))
+        shift = square / degree / 2  # Half of a Rayleigh quotient that is close to λ₁.
+        space.blocks(Subspace.begin, square**-0.5, seed)
+
+        steps = self.iterations * (1 if warm else 3) * (3 if arcs < 2 * _SMALL else 1)
+        for step in range(steps):
+            if step % 4 == 3:  # Often enough that rounding spares the weaker directions.
+                space.blocks(Subspace.transform, np.float32(_whitening(total(space.blocks(Subspace.gram)))))
+            products = space.each(Subspace.multiply, space.lender(Subspace.basis), shift, step == steps - 1)
+            space.each(Subspace.advance)
+
+        overlaps, projection = total(space.in_order(products))
+        whitening = _whitening(overlaps)
+        values, turn = np.linalg.eigh(whitening.T @ projection @ whitening)
+        values, turn = values[::-1], turn[:, ::-1]
+        scales = np.maximum(values - shift, 0) ** 2 / np.maximum(values, shift)
+        if scales[1] < 1e-4 * scales[0]:  # A star or a clique has no other positive eigenvalue.
+            scales[1], turn[:, 1] = scales[0], turn[:, 0]
+        return space.make(Subspace.solution, np.float32(whitening @ turn * scales / (scales[0] or 1))[:, 1:])
 
 
 def _whitening(products: Array) -> Array:

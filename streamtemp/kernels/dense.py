@@ -15,18 +15,9 @@ def gram(left: Array, right: Array) -> Array:
     return np.asarray(np.sum(parts, axis=0, dtype=np.float64))
 
 
-def times(tall: Array, small: Array, out: Array | None = None) -> Array:
-    """tall·small, in single precision. `out` may be `tall` itself."""
-    small = small.astype(np.float32)
-    result = np.empty((len(tall), small.shape[1]), np.float32) if out is None else out
-    with serial_blas():
-        over_blocks(lambda i, j: np.matmul(tall[i:j], small, out=result[i:j]), len(tall), BLOCK)
-    return result
-
-
-def rotation_onto(vectors: Array, target: Array) -> Array:
-    """The orthogonal matrix that brings the vectors closest to the target (Procrustes)."""
-    with serial_blas():
-        left, _, right = np.linalg.svd(gram(vectors, target))
-        rotation: Array = left @ right
-    return rotation
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """Zeros that start on a cache line, so that fetching a row takes no more lines than it fills."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.zeros(size + 128, np.uint8)
+    start = -raw.ctypes.data % 128
+    return raw[start : start + size].view(dtype).reshape(shape)

@@ -42,7 +42,7 @@ class Graph(NamedTuple):
 
     @staticmethod
     def from_edges(nodes: int, src: Array, dst: Array, weights: Array | None = None) -> "Graph":
-        """Join `src[i]` and `dst[i]`, which must differ. The weights of a repeated pair add up."""
+        """Join `src[i]` and `dst[i]`. The weights of a repeated pair add up."""
         weights = np.ones(len(src), np.float32) if weights is None else weights
         ends = np.ascontiguousarray(src, np.int32), np.ascontiguousarray(dst, np.int32)
         return Graph(*_symmetric(nodes, *ends, np.ascontiguousarray(weights, np.float32)))

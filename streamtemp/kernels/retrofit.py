@@ -1,37 +1,9 @@
-"""Sums over a node's neighbours: the retrofitting sweep, and the sparse product of the spectral base."""
+"""What retrofitting does to a window's graph beside its sweeps."""
 
 import numpy as np
 
 from streamtemp.kernels.jit import Array, kernel
-from streamtemp.kernels.primitives import prefetch_row, uniform
-
-_AHEAD = 8
-
-
-@kernel
-def blend_neighbours(
-    indptr: Array,
-    indices: Array,
-    weights: Array,
-    vectors: Array,
-    share: Array,
-    prior: Array,
-    own: Array,
-    out: Array,
-    start: int,
-    stop: int,
-) -> None:
-    """out[v] = own[v]·prior[v] + share[v]·Σ weight(v, u)·vectors[u], for the rows from start to stop."""
-    last = len(indices) - 1
-    for node in range(start, stop):
-        total = out[node]
-        for column in range(len(total)):
-            total[column] = own[node] * prior[node, column]
-        for edge in range(indptr[node], indptr[node + 1]):
-            prefetch_row(vectors, indices[min(edge + _AHEAD, last)])
-            weight, other = share[node] * weights[edge], vectors[indices[edge]]
-            for column in range(len(total)):
-                total[column] += weight * other[column]
+from streamtemp.kernels.primitives import uniform
 
 
 @kernel
@@ -77,7 +49,7 @@ def seed_newcomers(
 
 @kernel
 def upper_edges(indptr: Array, indices: Array, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
-    """Each edge of a graph once, with its ends named by `rows`."""
+    """Each edge of a graph once, but no loop, with its ends named by `rows`."""
     size = len(indices) // 2
     src, dst, weight, count = (
         np.empty(size, np.int32),
@@ -90,4 +62,4 @@ def upper_edges(indptr: Array, indices: Array, weights: Array, rows: Array) -> t
             if indices[edge] > node:
                 src[count], dst[count], weight[count] = rows[node], rows[indices[edge]], weights[edge]
                 count += 1
-    return src, dst, weight
+    return src[:count], dst[:count], weight[:count]

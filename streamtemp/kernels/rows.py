@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamtemp.kernels.jit import Array, kernel
-from streamtemp.kernels.primitives import dot, draw, prefetch_row
+from streamtemp.kernels.primitives import dot, prefetch_row
 
 _AHEAD = 8
 
@@ -50,17 +50,3 @@ def normalise(matrix: Array) -> None:
         scale = np.float32(1) / np.sqrt(square) if square > 0 else np.float32(0)
         for column in range(matrix.shape[1]):
             matrix[row, column] *= scale
-
-
-@kernel
-def add_noise(matrix: Array, lengths: Array, key: int) -> None:
-    """Give each row the given length, then add random signs: faint ones, unless the row was zero."""
-    for row in range(len(matrix)):
-        square = dot(matrix, row, matrix, row)
-        scale = lengths[row] / np.sqrt(square) if square > 0 else np.float32(0)
-        noise = lengths[row] * np.float32((0.1 if square > 0 else 1.0) / np.sqrt(matrix.shape[1]))
-        for first in range(0, matrix.shape[1], 63):
-            bits = draw(draw(key, row), first)
-            for column in range(first, min(first + 63, matrix.shape[1])):
-                sign = np.float32(2 * (bits >> (column - first) & 1) - 1)
-                matrix[row, column] = scale * matrix[row, column] + sign * noise

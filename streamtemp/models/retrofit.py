@@ -8,26 +8,25 @@ stream all vectors merge. The base embedding is therefore refitted from a decaye
 enough links are new, and rotated onto the old vectors so that the space stays put.
 """
 
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from streamtemp.kernels.dense import BLOCK, rotation_onto, times
+from streamtemp.kernels.dense import BLOCK
 from streamtemp.kernels.graph import Graph
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.retrofit import blend_neighbours, seed_newcomers
-from streamtemp.models.memory import PairMemory
+from streamtemp.kernels.retrofit import seed_newcomers
+from streamtemp.kernels.sparse import blend_neighbours
+from streamtemp.models.memory import NeighbourLists, PairMemory
 from streamtemp.models.model import Apply
+from streamtemp.models.refit import refitted
 from streamtemp.models.settings import BaseSettings
 from streamtemp.models.vector import VectorModel
 from streamtemp.stream.network import Network
 from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.state import State
-
-_ANCHORS = 50_000  # A rotation is fitted on at most so many nodes.
+from streamtemp.stream.state import State, with_room
 
 
 class RetrofitSettings(BaseSettings):
@@ -38,18 +37,28 @@ class RetrofitSettings(BaseSettings):
     half_life: float = Field(32, gt=0)
 
 
-def retrofit(graph: Graph, prior: Array, alpha: Array, sweeps: int, tolerance: float = 0) -> Array:
-    """Jacobi sweeps of equation 2, stopped early once no coordinate changes by more than the tolerance."""
+def retrofit(
+    graph: Graph, prior: Array, alpha: Array, sweeps: int, tolerance: float = 0, room: Array | None = None
+) -> Array:
+    """Jacobi sweeps of equation 2, stopped early once no coordinate changes by more than the tolerance.
+
+    The sweeps take turns in `room`, two matrices like the prior.
+    """
     own = (alpha / (alpha + 1)).astype(np.float32)
     share = (1 - own) / graph.strengths
-    vectors, spare = prior, None
-    for _ in range(sweeps):
-        out = np.empty_like(prior) if spare is None else spare
-        sweep = partial(blend_neighbours, *graph, vectors, share, prior, own, out)
+    room = np.empty((2, *prior.shape), np.float32) if room is None else room
+    vectors = prior
+
+    def sweep(i: int, j: int) -> None:
+        blend_neighbours(
+            graph.indptr[i : j + 1], *graph[1:], before, share[i:j], prior[i:j], own[i:j], vectors[i:j]
+        )
+
+    for turn in range(sweeps):
+        before, vectors = vectors, room[turn % 2]
         over_blocks(sweep, graph.nodes, BLOCK)
-        if tolerance and np.abs(out - vectors).max() <= tolerance:
-            return out
-        vectors, spare = out, None if vectors is prior else vectors
+        if tolerance and np.abs(vectors - before).max() <= tolerance:
+            break
     return vectors
 
 
@@ -64,7 +73,8 @@ class Retrofit(VectorModel):
     def __init__(self, network: Network, settings: Any = None, name: str = "retrofit") -> None:
         super().__init__(network, settings, name)
         self._base = self.settings.embedder()
-        self._memory = PairMemory(self.settings.half_life)
+        self._memory = PairMemory(self.settings.half_life, network.parts(name, NeighbourLists))
+        self._room = np.zeros((0, self.settings.dim), np.float32)  # Kept, because fresh pages are slow.
         self._degree = self.table("degree", (2,), np.float64)  # Decayed, and the memory's age at that time.
 
     def embed(self, snapshot: Snapshot, train: bool) -> Apply:
@@ -74,40 +84,28 @@ class Retrofit(VectorModel):
         else:
             memory.age += snapshot.elapsed / self.settings.half_life
         alpha = self._alpha(snapshot)
-        if snapshot.number == 1 or (
-            refit != "never" and memory.fresh >= refit * _patience(memory.pairs) * memory.pairs
-        ):
-            return self._refit(snapshot)
+        due = refit != "never" and memory.fresh >= refit * _patience(memory.pairs) * memory.pairs
+        if memory.fresh and (due or snapshot.number == 1):
+            memory.fold(self.network.nodes.size)
+            key = self.key(snapshot, "refit") >> 1
+            return refitted(self.embedding, self._base, memory.lists, snapshot.number > 1, key)
 
-        prior = self.embedding.read(snapshot.nodes)
-        seed_newcomers(*snapshot.links, prior, snapshot.new, self.key(snapshot, "newcomers") >> 1)
-        vectors = retrofit(snapshot.links, prior, alpha, self.settings.sweeps, self.settings.tolerance)
-        return lambda: self.embedding.write(snapshot.nodes, vectors)
+        nodes, links = snapshot.nodes, snapshot.links
+        self._room = with_room(self._room, 3 * len(nodes))
+        room = self._room[: 3 * len(nodes)].reshape(3, len(nodes), -1)
+        prior = self.embedding.read(nodes, out=room[2])
+        seed_newcomers(*links, prior, snapshot.new, self.key(snapshot, "newcomers") >> 1)
+        vectors = retrofit(links, prior, alpha, self.settings.sweeps, self.settings.tolerance, room)
+        return lambda: self.embedding.write(nodes, vectors)
 
     def _alpha(self, snapshot: Snapshot) -> Array:
         """How firmly each node holds to its past. A newcomer has none, and takes its neighbours' mean."""
-        degree, record = snapshot.links.strengths, self._degree.values.take(snapshot.nodes, axis=0)
+        degree, record = snapshot.links.strengths, self._degree.read(snapshot.nodes)
         past = record[:, 0] * np.exp2(record[:, 1] - self._memory.age)
-        self._degree.values[snapshot.nodes, 0] = past + degree
-        self._degree.values[snapshot.nodes, 1] = self._memory.age
+        record[:, 0], record[:, 1] = past + degree, self._memory.age
+        self._degree.write(snapshot.nodes, record)
         alpha = np.clip(past / degree, 0.1, 10) if self.settings.alpha == "auto" else self.settings.alpha
         return np.where(snapshot.new, 0, alpha)
-
-    def _refit(self, snapshot: Snapshot) -> Apply:
-        graph = self._memory.consolidate(self.network.nodes.size)
-        old, degrees = self.embedding.values[: graph.nodes], graph.degrees
-        vectors = self._base.fit(
-            graph, old if snapshot.number > 1 else None, self.key(snapshot, "refit") >> 1
-        )
-        rotation, step = np.eye(self.settings.dim), graph.nodes // _ANCHORS + 1
-        if snapshot.number > 1:
-            firmness = np.sqrt(degrees[::step, None], dtype=np.float32)
-            rotation = rotation_onto(vectors[::step], old[::step] * firmness)
-        table = np.zeros(self.embedding.values.shape, np.float32)
-        times(vectors, rotation, out=table[: graph.nodes])
-        forgotten = np.flatnonzero(degrees == 0)
-        table[forgotten] = old[forgotten]
-        return self.embedding.replacement(table, changed=degrees > 0)
 
     def drop(self, gone: Array) -> None:
         self._memory.drop(gone)

@@ -1,8 +1,11 @@
 """What the engine itself knows of the network, and shares with every model."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parts import Part, Parts, Share
 from streamtemp.stream.nodes import DST, SRC, Nodes
 from streamtemp.stream.seen import SeenPairs
 from streamtemp.stream.snapshot import Snapshot
@@ -27,6 +30,10 @@ class Network:
     def pool(self) -> Array:
         """The rows that can be recommended."""
         return self.nodes.members(DST)
+
+    def parts(self, model: str, kind: Callable[[Share], Part]) -> Parts[Part]:
+        """A model's object with a part in each shard, for what a table cannot hold."""
+        return Parts(kind(Share()))
 
     def find(self, window: Window) -> tuple[Array, Array]:
         """The rows of a window's sources and destinations, with -1 for unknown nodes."""

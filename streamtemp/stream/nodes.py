@@ -1,61 +1,17 @@
 """The known nodes, and the tables that hold a row for each of them."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.rows import gather, scatter
 from streamtemp.stream.ids import IdMap
 from streamtemp.stream.state import State, with_room
+from streamtemp.stream.tables import NodeTable
+
+__all__ = ["DST", "SRC", "NodeTable", "Nodes"]
 
 SRC, DST = 0, 1  # The sides of a bipartite network. In any other, every node is on side 0.
-_BLOCK = 16_384
-
-
-class NodeTable:
-    """A row for each node, which starts as zeros. It grows, is saved and is cleared along with the nodes.
-
-    Kernels may work on `values` directly. That array is replaced when it grows, so keep no reference to it.
-    """
-
-    def __init__(self, nodes: "Nodes", shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self._nodes = nodes
-        self.values: Array = np.zeros((nodes.capacity, *shape), dtype)
-        self.changed: Array = np.zeros(nodes.capacity, np.int32)  # The last window to `write` each row.
-        self._vectors = len(shape) == 1 and self.values.dtype == np.float32
-
-    def read(self, rows: Array) -> Array:
-        """A copy of some rows, with zeros for row -1."""
-        if not self._vectors:
-            values = self.values[rows]
-            values[rows < 0] = 0
-            return values
-        rows, out = rows.astype(np.int32, copy=False), np.empty((len(rows), self.values.shape[1]), np.float32)
-        over_blocks(lambda i, j: gather(self.values, rows[i:j], out[i:j]), len(rows), _BLOCK)
-        return out
-
-    def write(self, rows: Array, values: Array) -> None:
-        """Set some distinct rows."""
-        if self._vectors and values.shape == (len(rows), self.values.shape[1]):
-            rows, values = rows.astype(np.int32, copy=False), np.ascontiguousarray(values, np.float32)
-            over_blocks(lambda i, j: scatter(self.values, rows[i:j], values[i:j]), len(rows), _BLOCK)
-        else:
-            self.values[rows] = values
-        self.changed[rows] = self._nodes.window
-
-    def replacement(self, values: Array, changed: Array) -> Callable[[], None]:
-        """Prepare to swap in an array of the table's own shape. The result does so at once, however large it is."""
-        windows = self.changed.copy()
-        windows[: len(changed)][changed] = self._nodes.window
-
-        def replace() -> None:
-            self.values, self.changed = values, windows
-
-        return replace
 
 
 class Nodes:
@@ -179,6 +135,7 @@ class Nodes:
         self.count = sum(self._member_counts)
 
     def _resize(self, size: int) -> None:
-        for table in self._tables.values():
-            table.values, table.changed = with_room(table.values, size), with_room(table.changed, size)
+        if size > self.capacity:
+            for table in self._tables.values():
+                table.grow(size)
         self.size, self.capacity = size, len(self.sides.values)

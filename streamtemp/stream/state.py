@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from streamtemp.kernels.dense import aligned_zeros
 from streamtemp.kernels.jit import Array
 
 State: TypeAlias = dict[str, Any]
@@ -14,7 +15,7 @@ def with_room(array: Array, rows: int) -> Array:
     """The array itself if it has that many rows, or else a copy with zeros to spare."""
     if rows <= len(array):
         return array
-    grown = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
+    grown = aligned_zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
     return grown
 

@@ -91,6 +91,6 @@ def test_the_widest_window_does_not_diverge_on_a_star(dim):
 @pytest.mark.parametrize("name", EMBEDDERS)
 def test_a_graph_too_large_for_memory_is_refused_at_once(name, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**8))
-    path = Graph.from_edges(200_000, np.arange(199_999), np.arange(1, 200_000))
-    with pytest.raises(SettingsError, match=r"needs about .* GB for a graph of 200,000 nodes, and 0.1 GB"):
+    path = Graph.from_edges(500_000, np.arange(499_999), np.arange(1, 500_000))
+    with pytest.raises(SettingsError, match=r"needs about .* GB for a graph of 500,000 nodes, and 0.1 GB"):
         embedder_class(name)().fit(path)
