@@ -5,7 +5,6 @@ sources with shuffled destinations, so that popularity earns nothing. Both sides
 """
 
 import os
-import time
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +14,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
+from benchmarks.race.timing import Row, Stopwatch
 from streamtemp.embedders.node2vec import Node2Vec
 from streamtemp.kernels.graph import Graph
 
@@ -49,33 +49,23 @@ def theirs(edges, workers):
 
 def run(embed, workers, train, held, false):
     embed(np.array([[0, 1], [1, 2]]), workers)
-    began = time.perf_counter()
-    vectors = embed(train, workers)
-    seconds = time.perf_counter() - began
+    with Stopwatch() as watch:
+        vectors = embed(train, workers)
     ends = normalize(vectors)[np.concatenate([held, false])]
-    return seconds, roc_auc_score(np.arange(len(ends)) < len(held), (ends[:, 0] * ends[:, 1]).sum(axis=1))
+    return watch.seconds, roc_auc_score(
+        np.arange(len(ends)) < len(held), (ends[:, 0] * ends[:, 1]).sum(axis=1)
+    )
 
 
-def race():
-    results = []
-    for log, name in LOGS.items():
+def race(effort):
+    for log, name in list(LOGS.items())[effort.small :]:
         parts = list(split(name))
-        for workers, label in ((1, "one worker"), (2, "two workers")):
+        for workers, label, faster in ((1, "one worker", 1.5), (2, "two workers", None)):
             (our_time, our_auc), (their_time, their_auc) = (
                 run(side, workers, *parts) for side in (ours, theirs)
             )
-            results.append(
-                {
-                    "work": f"node2vec on {log}, {label}",
-                    "peer": "fastnode2vec",
-                    "ours": our_time,
-                    "theirs": their_time,
-                    "note": f"AUC {our_auc:.3f} against {their_auc:.3f}",
-                }
+            work, note = (
+                f"the `node2vec` base on {log}, {label}",
+                f"AUC {our_auc:.3f} against {their_auc:.3f}",
             )
-    return results
-
-
-if __name__ == "__main__":
-    for result in race():
-        print(f"{result['work']}: {result['theirs'] / result['ours']:.1f} times as fast, {result['note']}")
+            yield Row(work, "fastnode2vec", our_time, their_time, note, faster, sound=our_auc >= their_auc)

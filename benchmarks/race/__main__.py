@@ -1,0 +1,3 @@
+from benchmarks.race.command import main
+
+main()

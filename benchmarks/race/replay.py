@@ -1,0 +1,63 @@
+"""How much longer does a replay take than reading the log with pyarrow and encoding its ids?"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.csv
+
+from benchmarks.race.logs import generated
+from benchmarks.race.timing import Row, Stopwatch, apart
+from streamtemp.sample import write_log
+
+TARGETS = {"retrofit": (6, 2.5), "blend": (12, 4)}  # Times as long, and gigabytes.
+
+
+class Run(NamedTuple):
+    seconds: float
+    gigabytes: float
+    nodes: int
+    auc: float
+
+
+def write(folder, events, nodes):
+    path = Path(folder, f"{events}-{nodes}.csv")
+    write_log(path, generated(events, nodes))
+    return path
+
+
+def read_with_arrow(log):
+    as_text = pyarrow.csv.ConvertOptions(column_types={"src": pa.string(), "dst": pa.string()})
+    with Stopwatch() as watch:
+        table = pyarrow.csv.read_csv(log, convert_options=as_text)
+        pa.chunked_array(table["src"].chunks + table["dst"].chunks).dictionary_encode()
+    return watch.seconds
+
+
+def replay(log, model):
+    """The whole process. Its peak memory starts at its parent's, so the caller does its own heavy work `apart`."""
+    with tempfile.TemporaryDirectory() as state, Stopwatch() as watch:
+        command = ["replay", log, "--window", "1d", "--model", model, "--state", state, "--json"]
+        with subprocess.Popen(
+            [sys.executable, "-m", "streamtemp", *command], stdout=subprocess.PIPE
+        ) as process:
+            status, usage = json.load(process.stdout), os.wait4(process.pid, 0)[2]
+    return Run(watch.seconds, usage.ru_maxrss * 1024 / 1e9, status["nodes"], status["metrics"][model]["auc"])
+
+
+def race(effort):
+    events, nodes = (200_000, 20_000) if effort.small else (10_000_000, 1_000_000)
+    with tempfile.TemporaryDirectory() as folder:
+        log, little = apart(write, folder, events, nodes), write(folder, 20_000, 2000)
+        after = apart(read_with_arrow, log)
+        for model, (within, budget) in TARGETS.items():
+            replay(little, model)  # Puts the kernels in their cache.
+            before, run, after = after, replay(log, model), apart(read_with_arrow, log)
+            work = f"`{model}` replays {events:,} events on {run.nodes:,} nodes"
+            yield Row(work, "pyarrow", run.seconds, (before + after) / 2, f"AUC {run.auc:.3f}", within=within)
+            yield Row("its peak memory", "the budget", run.gigabytes, budget, within=1, unit="GB")
