@@ -81,6 +81,33 @@ def test_a_spreadsheets_count_of_days_is_not_taken_for_seconds(tmp_path, header)
     assert seconds(replay(log, time_format="excel")) == [START - 36_800]
 
 
+@pytest.mark.parametrize("strays", [[], [0, 4512, "#VALUE!"]])
+def test_whole_days_from_a_spreadsheet_are_not_taken_for_seconds(log_of, strays):
+    log = log_of([*range(45_244, 45_300), *strays])
+    with pytest.raises(InputError, match=r"45244 may be .* 2023-11-14.* excel.* --time-unit s"):
+        replay(log)
+    assert START - 80_000 in seconds(replay(log, time_format="excel"))
+    assert 45_244 in seconds(replay(log, time_unit="s"))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [range(0, 50_000, 20), range(50_000, 0, -20), range(31_220, 99_000, 20), [0, 43_200], range(1990, 2030)],
+    ids=["seconds from zero", "latest first", "seconds from midnight", "two rows", "years"],
+)
+@pytest.mark.parametrize("name", ["time", "timestamp"])
+def test_small_whole_times_are_read_as_they_are(tmp_path, times, name):
+    log = append(tmp_path / "log", f"src,dst,{name}\n" + lines(("a", "b", time) for time in times))
+    assert seconds(replay(log)) == sorted(times)
+
+
+def test_times_that_a_spreadsheet_has_rounded_are_not_read_unasked(log_of):
+    log = log_of(["1.7E+12", "1.70001E+12"])
+    with pytest.raises(InputError, match=r"7E\+12 has lost digits in a spreadsheet.* --time-unit ms"):
+        replay(log)
+    assert seconds(replay(log, time_unit="ms")) == [START, START + 10_000]
+
+
 @pytest.mark.parametrize(
     "options",
     [{"time_unit": "days"}, {"time_format": "dd/mm/yyyy"}, {"time_format": "%Q"}, {"encoding": "rot13"}],

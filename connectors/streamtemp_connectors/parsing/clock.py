@@ -18,6 +18,7 @@ from streamtemp_connectors.parsing.numerals import floats, mask
 SAMPLE = 5000
 EXCEL = "excel"  # Days since the end of 1899.
 UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+_EXCEL_EPOCH = 25_569
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -48,7 +49,7 @@ class Clock:
             return micros, {f"the time is not a date in the format {self.form}": _outside(micros)}
         unit, numbers = self.unit or "s", _numbers(column)
         if self.form == EXCEL:
-            numbers = np.round((numbers - 25569.0) * 86400, 3)
+            numbers = np.round((numbers - _EXCEL_EPOCH) * 86400.0, 3)
         micros, usable = to_micros(numbers, unit)
         if numbers.dtype.kind == "f" and unit in ("us", "ns"):  # Floats would round these.
             texts = column.cast(pa.string()).fill_null("")
@@ -74,7 +75,8 @@ class Clock:
             self.form = format_of(dates)
             return
         numbers = floats(column)
-        numbers = numbers[np.isfinite(numbers) & (numbers != 0)][:SAMPLE]
+        _refuse_counts_of_days(numbers := numbers[np.isfinite(numbers)])
+        numbers = numbers[numbers != 0][:SAMPLE]
         if not len(numbers):
             if len(texts) >= 20 and not np.isfinite(floats(column)).any() and any(texts):
                 format_of([text for text in texts if text])
@@ -85,17 +87,29 @@ class Clock:
             if sum(instant(text, form) != NO_TIME for text in alike) > 0.9 * len(digits):
                 self.form = form
                 return
-        self.unit = Counter(map(unit_shown_by, numbers.tolist())).most_common(1)[0][0]
-        self.by_size = True
+        unit = Counter(map(unit_shown_by, numbers.tolist())).most_common(1)[0][0]
+        _refuse_rounded(texts, unit)
+        self.unit, self.by_size = unit, True
 
 
-def check_not_serial(name: str, numbers: Array) -> None:
+def _refuse_counts_of_days(numbers: Array) -> None:
     """A spreadsheet that loses a column's format shows its dates as counts of days, with hours as fractions."""
-    dated = re.search("date|stamp", name, re.IGNORECASE) or (numbers % 1).any()
-    if dated and len(numbers) and ((numbers > 20_000) & (numbers < 60_000)).all():
+    days = numbers[(numbers > 20_000) & (numbers < 60_000)]  # 1954 to 2064
+    if len(days) > 0.9 * len(numbers):
+        day = np.datetime64(int(days[0]) - _EXCEL_EPOCH, "D")
         raise InputError(
-            f"The {name or 'time'} {numbers[0]:g} may be a spreadsheet's count of days. "
-            f"If so, pass --time-format {EXCEL}; if it is in seconds, --time-unit s."
+            f"The time {days[0]:g} may be a spreadsheet's count of days, and stand for {day}. "
+            f"If so, pass --time-format {EXCEL}; if it counts seconds or steps, --time-unit s."
+        )
+
+
+def _refuse_rounded(texts: list[str], unit: TimeUnit) -> None:
+    """A spreadsheet saves a long number as it shows it, which leaves a Unix time hours or days out."""
+    rounded = [text for text in texts if re.fullmatch(r"\d(\.\d{1,5})?E\+(09|1\d)", text)]
+    if 2 * len(rounded) > len(texts):
+        raise InputError(
+            f"The time {rounded[0]} has lost digits in a spreadsheet. Save the column with all its digits, "
+            f"or pass --time-unit {unit} to read it as it is."
         )
 
 

@@ -12,7 +12,6 @@ from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.clock import check_not_serial
 from streamtemp_connectors.parsing.dates import DATE, HOUR
 from streamtemp_connectors.parsing.filters import Condition, parse_weights
 from streamtemp_connectors.parsing.numerals import number
@@ -103,8 +102,6 @@ def choose(columns: Sequence[Column], options: ReadOptions, konect: bool = False
         roles |= dict(zip(missing, ends, strict=True))
     if len({roles["src"], roles["dst"], roles["time"]}) < 3:
         _ask(columns, "what to read, as one column was given two roles", "--src, --dst and --time")
-    if not (options.time_unit or options.time_format):
-        check_not_serial(roles["time"].name, roles["time"].numbers)
     for text in options.where:
         roles[text] = _find(columns, Condition.parse(text).column, "--where")
     return roles
