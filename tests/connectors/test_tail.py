@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import logging
 import shutil
@@ -309,3 +310,58 @@ def test_real_logrotate_loses_and_repeats_nothing(log, tmp_path, style, caplog):
         subprocess.run(["logrotate", "-f", "-s", tmp_path / "status", rules], check=True)
     assert seen + follow(log, position).events == events(60)
     assert not caplog.records
+
+
+@pytest.mark.skipif(not shutil.which("logrotate"), reason="logrotate is not installed")
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "compress"),
+        ("", "compress\ndelaycompress"),
+        ("compress", ""),
+        ("dateext\ndateformat -%Y%m%d", ""),
+    ],
+)
+@pytest.mark.parametrize("pattern", ["app.log", "app.log*"])
+def test_files_left_by_a_change_of_logrotates_rules_stay_the_oldest(log, caplog, before, after, pattern):
+    def write_and_rotate(turn, style):
+        backdate(append(log, lines(events(turn * 10 + 10, turn * 10 + 5))), 3600 * (9 - turn))
+        log.with_name("rules").write_text(f"{log} {{\nrotate 9\ncreate\n{style}\n}}\n")
+        subprocess.run(["logrotate", "-f", "-s", "status", "rules"], cwd=log.parent, check=True)
+        append(log, lines(events(turn * 10 + 15, turn * 10 + 10)))
+
+    for turn in range(1 if "dateext" in before else 3):
+        write_and_rotate(turn, before)
+    position, first = follow(log.with_name(pattern)).position, turn + 1
+    for turn in range(first, first + 4):
+        write_and_rotate(turn, after)
+    assert follow(log.with_name(pattern), position).events == events(first * 10 + 45, first * 10 + 5)
+    assert not caplog.records
+
+
+def test_rotated_files_with_distinct_numbers_keep_their_order_whatever_their_dates(log):
+    backdate(append(aside(log, ".1"), lines(events(6, 3))))
+    pack(append(aside(log, ".2"), lines(events(3))))
+    assert follow(append(log, lines(events(9, 6))).parent).events == events(9)
+
+
+@pytest.mark.parametrize(
+    ("last", "row", "warned"),
+    [
+        ("u3,v3,1700", [], True),
+        (f"{HEADER},v3,{START}", [], True),
+        (f"# a note\nu3,v3,{START + 3}", events(4, 3), False),
+    ],
+)
+def test_a_file_whose_only_row_has_no_end_holds_nothing_up(log, caplog, monkeypatch, last, row, warned):
+    def counted(*arguments):
+        assert next(steps) < 20, "it goes round in circles"
+        return take(*arguments)
+
+    steps, take = itertools.count(), reader.Reader.take
+    monkeypatch.setattr(reader.Reader, "take", counted)
+    for suffix, text in ((".2", lines(events(3))), (".1", last), ("", lines(events(6, 4)))):
+        backdate(append(aside(log, suffix), text))
+    outcome = follow(log.parent)
+    assert (outcome.events, outcome.rejects) == (events(3) + row + events(6, 4), [])
+    assert ("app.log.1 holds only an unfinished row" in caplog.text) == warned

@@ -2,6 +2,7 @@
 
 import gzip
 import logging.handlers
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from streamtemp_connectors.files import reader
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.tail import Tail
-from tests.connectors.logs import HEADER, Outcome, append, backdate, events, lines
+from tests.connectors.logs import HEADER, Outcome, append, events, lines
 
 
 class Tailing(RuleBasedStateMachine):
@@ -58,13 +59,14 @@ class Tailing(RuleBasedStateMachine):
         for piece in (packed[:15], packed[15:]):
             append(target, piece)
             self.read(reads)
+        shutil.copystat(path, target)
         path.unlink()
 
     @rule()
     def time_passes(self):
         for path in self.folder.iterdir():
             if path != self.log or not self.unwritten:
-                backdate(path)
+                os.utime(path, ns=(path.stat().st_mtime_ns - 3600 * 10**9,) * 2)
 
     @rule(count=st.integers(1, 6))
     def read(self, count):

@@ -3,10 +3,11 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -39,7 +40,7 @@ def expand(pattern: str | os.PathLike[str]) -> list[Path]:
         return [path]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    return sorted((path for path in found if not _NOT_LOGS.match(path.name) and path.is_file()), key=age)
+    return oldest_first(path for path in found if not _NOT_LOGS.match(path.name) and path.is_file())
 
 
 @lru_cache(1 << 16)
@@ -50,15 +51,39 @@ def family(path: Path) -> Path:
     return path.parent / (match[1] if match else name)
 
 
+def oldest_first(paths: Iterable[Path]) -> list[Path]:
+    """In the order of their names, which outlasts copying, unless a log's names are not one series."""
+    ordered = []
+    for log, group in groupby(sorted(paths, key=_age), family):
+        files = list(group)
+        if len(files) > 1 and _are_two_series(files):
+            files.sort(key=lambda path: (path == log, _last_change(path)))
+        ordered += files
+    return ordered
+
+
+def _are_two_series(files: Sequence[Path]) -> bool:
+    """Once its `compress` or `dateext` is switched, logrotate no longer renames the files that it had made."""
+    names = [_PACKED.sub("", path.name) for path in files]
+    styles = {match.lastindex for match in map(_ROTATED.fullmatch, names) if match}
+    return len(set(names)) < len(names) or len(styles) > 1
+
+
+def _last_change(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_mtime_ns
+    return 0
+
+
 @lru_cache(1 << 16)
-def age(path: Path) -> tuple[Any, ...]:
+def _age(path: Path) -> tuple[Any, ...]:
     """Sorts `day2` before `day10`, and `app.log.2` before `app.log.1` before `app.log`."""
     name = _PACKED.sub("", path.name)
     match = _ROTATED.fullmatch(name)
     # Rotation counts backwards in time, but years and parts such as `log.001` count forwards.
     backwards = match and match[2] and len(match[2]) < 4 and (match[2] == "0" or match[2][0] != "0")
     turn = (not match, -int(match[2]) if match and backwards else 0)
-    return _natural(str(family(path))), turn, _natural(name), name != path.name
+    return _natural(str(family(path))), family(path), turn, _natural(name), name != path.name
 
 
 def _natural(text: str) -> list[Any]:
@@ -75,7 +100,7 @@ def rotated(pattern: Path) -> list[Path]:
     text = glob.escape(str(pattern)) if pattern.exists() else str(pattern)
     found = map(Path, glob.glob(f"{text.removesuffix('*')}*", recursive=True))  # noqa: PTH207
     kin = [path for path in found if family(path) != path and fnmatch(family(path).name, Path(text).name)]
-    return sorted((path for path in kin if path.is_file()), key=age)
+    return oldest_first(path for path in kin if path.is_file())
 
 
 def signature(content: Content) -> int:

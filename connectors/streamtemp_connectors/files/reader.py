@@ -113,7 +113,7 @@ class Reader:
         self._buffer = b"".join(pieces)
 
     def _begin(self, final: bool) -> bool:
-        """Find the layout and pass the header, once a row is there."""
+        """Find the layout and pass all that is above the first row, once a row is there."""
         if not self.at_end and len(self._buffer) < HEAD:
             return False
         _refuse_what_is_no_log(self._buffer)
@@ -135,11 +135,12 @@ class Reader:
         if not finding or not lines:
             return False
         start = sum(map(len, lines[: finding.skip])) or (3 if lines[0].startswith(b"\xef\xbb\xbf") else 0)
-        records = cut(self._buffer[start:size], finding.layout, 1, final).records
-        if not len(records):
+        block = cut(self._buffer[start:size], finding.layout, finding.skip, final)
+        if not len(block.records):
             return False
-        mark = Mark(self.name, finding.layout, start + int(records[0, 1]), start + int(records[0, 0]))
-        self.take(mark.after(self._buffer[:start], finding.skip))
+        header, first = (start + block.records[0]).tolist()
+        mark = Mark(self.name, finding.layout, first, header)
+        self.take(mark.after(self._buffer[:header], int(block.fields.lines[0])))
         self.notes = finding.notes
         return True
 

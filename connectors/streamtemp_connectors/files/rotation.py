@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from streamtemp_connectors.files.followed import Followed
-from streamtemp_connectors.files.paths import age, covers, expand, family, rotated
+from streamtemp_connectors.files.paths import covers, expand, family, oldest_first, rotated
 
 MAX_OPEN = 128
 
@@ -57,11 +58,12 @@ class Listing:
 
     def has_moved(self, newest: Followed) -> bool:
         """Whether, since the last look, a log's files were renamed or those before `newest` have grown."""
-
-        def outline(statuses: dict[Path, os.stat_result]) -> list[tuple[Path, int, int]]:
-            return [(p, s.st_ino, s.st_size * (age(p) < age(newest.path))) for p, s in statuses.items()]
-
         log, seen = newest.family, self._seen.get(newest.family, {})
+        older = set(takewhile(lambda path: path != newest.path, seen if newest.path in seen else ()))
+
+        def outline(statuses: dict[Path, os.stat_result]) -> dict[Path, tuple[int, int]]:
+            return {path: (now.st_ino, now.st_size * (path in older)) for path, now in statuses.items()}
+
         kin = (path for path in rotated(log) if any(covers(p, path) or covers(p, log) for p in self.patterns))
         return outline(_statuses({*seen, *kin})) != outline(seen)
 
@@ -92,7 +94,7 @@ class Listing:
 
 def _statuses(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
     statuses = {}
-    for path in sorted(paths, key=age):
+    for path in oldest_first(paths):
         with suppress(FileNotFoundError):
             statuses[path] = path.stat()
     return statuses

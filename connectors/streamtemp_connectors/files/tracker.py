@@ -120,6 +120,10 @@ class Tracker:
                 raise _NotReadyError
             if (superseded or file.quiet_for > ABANDONED) and not file.content.has_writer():
                 file.peek(final=True)
+        if file.step and not file.step[1].rungs:
+            # A log is known by its first row, so nothing could record that this one has had its fate.
+            self._warn(f"{file.path} holds only an unfinished row, which is left until the file grows.")
+            file.step = None
         if file.step:
             return
         is_over = file.quiet_for > ABANDONED and not file.content.has_writer()
