@@ -16,9 +16,15 @@ def read_labels(path: Path, nodes: Sequence[Node]) -> list[str | None]:
         places.setdefault(node.id, []).append(place)
     try:
         text = path.read_text(encoding="utf-8-sig")
-        rows = max(([row for row in _rows(text, mark) if row[0] in places] for mark in "\t;, "), key=len)
+        tables = [_rows(text, mark) for mark in "\t;, "]
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not a CSV file in UTF-8: {error}.") from error
+    if any(table and not table[0][0] and any(table[0][2:]) for table in tables):
+        raise InputError(
+            f"The first column of {path} has no name, so it may hold row numbers and not ids. "
+            "Remove it, or give it a name."
+        )
+    rows = max(([row for row in table if row[0] in places] for table in tables), key=len)
     if not rows:
         raise InputError(f"{path} labels no node in the picture. Give it rows such as: {nodes[0].id},sales")
 

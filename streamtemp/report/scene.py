@@ -86,9 +86,8 @@ def movers(frames: Sequence[Frame], count: int) -> list[dict[str, Any]]:
         distances = np.square(old[due] @ orthogonal_procrustes(old, new)[0] - new[due]).sum(axis=1) / 2
         for node, distance in zip(nodes[due].tolist(), distances.tolist(), strict=True):
             found.append({"node": node, "frame": place, "distance": round(distance, 3)})
-    return sorted((mover for mover in found if mover["distance"]), key=lambda mover: -mover["distance"])[
-        :_MOVERS
-    ]
+    found.sort(key=lambda mover: -mover["distance"])
+    return [mover for mover in found[:_MOVERS] if mover["distance"]]
 
 
 def _on_grid(layouts: list[Array]) -> list[Array]:

@@ -26,10 +26,9 @@ def curves(metrics: pa.Table, models: list[str]) -> dict[str, Any]:
 
     def mean(values: Array, weights: Array | float = 1.0) -> Array:
         weights = np.where(np.isnan(values), 0, weights)
+        sums = np.add.reduceat(np.nan_to_num(values) * weights, starts)
         with np.errstate(invalid="ignore"):
-            means: Array = np.add.reduceat(np.nan_to_num(values) * weights, starts) / np.add.reduceat(
-                weights, starts
-            )
+            means: Array = sums / np.add.reduceat(weights, starts)
         return means
 
     def band(table: pa.Table, task: str, measure: str) -> list[list[float | None]]:

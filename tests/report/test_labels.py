@@ -24,6 +24,7 @@ def read(tmp_path):
         "\ufeff007;field work\r\n\r\nzoë;HQ\r\n7;\r\n",
         'Staff\nnode,label,age\n"007", "field work",40\n zoë , HQ,30\nstranger,HQ,20\n',
         "007\tfield work\rzoë\tHQ\rzoë\tHQ",
+        ",team\n007,field work\nzoë,HQ",
         '007   "field work"\nzoë HQ\n',
     ],
 )
@@ -41,6 +42,7 @@ def test_a_third_column_says_which_side_is_meant(read):
         (["nobody,HQ"], "labels no node"),
         ([""], "labels no node"),
         (["7,a\n7,b"], "two labels"),
+        ([",node,team\n6,7,a\n7,007,b"], "row numbers"),
         (["7,film", SIDED], "both sides"),
         (["zoë,HQ", NODES, "cp1252"], "UTF-8"),
     ],
