@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamtemp.cli import reading
+from streamtemp.cli import options, reading
 from streamtemp.cli.terminal import out, printable
 
 if TYPE_CHECKING:
@@ -30,37 +30,31 @@ def inspect(
     bipartite: Annotated[
         bool | None, typer.Option(help="Whether sources and destinations are two kinds of thing.")
     ] = None,
+    config: options.Config = None,
 ) -> None:
     """Show how a log will be read, what is odd about it, and a fitting window."""
-    options = reading.read_options(locals())
+    how = reading.read_options(locals())
     from streamtemp_connectors.files.survey import Survey
     from streamtemp_connectors.replay import Replay
 
-    with Replay(logs, options) as replay:
+    with Replay(logs, how) as replay:
         facts = [("reading", note) for note in replay.notes]
         survey = Survey(replay.two_kinds if bipartite is None else bipartite).take(iter(replay.read, None))
         facts += _rows(survey)
         if survey.events:
-            facts += [*_network(survey), *_times(survey, replay.time_unit)]
             late = replay.disordered
-            facts += [
-                (
-                    "order",
-                    f"{late:,} of the rows are earlier than the one above" if late else "sorted by time",
-                )
-            ]
+            order = f"{late:,} of the rows are earlier than the one above" if late else "sorted by time"
+            facts += [*_network(survey), *_times(survey, replay.time_unit), ("order", order)]
             facts += [("window", f"--window {replay.suggested_window()}")]
     for (label, text), (above, _) in zip(facts, [("", ""), *facts], strict=False):
-        out.print(f"{label * (label != above):<9}{printable(text)}", soft_wrap=True)
+        out.print(f"{label * (label != above):<9}{printable(text, keep='')}")
 
 
 def _rows(survey: "Survey") -> Iterator[tuple[str, str]]:
     counts = {"events": survey.events, "self-loops": survey.loops, "filtered out": survey.skipped}
     counts["rejected"] = survey.reasons.total()
-    yield (
-        "rows",
-        f"{sum(counts.values()):,}: " + ", ".join(f"{n:,} {fate}" for fate, n in counts.items() if n),
-    )
+    fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
+    yield "rows", f"{sum(counts.values()):,}: {fates}"
     for reason, count in survey.reasons.most_common(10):
         file, line, _, text = survey.examples[reason]
         yield "rejected", f"{count:,} because {reason}, first at {file}:{line}: {text[:100]}"

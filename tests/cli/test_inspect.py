@@ -2,10 +2,9 @@ import subprocess
 import sys
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from streamtemp.cli.inspect import inspect
+from streamtemp.cli import app
 
 LOG = """\
 from,to,date,amount
@@ -20,11 +19,11 @@ cy,ann,2024-01-13,0
 
 @pytest.fixture
 def run(tmp_path):
-    (app := typer.Typer()).command()(inspect)
-
     def run(text, *flags):
         (tmp_path / "log").write_text(text)
-        return CliRunner().invoke(app, [str(tmp_path / "log"), *flags], catch_exceptions=False).stdout
+        return (
+            CliRunner().invoke(app, ["inspect", str(tmp_path / "log"), *flags], catch_exceptions=False).stdout
+        )
 
     return run
 
@@ -51,6 +50,14 @@ def test_a_rows_text_stays_text(run):
     output = run(LOG)
     assert "log:7: [red]" in output
     assert "\x1b" not in output
+    assert '"a\\nwindow",b,soon' in run(LOG.replace("[red]\x1b[2J,bob", '"a\nwindow",b'))
+
+
+def test_it_reads_as_the_config_file_of_a_replay_says(tmp_path):
+    (tmp_path / "log").write_text(LOG)
+    (tmp_path / "run.toml").write_text('window = "1d"\nwhere = ["amount>0"]')
+    result = CliRunner().invoke(app, ["inspect", f"{tmp_path}/log", "--config", f"{tmp_path}/run.toml"])
+    assert "1 filtered out" in result.stdout
 
 
 def test_two_kinds_of_thing_are_counted_apart_unless_told_otherwise(run):
