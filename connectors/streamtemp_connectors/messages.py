@@ -43,11 +43,8 @@ class Messages:
         """`numbers` stand for lines, and `position` is the broker's own after these messages."""
         bodies = [self._body(message) for message in messages]
         kept = [place for place, body in enumerate(bodies) if body]
-        bodies, lines, is_first = (
-            [bodies[p] for p in kept],
-            np.array(numbers, np.int64)[kept],
-            not self._layout,
-        )
+        bodies, lines = [bodies[place] for place in kept], np.array(numbers, np.int64)[kept]
+        is_first = not self._layout
         with about(name):
             skip = self._find_layout(bodies) if is_first and bodies else 0
             rows = self._parse(bodies[skip:], lines[skip:], name)
@@ -60,18 +57,15 @@ class Messages:
     def _body(self, message: Message) -> _Body:
         if isinstance(message, Mapping):
             fields = {self._text(key): self._text(value) for key, value in message.items()}
-            if len(fields) > 1:
+            if len(fields) > 1 and sum(map(len, fields.values())) <= MAX_RECORD:
                 return {key.decode(errors="replace"): _nested(value) for key, value in fields.items()}
-            return b"".join(fields.values())  # A lone field holds the whole record.
+            return b"\n".join(fields.values())  # A lone field is the whole record; others are too long.
         return self._text(message or b"")
 
     def _text(self, value: object) -> bytes:
-        encoding = self._parser.options.encoding
-        text = (
-            (Decoder(encoding)(value) if encoding else value)
-            if isinstance(value, bytes)
-            else str(value).encode()
-        )
+        text = value if isinstance(value, bytes) else str(value).encode()
+        if isinstance(value, bytes) and (encoding := self._parser.options.encoding):
+            text = Decoder(encoding)(value)
         return text.removeprefix(b"\xef\xbb\xbf").strip(b"\r\n ")
 
     def _find_layout(self, bodies: Sequence[_Body]) -> int:

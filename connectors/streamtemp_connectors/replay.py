@@ -101,6 +101,8 @@ class Replay(Source):
 
     def _open(self, patterns: Sequence[str | os.PathLike[str]]) -> None:
         for pattern in patterns:
+            if "://" in str(pattern):  # An address may hold a password, so it is not repeated.
+                raise InputError("Only files can be read here. Download a log first, or `follow` a broker.")
             with about(str(pattern)):
                 if not (found := [Path("-")] if str(pattern) == "-" else expand(pattern)):
                     raise InputError(

@@ -14,7 +14,7 @@ from streamtemp_connectors.files.content import MovedError
 from streamtemp_connectors.files.followed import Followed
 from streamtemp_connectors.files.interleave import interleave, shares
 from streamtemp_connectors.files.ledger import Ledger
-from streamtemp_connectors.files.paths import absolute, covers, history
+from streamtemp_connectors.files.paths import absolute, covers, history, spelled
 from streamtemp_connectors.files.rotation import Listing
 from streamtemp_connectors.files.tracker import Tracker
 from streamtemp_connectors.options import ReadOptions
@@ -66,7 +66,7 @@ class Tail(Source):
             stops = shares(file.step[0] for file in ready if file.step)
             parts = [self._take(file, stop) for file, stop in zip(ready, stops, strict=True)]
             if len(rows := interleave(parts)):
-                names = [str(file.path) for file, part in zip(ready, parts, strict=True) if len(part.events)]
+                names = [spelled(f.path) for f, part in zip(ready, parts, strict=True) if len(part.events)]
                 return self._parser.deliver(rows, self._position | self._ledger.saved, " or ".join(names))
         return None
 

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 SHARE = 0.1
-_BUSY_RATIO = (
-    30  # In a backlog, checkpoints use a third of their share, which leaves one in hand for its end.
-)
+_BUSY_RATIO = 30  # In a backlog, checkpoints use a third of their share, to leave one in hand for its end.
 _SHORTEST = 1.0
 
 

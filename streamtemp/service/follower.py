@@ -13,11 +13,9 @@ from streamtemp.stream.source import Delivery, Source
 
 _log = logging.getLogger(__name__)
 POLL = 0.1
-_LATE_SHARE, _LATE_SAMPLE, _LATE_PAUSE = (
-    0.05,
-    100,
-    600,
-)  # Of at least so many events, once in so many seconds.
+_LATE_SHARE = 0.05
+_LATE_SAMPLE = 100  # The fewest events on which that share is judged.
+_LATE_PAUSE = 600  # seconds between warnings
 
 
 class Follower:
@@ -41,10 +39,8 @@ class Follower:
         self._caught_up = self._connected = False
         self._as_bipartite, self._on_commit = as_bipartite, on_commit
         self._clocks = clocks = clocks or Clocks()
-        self._quiet, self._allowance = (
-            Quiet(idle, engine.status()["window"], clocks),
-            Allowance(clocks.monotonic),
-        )
+        self._quiet = Quiet(idle, engine.status()["window"], clocks)
+        self._allowance = Allowance(clocks.monotonic)
         self._quiet.start_again(engine.clock)
         self._before_first_row: list[Delivery] = []
         self._newest: WindowReport | None = None

@@ -7,7 +7,7 @@ from streamtemp.errors import InputError, MissingExtraError, SettingsError
 from streamtemp_connectors.brokers.access import Address, credentials, without
 from streamtemp_connectors.live import open_live
 from streamtemp_connectors.options import ReadOptions
-from tests.connectors.logs import append, drain, events, lines
+from tests.connectors.logs import append, drain, events, lines, replay
 
 
 def test_files_are_followed_together(tmp_path):
@@ -37,6 +37,7 @@ def test_a_dash_is_standard_input(monkeypatch):
         (["kafka://127.0.0.1:99999/topic"], "not of the form"),
         (["kafka://127.0.0.1:1"], "not of the form"),
         (["redis:///key"], "not of the form"),
+        (["redis://127.0.0..1:1/key"], "not of the form"),
         (["amqp://ann:hunter2@127.0.0.1:1/queue"], "amqp:// cannot be followed"),
         (["a.csv", "redis://:hunter2@127.0.0.1:1/key"], "followed alone"),
         (["a.csv", "-"], "followed alone"),
@@ -70,3 +71,9 @@ def test_a_password_given_in_place_of_its_file_is_not_repeated(monkeypatch):
 
 def test_secrets_are_struck_from_what_a_server_says():
     assert without([None, "hunt", "hunter2"], "unknown command AUTH hunter2") == "unknown command AUTH ***"
+
+
+def test_replay_sends_an_address_to_follow_without_repeating_it():
+    with pytest.raises(InputError, match="follow") as error:
+        replay("redis://ann:hunter2@127.0.0.1:1/key")
+    assert "hunter2" not in str(error.value)

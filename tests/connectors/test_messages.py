@@ -50,3 +50,10 @@ def test_a_message_never_reaches_into_the_next():
     outcome = deliver([b"src,dst,time,note", b'a,b,1,"open', b'c,d,2,shut"', b"e,f,3,x\ng,h,4,y"])
     assert outcome.events == [("a", "b", 1), ("c", "d", 2)]
     assert [reject.line for reject in outcome.rejects] == [103]
+
+
+def test_fields_that_are_longer_together_than_a_row_may_be_are_rejected():
+    sound = {b"src": b"a", b"dst": b"b", b"time": b"5"}
+    outcome = deliver([sound, sound | {b"src": b"a" * 600_000, b"dst": b"b" * 600_000}])
+    assert outcome.events == [("a", "b", 5)]
+    assert ["longer than" in reject.reason for reject in outcome.rejects] == [True]

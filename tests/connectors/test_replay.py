@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from streamtemp import Engine
 from streamtemp.errors import InputError
 from streamtemp_connectors.files import ledger, reader, sorter
 from streamtemp_connectors.options import ReadOptions
@@ -189,3 +190,27 @@ def test_progress_reaches_the_size_of_the_files(log, small_blocks):
 def test_a_missing_file_is_named(log):
     with pytest.raises(InputError, match=r"day1.csv: No such file"):
         replay(log)
+
+
+def test_a_state_kept_among_the_logs_is_not_taken_for_one(log):
+    with Engine("1", "recency", state=log.parent / "run") as engine:
+        engine.push("a", ["b", ""], 1)
+        engine.finish()
+    assert replay(append(log, lines(events(3))).parent).events == events(3)
+
+
+@pytest.mark.parametrize("name", ["may", ".private", "lost+found"])
+def test_a_subfolder_that_cannot_be_listed_is_an_error_unless_it_is_not_for_logs(log, monkeypatch, name):
+    def scandir(folder):
+        if folder.endswith(name):  # Permissions would not stop root.
+            raise PermissionError(13, "Permission denied", folder)
+        return listing(folder)
+
+    listing = os.scandir
+    append(log, lines(events(3))).with_name(name).mkdir()
+    monkeypatch.setattr(os, "scandir", scandir)
+    if name == "may":
+        with pytest.raises(InputError, match="may: Permission denied"):
+            replay(log.parent)
+    else:
+        assert replay(log.parent).events == events(3)

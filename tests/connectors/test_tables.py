@@ -58,3 +58,22 @@ def test_a_rewritten_or_damaged_table_is_refused(tmp_path):
         replay(log, position=position)
     with pytest.raises(InputError, match="cut: It is damaged"):
         replay(append(tmp_path / "cut", log.read_bytes()[:-30]))
+
+
+def test_a_name_that_two_columns_share_is_refused(tmp_path):
+    pq.write_table(pa.table([["a"], ["b"], [START]], ["id", "id", "time"]), tmp_path / "log")
+    with pytest.raises(InputError, match="2 columns are called 'id'"):
+        replay(tmp_path / "log", src="1", dst="2")
+
+
+def test_text_that_is_not_utf8_costs_only_its_row(tmp_path):
+    src = pa.array([b"a", b"caf\xe9", b"c"]).view(pa.string())
+    pq.write_table(pa.table({"src": src, "dst": ["b"] * 3, "time": [1, 2, 3]}), tmp_path / "log")
+    outcome = replay(tmp_path / "log")
+    assert ([reject.line for reject in outcome.rejects], len(outcome.events)) == ([2], 2)
+
+
+def test_a_timestamp_too_large_for_microseconds_is_rejected_and_does_not_wrap(tmp_path):
+    times = pa.array([START * 1000, 2**62, START * 1000], pa.timestamp("ms"))
+    pq.write_table(pa.table({"src": [1] * 3, "dst": [2] * 3, "time": times}), tmp_path / "log")
+    assert [reject.line for reject in replay(tmp_path / "log").rejects] == [2]

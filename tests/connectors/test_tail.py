@@ -2,6 +2,7 @@ import gzip
 import itertools
 import json
 import logging
+import os
 import shutil
 import subprocess
 import sys
@@ -365,3 +366,13 @@ def test_a_file_whose_only_row_has_no_end_holds_nothing_up(log, caplog, monkeypa
     outcome = follow(log.parent)
     assert (outcome.events, outcome.rejects) == (events(3) + row + events(6, 4), [])
     assert ("app.log.1 holds only an unfinished row" in caplog.text) == warned
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others allow only names that are text")
+@pytest.mark.parametrize("source", [Replay, Tail])
+def test_a_file_name_that_is_not_utf8_is_spelled_out(tmp_path, source):
+    append(tmp_path / os.fsdecode(b"caf\xe9.csv"), lines(events(3)) + "bad\n")
+    with source([tmp_path], ReadOptions()) as opened:
+        deliveries = list(iter(opened.read, None))
+    names = {deliveries[-1].file, deliveries[0].rejects[0].file}
+    assert names == {f"{tmp_path}/caf\\xe9.csv"}

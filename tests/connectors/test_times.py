@@ -138,3 +138,8 @@ def test_snapshots_share_the_distinct_times_equally(tmp_path):
         assert source.snapshot_cuts(3).tolist() == [30_000_000, 50_000_000]
         with pytest.raises(InputError, match="7 distinct times"):
             source.snapshot_cuts(8)
+
+
+def test_a_field_of_very_many_digits_is_rejected_like_any_other(log_of):
+    outcome = replay(log_of([1, 2, "9" * 500_000 + "x"]))
+    assert [reject.reason for reject in outcome.rejects] == ["the time is not a number"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamtemp.errors import InputError, SettingsError
 
-_HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?"
+_HOST = r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?"
 _FORMS = {
     "KAFKA": (
         r"(?P<scheme>kafka)://(?P<hosts>[^/]+)/(?P<name>[\w.-]{1,249})/?",

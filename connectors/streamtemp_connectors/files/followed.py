@@ -17,9 +17,7 @@ ABANDONED = 60.0  # Seconds after which an unfinished line or archive is no long
 class Followed:
     def __init__(self, path: Path, status: os.stat_result) -> None:
         self.found_at(path, status)
-        self.named = (
-            False  # Whether the user asked for it, and not only for the log that it was rotated from.
-        )
+        self.named = False  # Whether the user asked for it, and not only for the log that it came from.
         self.listed = True  # If not, it was deleted or moved away, and only the open file remains.
         self.content: Content | None = None
         self.reader: Reader | None = None

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from functools import lru_cache
@@ -19,6 +19,7 @@ REMEMBERED = 1000  # How many files a position remembers once they no longer exi
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 _ROTATED = re.compile(r"(.+?)(?:\.(\d{1,4})|[-._](\d{4}-?\d\d-?\d\d[-_T\d]*)|\.(old))")
 _NOT_LOGS = re.compile(r"[._~]|(readme|licen[cs]e)(\.|$)|.*(\.(md|tmp|part|crc|swp|lock|ini|db)|~)$", re.I)
+_OF_A_STATE = re.compile(r"lock|(manifest|checkpoint|metrics|rejects)-0\d{7}\.(json|arrows?)")
 
 
 def absolute(pattern: str | os.PathLike[str]) -> Path:
@@ -27,20 +28,31 @@ def absolute(pattern: str | os.PathLike[str]) -> Path:
 
 
 def expand(pattern: str | os.PathLike[str]) -> list[Path]:
-    """A file as it is named. A folder or a glob gives its logs, without hidden files and notes."""
+    """A file as it is named. A folder or a glob gives its logs, without hidden files, notes and states."""
     path = Path(pattern).expanduser()
     if path.is_dir():
-        found = [
-            Path(folder, name)
-            for folder, _, names in os.walk(path)
-            if not any(part.startswith((".", "_")) for part in Path(folder).relative_to(path).parts)
-            for name in names
-        ]
+        found = list(_within(path))
     elif path.exists():
         return [path]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    return oldest_first(path for path in found if not _NOT_LOGS.match(path.name) and path.is_file())
+    logs = (path for path in found if not (_NOT_LOGS.match(path.name) or _OF_A_STATE.fullmatch(path.name)))
+    return oldest_first(filter(Path.is_file, logs))
+
+
+def _within(top: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise InputError(f"{error.filename}: {error.strerror}.")
+
+    for folder, folders, names in os.walk(top, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith((".", "_", "lost+found"))]
+        yield from (Path(folder, name) for name in names)
+
+
+def spelled(path: Path) -> str:
+    """A name as text that a table can hold, though the file system allows any bytes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 @lru_cache(1 << 16)

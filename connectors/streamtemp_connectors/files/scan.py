@@ -17,7 +17,7 @@ from streamtemp.errors import InputError
 from streamtemp.stream.events import Reject
 from streamtemp_connectors.files.content import Content, MovedError
 from streamtemp_connectors.files.marks import Mark
-from streamtemp_connectors.files.paths import absolute
+from streamtemp_connectors.files.paths import absolute, spelled
 from streamtemp_connectors.files.reader import Reader
 from streamtemp_connectors.files.sorter import Sorter, Spool
 from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
@@ -30,7 +30,7 @@ class Input:
     """A file to replay. A pipe is copied first, since it is read more than once."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, "standard input" if str(path) == "-" else str(path)
+        self.path, self.name = path, "standard input" if str(path) == "-" else spelled(path)
         self._copy: IO[bytes] | None = None
         if str(path) == "-" or not path.is_file():
             self._copy = tempfile.TemporaryFile()  # noqa: SIM115

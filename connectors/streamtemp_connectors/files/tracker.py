@@ -10,7 +10,7 @@ from streamtemp_connectors.files.content import DamagedError, MovedError
 from streamtemp_connectors.files.followed import ABANDONED, SETTLED, Followed
 from streamtemp_connectors.files.ledger import Ledger
 from streamtemp_connectors.files.marks import recognise
-from streamtemp_connectors.files.paths import signature
+from streamtemp_connectors.files.paths import signature, spelled
 from streamtemp_connectors.files.reader import Reader, about
 from streamtemp_connectors.files.rotation import Listing
 from streamtemp_connectors.parsing.parser import Parser
@@ -108,12 +108,14 @@ class Tracker:
         if likeness.verdict == "shorter" or (content.is_table if file.mark else is_history):
             return file.rest()
         earlier = self._ledger.layout_before(file.family)
-        file.reader = Reader(content.read, str(file.path), self._parser, file.mark, likeness.rest, earlier)
+        file.reader = Reader(
+            content.read, spelled(file.path), self._parser, file.mark, likeness.rest, earlier
+        )
         return None
 
     def _look_into(self, file: Followed, newer: Sequence[Followed]) -> None:
         assert file.content and file.reader
-        file.reader.name, is_packed = str(file.path), file.content.is_packed
+        file.reader.name, is_packed = spelled(file.path), file.content.is_packed
         superseded = is_packed or any(other.status.st_size for other in newer)
         if not file.peek(final=is_packed) and file.reader.waiting:
             if superseded and file.quiet_for < SETTLED and not file.reader.has_only_titles:

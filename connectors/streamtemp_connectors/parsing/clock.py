@@ -64,7 +64,9 @@ class Clock:
     def _stamps(self, column: pa.Array) -> tuple[Array, dict[str, Array]]:
         if not (self.unit or self.form):
             self.form = format_of([])
-        micros = column.to_numpy(zero_copy_only=False).astype("datetime64[us]").view(np.int64)
+        stamps = column.to_numpy(zero_copy_only=False)
+        fits = np.abs(stamps.astype("datetime64[s]").view(np.int64)) < 10**12  # Others would wrap around.
+        micros = np.where(fits, stamps.astype("datetime64[us]").view(np.int64), NO_TIME)
         return micros, {"the time is missing or outside the years 1 to 9999": _outside(micros)}
 
     def _decide(self, column: pa.Array) -> None:

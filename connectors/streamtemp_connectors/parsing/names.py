@@ -28,6 +28,7 @@ ENDS = [
         ("1 a user1 head", "2 b user2 tail"),
     ]
 ]
+_CLEAR_ENDS = frozenset().union(*ENDS[0], *ENDS[1])
 TIMES = _set("time timestamp ts datetime t eventtime unixtime unixts epoch tstamp when")
 STEPS = _set("date snapshot step timestep tick period year month week day days")
 KINDS = _set("event eventtype type action behavior behaviour behaviortype kind interaction")
@@ -65,8 +66,7 @@ def stem(name: str) -> str:
 
 def is_known(name: str) -> bool:
     """Whether a cell reads like the name of an end or of the time. A lone letter may as well be an id."""
-    ends = any(stem(name) in ends for pair in ENDS[:2] for ends in pair)
-    return ends or time_rank(name) is not None
+    return stem(name) in _CLEAR_ENDS or time_rank(name) is not None
 
 
 def time_rank(name: str) -> int | None:

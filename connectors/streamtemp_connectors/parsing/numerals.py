@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from streamtemp.kernels.jit import Array
 
-PLAIN = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
+PLAIN = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
 # Each spelling with its thousands mark. None takes 1,234, which is a thousand in London and one in Paris.
 _SPELLINGS = {
     r"-?\d{1,3}((,\d{3}){2,}|(,\d{3})+\.\d+)": ",",

@@ -13,7 +13,7 @@ from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
 from streamtemp_connectors.parsing import names
 from streamtemp_connectors.parsing.columns import Column, choose
-from streamtemp_connectors.parsing.fields import MAX_ROWS, SHOWN, Fields, as_text, whole_ids
+from streamtemp_connectors.parsing.fields import MAX_ROWS, SHOWN, Fields, as_text, shown, whole_ids
 from streamtemp_connectors.parsing.layout import Layout, describe, floated
 from streamtemp_connectors.parsing.parser import Parser, Rows
 
@@ -32,6 +32,9 @@ class Table:
             ]
             roles = choose(columns, parser.options)
             self._titles = {role: column.name for role, column in roles.items()}
+            for title in self._titles.values():
+                if (count := head.column_names.count(title)) > 1:
+                    raise InputError(f"{count} columns are called {title!r}. Give each a name of its own.")
             two_kinds = names.are_two_kinds(roles["src"].name, roles["dst"].name)
             self.layout = Layout("", {}, two_kinds=two_kinds, floated=floated(roles))
             self.notes = describe(roles)
@@ -39,6 +42,8 @@ class Table:
     def __iter__(self) -> Iterator[Rows]:
         line = 1
         for table in self._batches(sorted(set(self._titles.values())), MAX_ROWS):
+            if not self._titles:
+                raise InputError("It is damaged or incomplete (it counts rows that it does not hold).")
             faults: dict[str, Array] = {}
             columns = {role: _plain(table[title], role, faults) for role, title in self._titles.items()}
             columns = whole_ids(columns, self.layout)
@@ -67,13 +72,13 @@ class Table:
                     while any(map(pa.types.is_struct, table.schema.types)):
                         table = table.flatten()
                     yield table
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise InputError(f"It is damaged or incomplete ({error}).") from None
 
 
 def _sample(column: pa.ChunkedArray) -> list[str]:
     with suppress(pa.ArrowException):
-        return list(column.cast(pa.string()).drop_null().to_pylist())
+        return list(map(shown, column.cast(pa.string()).cast(pa.binary()).drop_null().to_pylist()))
     return []
 
 
