@@ -5,13 +5,12 @@ STREAMTEMP_DATA=FOLDER python -m benchmarks.dtine [SET ...] [--sweep SET] [--val
 
 import argparse
 import os
-import tempfile
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from joblib import Memory
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
@@ -21,6 +20,7 @@ from streamtemp.models.dtine import DTINE, DTINESettings
 from streamtemp.stream.events import EventBatch
 from streamtemp.stream.network import Network
 from streamtemp.stream.snapshot import pair_keys
+from streamtemp.stream.times import SECOND
 from streamtemp.stream.windower import Window
 
 SETS = {
@@ -36,14 +36,17 @@ ABLATIONS = {
 }
 PUBLISHED = {"objective": "published", "refit": "never", "anchor": 0, "recency": 0}
 NEGATIVES = 5  # For each link.
-FITS = Memory(Path(tempfile.gettempdir(), f"streamtemp-dtine-{os.getuid()}"), verbose=0)
+FITS = {}
 
 
 class CachedNode2Vec(Node2Vec):
     """Most runs differ only after the base, which is most of their cost."""
 
     def fit(self, graph, start=None, seed=0):
-        return FITS.cache(Node2Vec.fit)(self, graph, start, seed)
+        key = joblib.hash((self, graph, start, seed))
+        if key not in FITS:
+            FITS[key] = super().fit(graph, start, seed)
+        return FITS[key].copy()
 
 
 class Settings(DTINESettings):
@@ -64,15 +67,16 @@ def load(name, count):
     return np.split(events, np.searchsorted(time * count // (time[-1] + 1), np.arange(1, count)))
 
 
-def learn(snapshots, seed, **settings):
+def learn(kind, settings, snapshots, seed, once=False):
+    """A model that has learned the snapshots. With `once`, it trains only when it has the last of them."""
     network = Network(undirected=True, seed=seed)
-    model = DTINE(network, Settings(**settings))
+    model = kind(network, settings)
     for index, events in enumerate(snapshots):
-        src, dst, time = events.T
+        src, dst, time = events.T * [[1], [1], [SECOND]]
         window = Window(index, time[0], time[-1] + 1, 1, EventBatch(pa.array(src), pa.array(dst), time))
         snapshot = network.snapshot(window, *network.admit(window, *network.find(window)))
         with serial_blas():
-            model.learn(snapshot)
+            model.learn(snapshot, train=not once or index == len(snapshots) - 1)
         network.absorb(snapshot)
     return model
 
@@ -83,8 +87,9 @@ def undirected(src, dst):
 
 def tasks(network, snapshots):
     """Links and non-links among known nodes, where all snapshots but the last have been learned."""
-    ends = [[network.nodes.find(pa.array(ids), 0) for ids in events.T[:2]] for events in snapshots[-3:]]
-    before, now, after = (np.unique(undirected(*np.compress(np.min(both, 0) >= 0, both, 1))) for both in ends)
+    ends = [[network.nodes.find(pa.array(ids), 0) for ids in events.T[:2]] for events in snapshots]
+    *past, after = (np.unique(undirected(*np.compress(np.min(both, 0) >= 0, both, 1))) for both in ends)
+    (before, now), ever = past[-2:], np.concatenate(past)
     rng = np.random.default_rng(0)
 
     def beside_negatives(links, linked, pool=None):
@@ -102,6 +107,7 @@ def tasks(network, snapshots):
             np.setdiff1d(after, now), np.union1d(after, now), network.pool
         ),
         "all links at t+1": beside_negatives(after, after),
+        "first links at t+1": beside_negatives(np.setdiff1d(after, ever), np.union1d(after, ever)),
     }
 
 
@@ -115,10 +121,12 @@ def aucs(vectors, samples):
 
 def compare(snapshots, seed, ablations=(), **settings):
     """DTINE, its input and some ablations, on the same samples."""
-    model = learn(snapshots[:-1], seed, **settings)
+    model = learn(DTINE, Settings(**settings), snapshots[:-1], seed)
     vectors = {"node2vec": model.history.base.values, "DTINE": model.all_vectors()}
     for name in ablations:
-        vectors[name] = learn(snapshots[:-1], seed, **settings | ABLATIONS[name]).all_vectors()
+        vectors[name] = learn(
+            DTINE, Settings(**settings | ABLATIONS[name]), snapshots[:-1], seed
+        ).all_vectors()
     samples = tasks(model.network, snapshots)
     return pd.DataFrame({name: aucs(matrix, samples) for name, matrix in vectors.items()}).T
 
