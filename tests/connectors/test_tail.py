@@ -349,6 +349,7 @@ def test_rotated_files_with_distinct_numbers_keep_their_order_whatever_their_dat
 @pytest.mark.parametrize(
     ("last", "row", "warned"),
     [
+        ("u3,v", [], True),
         ("u3,v3,1700", [], True),
         (f"{HEADER},v3,{START}", [], True),
         (f"# a note\nu3,v3,{START + 3}", events(4, 3), False),

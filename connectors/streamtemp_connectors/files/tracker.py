@@ -107,23 +107,23 @@ class Tracker:
             self._warn(f"{file.path} begins like a log that was read further. Waiting for it to catch up.")
         if likeness.verdict == "shorter" or (content.is_table if file.mark else is_history):
             return file.rest()
-        earlier = self._ledger.layout_before(file.family)
-        file.reader = Reader(
-            content.read, spelled(file.path), self._parser, file.mark, likeness.rest, earlier
-        )
+        name, earlier = spelled(file.path), self._ledger.layout_before(file.family)
+        file.reader = Reader(content.read, name, self._parser, file.mark, likeness.rest, earlier)
         return None
 
     def _look_into(self, file: Followed, newer: Sequence[Followed]) -> None:
         assert file.content and file.reader
-        file.reader.name, is_packed = spelled(file.path), file.content.is_packed
+        reader, is_packed = file.reader, file.content.is_packed
+        reader.name = spelled(file.path)
         superseded = is_packed or any(other.status.st_size for other in newer)
-        if not file.peek(final=is_packed) and file.reader.waiting:
-            if superseded and file.quiet_for < SETTLED and not file.reader.has_only_titles:
+        if not file.peek(final=is_packed) and reader.waiting:
+            if superseded and file.quiet_for < SETTLED and not reader.has_only_titles:
                 raise _NotReadyError
             if (superseded or file.quiet_for > ABANDONED) and not file.content.has_writer():
                 file.peek(final=True)
-        if file.step and not file.step[1].rungs:
-            # A log is known by its first row, so nothing could record that this one has had its fate.
+        # A log is known by its first row, so nothing could record the fate of one that has no end.
+        is_fragment = superseded and reader.waiting and not (reader.mark or reader.has_only_titles)
+        if is_fragment or (file.step and not file.step[1].rungs):
             self._warn(f"{file.path} holds only an unfinished row, which is left until the file grows.")
             file.step = None
         if file.step:
