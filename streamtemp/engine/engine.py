@@ -189,6 +189,11 @@ class Engine(LinkQueries, VectorQueries):
             return reports
 
     @property
+    def config(self) -> Config:
+        """The arguments that affect this engine's results."""
+        return self._learner.config
+
+    @property
     def position(self) -> Any:
         """What the last checkpoint was given, or None."""
         return self._directory.manifest.position if self._directory and self._directory.manifest else None
