@@ -60,6 +60,8 @@ class Gate:
 
     def release(self, before: int) -> EventBatch:
         """Give up the events that wait before a time, earliest first."""
+        if not len(self.held):
+            return self.held
         going = np.flatnonzero(self.held.time < before)
         events = self.held.take(going[np.argsort(self.held.time[going], kind="stable")])
         self.keep(self.held.time >= before)
