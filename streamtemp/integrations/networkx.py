@@ -7,12 +7,18 @@ import networkx as nx
 import numpy as np
 
 from streamtemp import Engine, Model, Snapshot, WindowReport
+from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
 from streamtemp.stream.network import Network
 
 
 def push_graph(engine: Engine, graph: Any, time: Any, weight: str | None = None) -> list[WindowReport]:
     """Push each edge of a graph as an event at one time. `weight` names an edge attribute, by default 1."""
+    if not graph.is_directed() and (engine.config.bipartite or not engine.config.undirected):
+        raise InputError(
+            "This graph's edges have no direction, and this engine's do. Pass a DiGraph, such as "
+            "graph.to_directed(), or one from sources to destinations if the engine is bipartite."
+        )
     edges = list(graph.edges(data=weight or False, default=1))
     weights = [edge[2] for edge in edges] if weight else None
     return engine.push([edge[0] for edge in edges], [edge[1] for edge in edges], time, weights)

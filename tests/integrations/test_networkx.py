@@ -1,6 +1,8 @@
 import networkx as nx
+import pytest
 
 from streamtemp import Engine
+from streamtemp.errors import InputError
 from streamtemp.integrations.networkx import graphs, push_graph
 
 
@@ -19,3 +21,12 @@ def test_each_window_becomes_a_graph_in_the_users_ids():
     assert list(second.edges) == [("b", "c")] and second.graph["window"] == 2
     assert next(graphs(batches, "1", undirected=True))["a"]["b"]["weight"] == 7
     assert (("src", "b"), ("dst", "a")) in next(graphs(batches, "1", bipartite=True)).edges
+
+
+@pytest.mark.parametrize("options", [{}, {"bipartite": True, "undirected": True}])
+def test_edges_without_a_direction_are_not_given_one_by_chance(options):
+    engine = Engine("1", "edgebank", **options)
+    with pytest.raises(InputError, match="no direction"):
+        push_graph(engine, nx.Graph([("a", "b")]), 0)
+    push_graph(engine, nx.DiGraph([("a", "b")]), 0)
+    assert engine.status()["events"]["read"] == 1
