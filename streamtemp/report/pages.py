@@ -25,7 +25,7 @@ def report_page(engine: Engine, labels: Path | None = None, title: str = "Report
         nodes, frames = frames_of(trajectories)
         named = read_labels(labels, nodes) if labels else None
         places, groups = staged(frames, len(nodes))
-        times = time_labels([frame.end for frame in frames])
+        times = time_labels([frame.end for frame in frames], engine.config.time_unit)
         shown = [
             {
                 "window": frame.window,
@@ -82,7 +82,7 @@ def _scores(engine: Engine, status: dict[str, Any]) -> dict[str, Any]:
     metrics, models = engine.metrics(), list(status["metrics"])
     return {
         "models": models,
-        "curves": curves(metrics, models),
+        "curves": curves(metrics, models, engine.config.time_unit),
         "summary": summary(metrics, status["metrics"]),
     }
 

@@ -10,14 +10,14 @@ from scipy import stats
 
 from streamtemp.evaluation.metrics import MEASURES, TASKS
 from streamtemp.kernels.jit import Array
-from streamtemp.stream.times import MICROS, SECOND, unit_shown_by
+from streamtemp.stream.times import MICROS, SECOND, TimeUnit, unit_shown_by
 
 POINTS = 200  # A longer stream has several windows to a point.
 _BATCHES, _FEWEST = 20, 5
 _Z = 1.96
 
 
-def curves(metrics: pa.Table, models: list[str]) -> dict[str, Any]:
+def curves(metrics: pa.Table, models: list[str], unit: TimeUnit | None = None) -> dict[str, Any]:
     """The windows' facts, and each model's scores with their bounds, in at most `POINTS` points."""
     tables = _by_model(metrics, models)
     own = tables[models[0]]
@@ -40,7 +40,7 @@ def curves(metrics: pa.Table, models: list[str]) -> dict[str, Any]:
     return {
         "first": windows[starts].tolist(),
         "last": windows[np.append(starts[1:], len(own)) - 1].tolist(),
-        "times": time_labels(own["start"].take(starts).to_pylist()),
+        "times": time_labels(own["start"].take(starts).to_pylist(), unit),
         "drifts": np.add.reduceat(_numbers(own, "drift"), starts).astype(int).tolist(),
         "facts": {name: _plain(mean(_numbers(own, name))) for name in facts},
         "scores": {
@@ -82,10 +82,10 @@ def margin(values: Array, links: Array) -> float | None:
     return float(stats.t.ppf(0.975, batches - 1) * np.sqrt(np.square(errors).sum() * batches / (batches - 1)))
 
 
-def time_labels(times: list[Any]) -> list[str]:
+def time_labels(times: list[Any], unit: TimeUnit | None = None) -> list[str]:
     """Dates, no finer than they need be. Bare numbers stay so, unless they look like Unix times."""
     if not isinstance(times[0], datetime):
-        seconds = [float(time * MICROS[unit_shown_by(time)] / SECOND) for time in times]
+        seconds = [float(time * MICROS[unit or unit_shown_by(time)] / SECOND) for time in times]
         if not 3e8 < seconds[-1] < 4e9 or min(seconds) < 0 or max(seconds) > 4e9:
             return [str(time) for time in times]
         times = [datetime.fromtimestamp(second, UTC) for second in seconds]

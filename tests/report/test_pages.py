@@ -155,3 +155,10 @@ def test_a_comparison_has_a_bar_for_each_model_and_cost(show):
     ]
     widths = [float(bar.get_attribute("width")) for bar in page.locator("#memory rect").all()]
     assert np.argmax(widths) == 1
+
+
+def test_a_stated_unit_keeps_small_milliseconds_from_passing_for_unix_seconds():
+    engine = Engine("5d", "recency", time_unit="ms")
+    engine.push("a", "b", [0, 432_000_000])
+    engine.flush()
+    assert '"times":["0","432000000"]' in report_page(engine)
