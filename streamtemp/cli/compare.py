@@ -1,4 +1,4 @@
-"""`streamtemp compare`: several models in one pass over a log, scored on the same samples."""
+"""`streamtemp compare`: several models in one pass over a log, scored on the same samples; or a sweep."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +16,20 @@ if TYPE_CHECKING:
 _COLUMNS = {"AUC": "auc", "AP": "ap", "MRR": "mrr", "new MRR": "new_mrr"}
 
 
+def _sweep(flag: str, metavar: str, text: str, **details: Any) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Sweep", **details)
+
+
+Grid = Annotated[list[str] | None, _sweep("--grid", "NAME=A,B,C", "Try each value of a setting. Repeatable.")]
+Seeds = Annotated[int | None, _sweep("--seeds", "N", "Run each with so many seeds.", min=1)]
+Sort = Annotated[str | None, _sweep("--sort", "METRIC", "What the table is sorted by: mrr unless given.")]
+Jobs = Annotated[int | None, _sweep("--jobs", "N", "Local processes: one a core unless given.", min=1)]
+Cluster = Annotated[str | None, _sweep("--cluster", "ADDRESS", "Run on Dask, as in tcp://scheduler:8786.")]
+Kept = Annotated[
+    Path | None, _sweep("--state", "DIR", "Keep progress and results here. Workers must share it.")
+]
+
+
 def compare(
     context: typer.Context,
     logs: Logs,
@@ -26,6 +40,12 @@ def compare(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="Also plot it, in an .html file.")
     ] = None,
+    grid: Grid = None,
+    seeds: Seeds = None,
+    sort: Sort = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    state: Kept = None,
     window: options.Window = None,
     snapshots: Snapshots = None,
     settings: options.Settings = None,
@@ -47,14 +67,28 @@ def compare(
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
-    """Run several models side by side, and show the accuracy, time and memory of each."""
+    """Run several models side by side, and show the accuracy, time and memory of each; or sweep their settings."""
     from streamtemp.report.pages import check_destination, comparison_page, write_page
+    from streamtemp.sweep.grid import parse_grid, variants
 
+    if not (names := [name.strip() for name in models.split(",") if name.strip()]):
+        raise SettingsError("--models takes names with commas between them, as in retrofit,static.")
+    chosen = options.engine_options(context)
+    first, *rivals = variants(names, chosen.pop("settings"), parse_grid(grid or ()), seeds or 1)
+    # A state in a file of options is most likely a replay's, and asks for no sweep.
+    typed_state = getattr(context.get_parameter_source("state"), "name", "") == "COMMANDLINE"
+    if grid or seeds or sort or jobs or cluster is not None or typed_state:
+        from streamtemp.cli.sweep import run_sweep
+
+        if output:
+            raise SettingsError("-o plots a single pass. For a sweep's figures, use --json.")
+        given = context.params | {"state": state}
+        run_sweep(given, reading.read_options(given), [first, *rivals], chosen)
+        return
     if output:
         check_destination(output)
-    chosen = options.engine_options(context)
-    (model, own), *rivals = _shared_out(chosen["settings"], models).items()
-    chosen |= {"model": model, "settings": own, "rivals": dict(rivals)}
+    chosen |= {"model": first.model, "settings": first.settings}
+    chosen["rivals"] = {rival.model: rival.settings for rival in rivals}
     _warm_up(chosen)
     with replayed(logs, reading.read_options(context.params), chosen, snapshots, None) as engine:
         if json:
@@ -64,28 +98,6 @@ def compare(
         if output:
             write_page(output, comparison_page(engine, title=", ".join(Path(log).name for log in logs[:3])))
             say(f"Wrote {output}.")
-
-
-def _shared_out(settings: dict[str, Any], models: str) -> dict[str, dict[str, Any]]:
-    """Each model's settings: those given under its name, and the plain ones that it has."""
-    from streamtemp.models.registry import model_class
-
-    names = [name.strip() for name in models.split(",") if name.strip()]
-    if not names:
-        raise SettingsError("--models takes names with commas between them, as in retrofit,static.")
-    shares: dict[str, dict[str, Any]] = {name: {} for name in names}
-    for setting, value in settings.items():
-        if owner := next((name for name in names if setting.startswith(f"{name}.")), None):
-            shares[owner][setting.removeprefix(f"{owner}.")] = value
-            continue
-        takers = [
-            name for name in names if setting.partition(".")[0] in model_class(name).schema.model_fields
-        ]
-        if not takers:
-            raise SettingsError(f"None of these models has the setting {setting!r}.")
-        for name in takers:
-            shares[name].setdefault(setting, value)
-    return shares
 
 
 def _warm_up(chosen: dict[str, Any]) -> None:

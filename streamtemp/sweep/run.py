@@ -1,0 +1,126 @@
+"""One replay of a sweep, which any process can take up where another left it."""
+
+import hashlib
+import json
+import shutil
+import sys
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from filelock import FileLock, Timeout
+
+from streamtemp.engine.engine import Engine
+from streamtemp.errors import ClusterError, StateError, StreamtempError
+from streamtemp.models.registry import model_class
+from streamtemp.store import disk
+from streamtemp.store.pacing import Pacing
+from streamtemp.sweep.grid import Variant
+from streamtemp.sweep.transcript import Transcript
+
+Outcome: TypeAlias = dict[str, Any]
+"""The engine's status with the model's `costs`, or else an `error`."""
+
+_PATIENCE = 600  # Seconds that a run waits for an earlier attempt at it to let go.
+
+
+@cache
+def code_of(model: str) -> str:
+    """A digest of the file that defines a model, as it was when this process first used it."""
+    file = getattr(sys.modules[model_class(model).__module__], "__file__", None)
+    content = Path(file).read_bytes() if file else b""
+    return hashlib.sha256(version("streamtemp").encode() + content).hexdigest()
+
+
+def check_code(model: str, code: str) -> None:
+    if code_of(model) != code:
+        raise ClusterError(
+            f"Its copy of {model} differs from this machine's. Update it, and restart the worker."
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    variant: Variant
+    seed: int
+    options: dict[str, Any]  # The engine's, which all runs share.
+    transcript: Transcript
+    code: str
+
+    def __str__(self) -> str:
+        return f"{self.variant}, seed {self.seed}"
+
+    @cached_property
+    def folder(self) -> Path:
+        """Named for all that affects the result, so that no other run's progress is ever taken for this one's."""
+        log, variant = self.transcript, self.variant
+        parts = [
+            log.digest,
+            log.time_unit,
+            self.options,
+            variant.model,
+            variant.effective,
+            self.code,
+            self.seed,
+        ]
+        digest = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        return log.path.parent / f"_run-{digest[:24]}"
+
+    def finished(self) -> Outcome | None:
+        with suppress(FileNotFoundError, ValueError):
+            outcome: Outcome = json.loads((self.folder / "result.json").read_bytes())
+            return outcome
+        return None
+
+
+def perform(run: Run) -> Outcome:
+    """Take a run to its end. Whatever goes wrong in it is returned, and spares the other runs."""
+    try:
+        _check_wanted(run)
+        check_code(run.variant.model, run.code)
+        run.folder.mkdir(exist_ok=True)
+        # A worker that was given up for lost, or whose sweep was stopped, may still be at it.
+        with FileLock(run.folder / "lock", timeout=_PATIENCE):
+            if (outcome := run.finished()) is None:
+                content = json.dumps(outcome := _replay(run)).encode()
+                disk.write(run.folder / "result.part", lambda file: file.write(content))
+                disk.rename(run.folder / "result.part", run.folder / "result.json")
+            shutil.rmtree(run.folder / "state", ignore_errors=True)
+            return outcome
+    except Timeout:
+        return {
+            "error": f"Another process has held {run.folder} for {_PATIENCE} s. Stop it, and run this again."
+        }
+    except StreamtempError as error:
+        return {"error": str(error)}
+    except (Exception, SystemExit) as error:
+        return {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+
+
+def _replay(run: Run) -> Outcome:
+    model, pacing = run.variant.model, Pacing()
+    settings, state = run.variant.settings, run.folder / "state"
+    with Engine(**run.options, model=model, settings=settings, seed=run.seed, state=state) as engine:
+        before = engine.position or {"events": 0, "learn_seconds": 0, "score_seconds": 0}
+
+        def costs() -> dict[str, float]:
+            return {name: cost + before.get(name, 0) for name, cost in engine.costs()[model].items()}
+
+        for delivery in run.transcript.deliveries(before["events"]):
+            engine.feed(delivery)
+            if pacing.due:
+                with pacing.timed():
+                    engine.checkpoint(costs() | {"state_bytes": 0, "events": delivery.position})
+            _check_wanted(run)
+        engine.flush()
+        return engine.status() | {"costs": costs(), "resumed_at": before["events"]}
+
+
+def _check_wanted(run: Run) -> None:
+    """Dask cannot stop a task that has begun, so a sweep that ends tells its runs by removing the transcript."""
+    if not run.transcript.path.exists():
+        raise StateError(f"The worker cannot see {run.transcript.path}. All machines must share that folder.")
