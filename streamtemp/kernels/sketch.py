@@ -16,7 +16,7 @@ from streamtemp.kernels.jit import Array, inline, kernel
 from streamtemp.kernels.primitives import dot, holds, keep_best, prefetch, prefetch_row
 
 BITS, WORDS = 64, 8
-_TILE = 2048  # The rows that go through each stage of a search together.
+_TILE = 16_384  # The rows that go through each stage of a search together.
 _GROUP = 32  # So many rows meet one word's hyperplanes while those are in the first cache.
 
 
@@ -67,6 +67,33 @@ def _distance(left: Array, i: Any, right: Array, j: Any) -> int:
 
 
 @kernel
+def _near(heads: Array, sketches: Array, rows: Array, head: int, limit: int, passed: Array) -> int:
+    """List the rows whose head is within the limit, start loading their sketches, and count them."""
+    count, gaps = 0, 0
+    for i in range(len(rows)):
+        gaps |= rows[i] - rows[0] - i
+    if gaps:
+        for i in range(len(rows)):
+            row = np.uint32(rows[i])
+            near = (_ones(heads[row] ^ head) <= limit) | (heads[row] == 0)
+            prefetch(sketches, near * row * WORDS)  # A branch here would be mispredicted.
+            passed[np.uint32(count)] = row
+            count += near
+        return count
+    for first in range(rows[0], rows[-1] + 1, BITS):  # Adjacent heads are compared many at a time.
+        run, marks = heads[first : min(first + BITS, rows[-1] + 1)], 0
+        for line in range(0, BITS, 8):
+            prefetch(heads, first + 8 * BITS + line)
+        for i in range(len(run)):
+            marks |= int((_ones(run[i] ^ head) <= limit) | (run[i] == 0)) << i
+        while marks:
+            passed[count] = first + _ones(~marks & (marks - 1))
+            prefetch(sketches, passed[count] * WORDS)
+            count, marks = count + 1, marks & (marks - 1)
+    return count
+
+
+@kernel
 def nearest_by_sketch(
     index: tuple[Array, Array, Array, Array, Array],
     matrix: Array,
@@ -89,17 +116,11 @@ def nearest_by_sketch(
         best, head, limit, first = scores[query], asked[0, 0], BITS, 0
         while first < len(pool):
             # The first tiles are short, since every row passes until the heap is full of good ones.
-            tile = pool[first : first + min(first + 64, _TILE)]
+            tile = pool[first : first + min(first // 4 + 64, _TILE)]
             first += len(tile)
             while head_ceilings[limit] < best[0]:
                 limit -= 1
-            count = np.uint64(0)
-            for i in range(len(tile)):
-                place = np.uint32(tile[i])
-                near = np.uint64((_ones(heads[place] ^ head) <= limit) | (heads[place] == 0))
-                prefetch(sketches, near * place * np.uint64(WORDS))  # A branch here would be mispredicted.
-                passed[count] = place
-                count += near
+            count = _near(heads, sketches, tile, head, limit, passed)
             kept = 0
             for i in range(count):
                 place = passed[i]
