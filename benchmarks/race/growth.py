@@ -7,10 +7,10 @@ from benchmarks.race.timing import Row, apart
 
 
 def race(effort):
-    events, nodes = (50_000, 10_000) if effort.small else (500_000, 100_000)
+    events, nodes, days = (20_000, 4000, 4) if effort.small else (500_000, 100_000, 20)
     sizes = [(events, nodes), (10 * events, nodes), (10 * events, 10 * nodes)]
     with tempfile.TemporaryDirectory() as folder:
-        logs, least = [apart(write, folder, *size) for size in sizes], write(folder, 1000, 100)
+        logs, least = [apart(write, folder, *size, days) for size in sizes], write(folder, 1000, 100, 4)
         for model in TARGETS:
             _, start, *runs = (replay(log, model) for log in (least, least, *logs))
             short, long, wide = (

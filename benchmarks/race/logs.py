@@ -32,7 +32,7 @@ class Log(NamedTuple):
     def engine(self, model):
         """A new engine, after another has loaded the kernels."""
         trial, engine = (Engine(f"{self.window}s", model, bipartite=self.bipartite) for _ in range(2))
-        trial.push_table(self.events[:30_000])
+        trial.push_table(self.events[:20_000])
         trial.flush()
         trial.recommend_many(self.events.src[:2], exclude_seen=True)
         return engine

@@ -25,9 +25,9 @@ class Run(NamedTuple):
     auc: float
 
 
-def write(folder, events, nodes):
+def write(folder, events, nodes, days=100):
     path = Path(folder, f"{events}-{nodes}.csv")
-    write_log(path, generated(events, nodes))
+    write_log(path, generated(events, nodes, days))
     return path
 
 
@@ -41,19 +41,22 @@ def read_with_arrow(log):
 
 def replay(log, model):
     """The whole process. Its peak memory starts at its parent's, so the caller does its own heavy work `apart`."""
-    with tempfile.TemporaryDirectory() as state, Stopwatch() as watch:
-        command = ["replay", log, "--window", "1d", "--model", model, "--state", state, "--json"]
-        with subprocess.Popen(
-            [sys.executable, "-m", "streamtemp", *command], stdout=subprocess.PIPE
-        ) as process:
-            status, usage = json.load(process.stdout), os.wait4(process.pid, 0)[2]
+    with tempfile.TemporaryDirectory() as state, tempfile.TemporaryFile("w+") as said:
+        command = [sys.executable, "-m", "streamtemp", "replay", log, "--window", "1d", "--json"]
+        command += ["--model", model, "--state", state]
+        with Stopwatch() as watch, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=said) as process:
+            output, (_, failed, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+        if failed:
+            said.seek(0)
+            raise RuntimeError(f"The replay failed:\n{said.read()}")
+    status = json.loads(output)
     return Run(watch.seconds, usage.ru_maxrss * 1024 / 1e9, status["nodes"], status["metrics"][model]["auc"])
 
 
 def race(effort):
-    events, nodes = (200_000, 20_000) if effort.small else (10_000_000, 1_000_000)
+    events, nodes, days = (200_000, 20_000, 10) if effort.small else (10_000_000, 1_000_000, 100)
     with tempfile.TemporaryDirectory() as folder:
-        log, little = apart(write, folder, events, nodes), write(folder, 20_000, 2000)
+        log, little = apart(write, folder, events, nodes, days), write(folder, 20_000, 2000, 5)
         after = apart(read_with_arrow, log)
         for model, (within, budget) in TARGETS.items():
             replay(little, model)  # Puts the kernels in their cache.

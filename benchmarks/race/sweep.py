@@ -30,11 +30,12 @@ def over(days):
     graph, random = Graph.from_edges(len(nodes), *places.T), np.random.default_rng(0)
     matrix, prior = sp.csr_array(graph.to_scipy()), random.standard_normal((len(nodes), 64), np.float32)
     alpha = random.uniform(0.1, 10, len(nodes)).astype(np.float32)
+    room = np.empty((2, *prior.shape), np.float32)  # The model keeps this from window to window.
     difference = np.abs(retrofit(graph, prior, alpha, SWEEPS) - with_scipy(matrix, prior, alpha)).max()
     ours, theirs = (
         np.median(latencies(sweeps, range(5))[0]) / SWEEPS
         for sweeps in (
-            lambda _: len(retrofit(graph, prior, alpha, SWEEPS)),
+            lambda _: len(retrofit(graph, prior, alpha, SWEEPS, room=room)),
             lambda _: len(with_scipy(matrix, prior, alpha)),
         )
     )

@@ -19,7 +19,7 @@ def costs(model, nodes, windows):
 
 
 def race(effort):
-    many, windows = (50_000, 30) if effort.small else (1_000_000, 300)
+    many, windows = (50_000, 20) if effort.small else (1_000_000, 110)
     for model in ("retrofit", "blend"):
         large, small = costs(model, many, windows), costs(model, 10_000, windows)
         yield Row(
