@@ -6,13 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 from streamtemp import Engine
 from streamtemp.errors import MissingExtraError, SettingsError
 from streamtemp.models.baselines import Popularity
-from streamtemp.models.dtine import DTINE, DTINESettings
+from streamtemp.models.dtine import DTINE, DTINESettings, trainer
 from streamtemp.models.dtine.contacts import RecentContacts
 from streamtemp.models.dtine.history import History
+from streamtemp.models.dtine.resident import Resident
 from streamtemp.stream.events import EventBatch
 from streamtemp.stream.network import Network
 from streamtemp.stream.windower import Window
@@ -65,7 +67,7 @@ def test_history_holds_the_last_steps_in_order_and_moves_with_the_base():
     for step in range(1, 6):
         history.append(rows if step == 2 else rows[:1], np.float32([[2 * step]]), anchor=0.5)
     history.base.write(rows, np.float32([[10], [20]]))
-    features, lengths = history.sequences(rows)
+    features, lengths = Resident(history, torch.device("cpu")).sequences(torch.tensor(rows), 3)
     assert lengths.tolist() == [3, 1]
     assert features[0].ravel().tolist() == [13, 14, 15] and features[1, 0] == 22
     assert history.latest(rows).ravel().tolist() == [15, 22]
@@ -75,6 +77,10 @@ def test_history_holds_the_last_steps_in_order_and_moves_with_the_base():
 def test_a_window_takes_a_bounded_number_of_steps(steps, batch, taken):
     model = trained(WINDOWS[:1] * 5, steps=steps, batch=batch)
     assert model.state()["encoder"]["steps"] == 4 * taken  # The first window has no past to predict it from.
+
+
+def test_a_window_trains_on_a_bounded_number_of_walks():
+    assert trained(WINDOWS[:1] * 2, walks=5, batch=1).state()["encoder"]["steps"] == 5
 
 
 def test_without_train_the_vectors_move_and_the_weights_stay():
@@ -173,6 +179,66 @@ def test_the_device_is_no_part_of_the_saved_settings():
 def test_a_device_that_is_not_there_is_refused(device, message):
     with pytest.raises(SettingsError, match=message):
         Engine("1d", "dtine", settings={"device": device})
+
+
+@pytest.mark.parametrize("objective", ["forecast", "published"])
+def test_a_copy_of_the_history_keeps_up_with_growth_refits_and_forgetting(objective, monkeypatch):
+    class Copied(Resident):
+        def __init__(self, history, device):
+            super().__init__(history, device)
+            self._copied = True
+
+    def run():
+        engine = Engine("1", "dtine", settings=SMALL | {"history": 3, "refit": 1, "objective": objective})
+        for step, (src, dst) in enumerate(WINDOWS):
+            engine.push(src[: 10 * 2**step], dst[: 10 * 2**step], step)
+            engine.advance(step + 1)
+            if step == 5:
+                assert engine.forget(int(src[0]))
+        return outcome(engine)
+
+    expected = run()
+    monkeypatch.setattr(trainer, "Resident", Copied)
+    assert run() == expected
+
+
+def test_on_another_device_a_window_makes_a_few_copies_however_many_steps_it_takes(monkeypatch):
+    """A tensor on `meta` has no values, so anything that would wait for one fails."""
+    copies = []
+
+    class Traffic(TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), keywords=None):
+            given = [*arguments, *(keywords or {}).values()]
+            given += [item for items in given if isinstance(items, list | tuple) for item in items]
+            devices = {item.device.type for item in given if torch.is_tensor(item) and item.ndim}
+            if function in (torch.Tensor.cpu, torch.Tensor.to, torch.Tensor.copy_):
+                copies.append(function)
+            else:
+                assert len(devices) < 2, function
+            if function is torch.Tensor.cpu:
+                return torch.ones(arguments[0].shape)
+            return function(*arguments, **keywords or {})
+
+    monkeypatch.setattr(trainer, "_available", lambda name: torch.device("meta"))
+    model = trained(WINDOWS[:0], steps=8, batch=4, history=2)
+    with Traffic():
+        for snapshot in snapshots(model.network, WINDOWS[:1] * 2):
+            copies.clear()
+            model.learn(snapshot)
+        assert len(copies) == 7
+        assert model.state()["encoder"]["steps"] == 8
+
+
+def test_the_number_of_threads_changes_no_bit(monkeypatch):
+    src, dst = np.random.default_rng(0).integers(20_000, size=(2, 40_000))
+
+    def vectors(threads):
+        monkeypatch.setenv("STREAMTEMP_THREADS", threads)
+        return trained(
+            [(src, dst + (src == dst))] * 2, refit="never", steps=2, **{"base.length": 2}
+        ).all_vectors()
+
+    np.testing.assert_array_equal(vectors("1"), vectors("3"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

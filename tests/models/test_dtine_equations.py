@@ -7,7 +7,7 @@ import torch
 from scipy.special import expit, log_expit, softmax
 
 from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.neighbourhood import sample_edges, sample_two_hops
+from streamtemp.kernels.neighbourhood import found_among, sample_edges, sample_two_hops
 from streamtemp.models.dtine import DTINESettings
 from streamtemp.models.dtine.contacts import Past
 from streamtemp.models.dtine.encoder import Encoder
@@ -83,6 +83,12 @@ def test_two_hop_samples_are_uniform_however_many_paths_lead_to_a_node():
     graph = graph_of([(0, 1), (0, 2), (0, 3), (1, 4), (2, 4), (3, 4), (3, 5), (3, 6)])
     drawn = [sample_two_hops(graph.indptr, graph.indices, 1, key)[1][0] for key in range(3000)]
     np.testing.assert_allclose(np.bincount(drawn)[4:] / 3000, 1 / 3, atol=0.03)
+
+
+@pytest.mark.parametrize("sizes", [(0, 5), (5, 0), (40, 60), (90, 3)])
+def test_keys_are_found_among_earlier_ones(sizes):
+    keys, earlier = (np.sort(np.random.default_rng(size).permutation(100)[:size]) for size in sizes)
+    np.testing.assert_array_equal(found_among(keys, earlier), np.isin(keys, earlier))
 
 
 def test_the_encoder_follows_equations_8_to_10_and_ignores_padding():

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.kernels.jit import Array
+from streamtemp.kernels.neighbourhood import found_among
+from streamtemp.kernels.parallel import over_blocks
 from streamtemp.stream.snapshot import Snapshot, pair_keys
 from streamtemp.stream.state import State
 
@@ -28,10 +30,14 @@ class RecentContacts:
         graph = snapshot.graph
         src, dst = snapshot.nodes.repeat(graph.degrees), snapshot.nodes[graph.indices]
         keys = pair_keys(src, dst)  # These ascend, as a graph's rows and their neighbours do.
-        count, held = np.zeros(len(keys)), np.zeros(len(keys), bool)
-        for earlier in self._pairs:
-            held = np.searchsorted(earlier, keys) < np.searchsorted(earlier, keys, "right")
-            count += held
+        count, held = np.zeros(len(keys), np.uint8), np.zeros(len(keys), bool)
+
+        def look_back(first: int, last: int) -> None:
+            for earlier in self._pairs:
+                held[first:last] = found_among(keys[first:last], earlier)
+                count[first:last] += held[first:last]
+
+        over_blocks(look_back, len(keys), 65_536)
         past = Past(count / max(len(self._pairs), 1), ~held)
         self._pairs.append(keys)
         return past

@@ -13,12 +13,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from streamtemp.kernels.graph import Graph
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.keys import key_for
 from streamtemp.kernels.neighbourhood import common_neighbours, sample_edges, sample_two_hops
+from streamtemp.kernels.parallel import over_blocks
+from streamtemp.kernels.sparse import blend_neighbours
 from streamtemp.models.dtine.contacts import Past
 from streamtemp.models.dtine.settings import DTINESettings
 
@@ -56,23 +57,36 @@ def advance(
     strength: Callable[[Edges], Array] = strength,
 ) -> Array:
     """Equations 2 to 6, on a graph in which every node has an edge."""
-    shape, degrees = (graph.nodes, graph.nodes), graph.degrees
+    degrees = graph.degrees
     odds = chances(graph, past.new, settings.novelty)
-    sampled = sample_edges(graph.indptr, odds, settings.one_hop, key_for(key, "one hop"))
+    sampled = np.flatnonzero(sample_edges(graph.indptr, odds, settings.one_hop, key_for(key, "one hop")))
     src, dst = np.arange(graph.nodes, dtype=np.int32).repeat(degrees)[sampled], graph.indices[sampled]
     common = common_neighbours(graph.indptr, graph.indices, src, dst)
     influence = graph.weights[sampled] / np.maximum(graph.strengths[src], np.finfo(np.float32).tiny)
     strengths = strength(Edges(common, degrees[src], influence, past.share[sampled]))
 
-    starts = np.searchsorted(src, np.arange(graph.nodes + 1))
+    starts = np.append(0, np.minimum(degrees, settings.one_hop).cumsum())
     attention = np.exp(strengths - np.maximum.reduceat(strengths, starts[:-1])[src])
-    attention /= np.bincount(src, attention)[src]
-    near = csr_array((attention.astype(np.float32), dst, starts), shape) @ features - features
+    near = Graph(starts, dst, attention.astype(np.float32))
 
     starts, found = sample_two_hops(graph.indptr, graph.indices, settings.two_hop, key_for(key, "two hops"))
-    counts = np.diff(starts)
-    mean = csr_array((1 / counts.repeat(counts).astype(np.float32), found, starts), shape)
-    far = mean @ features - features * (counts > 0)[:, None]
+    far = Graph(starts, found, np.ones(len(found), np.float32))
 
-    moved: Array = features + settings.eta * (settings.beta0 * near + (1 - settings.beta0) * far)
+    # Equation 6, as a weighted mean of a node's own features and those of its two samples.
+    first, second = settings.eta * settings.beta0, settings.eta * (1 - settings.beta0) * (far.degrees > 0)
+    moved = np.empty_like(features)
+    _mix(near, features, first / near.strengths, features, 1 - first - second, moved)
+    _mix(far, features, second / np.maximum(far.degrees, 1), moved, np.ones(graph.nodes), moved)
     return moved
+
+
+def _mix(sample: Graph, features: Array, share: Array, prior: Array, own: Array, out: Array) -> None:
+    """out = own·prior + share·(the weighted sum of each node's sample's features)"""
+    (starts, ends, weights), share, own = sample, share.astype(np.float32), own.astype(np.float32)
+
+    def block(i: int, j: int) -> None:
+        blend_neighbours(
+            starts[i : j + 1], ends, weights, features, share[i:j], prior[i:j], own[i:j], out[i:j]
+        )
+
+    over_blocks(block, len(out), 4096)

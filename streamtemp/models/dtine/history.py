@@ -1,18 +1,12 @@
 """Each node's features in the last few snapshots that held it."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parallel import over_blocks
 from streamtemp.models.model import Model
 
-
-class Sequences(NamedTuple):
-    features: (
-        Array  # By node, then from the oldest step to the newest. Steps past a node's length are padding.
-    )
-    lengths: Array
+_BLOCK = 4096
 
 
 class History:
@@ -20,26 +14,34 @@ class History:
 
     def __init__(self, model: Model, steps: int, dim: int) -> None:
         self.base = model.table("base", (dim,))
+        self.offsets = model.table("offsets", (steps, dim))  # A ring for each node.
+        self.counts = model.table("snapshots", (), np.int32)
         self._steps = steps
-        self._offsets = model.table("offsets", (steps, dim))  # A ring for each node.
-        self._count = model.table("snapshots", (), np.int32)
+
+    def newest_offsets(self, rows: Array) -> Array:
+        offsets: Array = self.offsets.values[rows, (self.counts.values[rows] - 1) % self._steps]
+        return offsets
 
     def latest(self, rows: Array) -> Array:
-        features: Array = self._offsets.values[rows, (self._count.values[rows] - 1) % self._steps]
-        features += self.base.read(rows)
+        features = self.base.read(rows)
+
+        def add(first: int, last: int) -> None:
+            features[first:last] += self.newest_offsets(rows[first:last])
+
+        over_blocks(add, len(rows), _BLOCK)
         return features
 
     def append(self, rows: Array, features: Array, anchor: float) -> None:
         """Add a step, drawn back toward the base by a share: averaging alone would merge all features."""
-        offsets = (1 - anchor) * (features - self.base.read(rows))
-        self._offsets.values[rows, self._count.values[rows] % self._steps] = offsets
-        self._count.values[rows] += 1
+
+        def write(first: int, last: int) -> None:
+            block = rows[first:last]
+            offsets = (1 - anchor) * (features[first:last] - self.base.read(block))
+            self.offsets.values[block, self.counts.values[block] % self._steps] = offsets
+
+        over_blocks(write, len(rows), _BLOCK)
+        self.counts.values[rows] += 1
 
     def lengths(self, rows: Array) -> Array:
-        lengths: Array = np.minimum(self._count.values[rows], self._steps)
+        lengths: Array = np.minimum(self.counts.values[rows], self._steps)
         return lengths
-
-    def sequences(self, rows: Array) -> Sequences:
-        lengths = self.lengths(rows)
-        slots = ((self._count.values[rows] - lengths)[:, None] + np.arange(lengths.max())) % self._steps
-        return Sequences(self._offsets.values[rows[:, None], slots] + self.base.read(rows)[:, None], lengths)

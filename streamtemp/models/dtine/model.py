@@ -58,6 +58,8 @@ class DTINE(VectorModel):
         past, key = self._contacts.add(snapshot), self.key(snapshot, "samples")
         features = advance(history.latest(rows), snapshot.graph, past, settings, key, self.strength)
         history.append(rows, features, settings.anchor)
+        if trainer:
+            trainer.follow(rows, refitted)
         if trainer and train and not settings.forecasting:
             trainer.train(snapshot, self.key(snapshot, "walks"))
 
@@ -86,11 +88,12 @@ class DTINE(VectorModel):
             base.write(remembered, vectors[remembered])
 
         vectors = base.read(snapshot.nodes)
-        missing = np.count_nonzero(vectors, axis=1) == 0
+        missing = vectors[:, 0] == 0  # Looking at whole rows takes far longer, and few are left in doubt.
+        missing[missing] = ~vectors[missing].any(axis=1)
         if missing.any():
             seed_newcomers(*snapshot.links, vectors, missing, self.key(snapshot, "newcomers") >> 1)
-            normalise(vectors)
-            base.write(snapshot.nodes[missing], vectors[missing])
+            normalise(seeded := vectors[missing])
+            base.write(snapshot.nodes[missing], seeded)
         return bool(due)
 
     def _stale(self, count: int) -> Array:
@@ -104,6 +107,8 @@ class DTINE(VectorModel):
     def drop(self, gone: Array) -> None:
         self._memory.drop(gone)
         self._contacts.drop(gone)
+        if self._trainer:
+            self._trainer.resident.expire()
 
     def state(self) -> State:
         return super().state() | {

@@ -1,4 +1,8 @@
-"""Trains the encoder a few steps a window, on random walks through that window's graph."""
+"""Trains the encoder a few steps a window, on random walks through that window's graph.
+
+A copy to or from a GPU waits for all the work before it. So a window's batches are sent together, and its
+vectors fetched together.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,16 +15,18 @@ from torch.optim.adam import adam
 
 from streamtemp.errors import SettingsError
 from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parallel import over_blocks
 from streamtemp.kernels.walks import Walker
 from streamtemp.models.dtine.encoder import Encoder
 from streamtemp.models.dtine.history import History
 from streamtemp.models.dtine.loss import walk_loss
+from streamtemp.models.dtine.resident import Resident
 from streamtemp.models.dtine.settings import DTINESettings
 from streamtemp.stream.snapshot import Snapshot
 from streamtemp.stream.state import State
 
 _NOISE = 64  # Nodes drawn for a step, and shared by all its walks.
-_BLOCK = 512
+_CPU_BLOCK, _GPU_BLOCK = 512, 32_768  # Nodes encoded at once: what a cache holds, and what fills a GPU.
 
 
 class Trainer:
@@ -28,6 +34,7 @@ class Trainer:
 
     def __init__(self, settings: DTINESettings, history: History) -> None:
         self._settings, self._history, self._device = settings, history, _available(settings.device)
+        self.resident = Resident(history, self._device)
         with _own_mode(gradients=False):
             self._encoder = Encoder(settings.dim, settings.history, settings.recency, self._device)
             self._weights: dict[str, Tensor] = dict(self._encoder.named_parameters())
@@ -36,37 +43,63 @@ class Trainer:
         self._steps = 0
 
     def train(self, snapshot: Snapshot, key: int) -> None:
-        """Walk once from each node that has a history, or from as many as the limit on steps allows."""
+        """Walk once from each node that has a history, or from as many as the limit on walks allows."""
         settings, graph, rng = self._settings, snapshot.links, np.random.default_rng(key)
         known = self._history.lengths(snapshot.nodes) > 0
-        starts = rng.permutation(np.flatnonzero(known))[: settings.steps * settings.batch]
+        starts = rng.permutation(np.flatnonzero(known))[: settings.walks]
         walks = Walker(graph).walks(starts, 1 + settings.walk, key)
         walks = walks[known[walks].all(axis=1)]
-        if not len(walks):
+        if not (len(walks) and settings.steps):
             return
-        shares, firsts = known * graph.degrees**0.75, range(0, len(walks), settings.batch)
+        # Starting a step costs a GPU more than its walks do, so a large window takes larger steps, not more.
+        size = max(settings.batch, -(-len(walks) // settings.steps))
+        shares, firsts = known * graph.degrees**0.75, range(0, len(walks), size)
         noises = rng.choice(graph.nodes, (len(firsts), _NOISE), p=shares / shares.sum())
+        parts, shapes = [], []
+        for first, noise in zip(firsts, noises, strict=True):
+            batch = walks[first : first + size]
+            nodes = snapshot.nodes[np.concatenate([batch.ravel(), noise])]
+            rows, places = np.unique(nodes, return_inverse=True)
+            parts += [rows, places]
+            shapes.append((len(batch), int(self._history.lengths(rows).max())))
         with _own_mode(gradients=True):
-            for first, noise in zip(firsts, noises, strict=True):
-                self._step(snapshot.nodes[walks[first : first + settings.batch]], snapshot.nodes[noise])
+            joined = self.resident.send(np.concatenate(parts, dtype=np.int64))
+            sent = torch.split(joined, [len(part) for part in parts])
+            for step, (count, longest) in enumerate(shapes):
+                self._step(sent[2 * step], sent[2 * step + 1], count, longest)
 
-    def _step(self, walks: Array, noise: Array) -> None:
-        rows, places = np.unique(np.concatenate([walks.ravel(), noise]), return_inverse=True)
+    def _step(self, rows: Tensor, places: Tensor, walks: int, longest: int) -> None:
+        """`places` says which of the rows stand along the walks, and then which are the noise."""
         # The gradient of plain indexing is summed in an order that varies between runs.
-        vectors = embedding(self._tensor(places), self._forward(rows))
-        along = vectors[: walks.size].reshape(*walks.shape, -1)
-        loss = walk_loss(along, vectors[walks.size :], self._settings.negatives, self._settings.forecasting)
+        vectors = embedding(places, self._forward(rows, longest))
+        along, noise = vectors[:-_NOISE].view(walks, -1, vectors.shape[1]), vectors[-_NOISE:]
+        loss = walk_loss(along, noise, self._settings.negatives, self._settings.forecasting)
         self._descend(list(torch.autograd.grad(loss, list(self._weights.values()))))
 
     def encode(self, rows: Array) -> Array:
         """The vectors of some nodes under the present weights."""
-        vectors = np.empty((len(rows), self._settings.dim), np.float32)
-        order = np.argsort(self._history.lengths(rows), kind="stable")  # Like lengths need little padding.
+        lengths = self._history.lengths(rows).astype(np.uint8)
+        order = np.argsort(lengths, kind="stable")  # Like lengths need little padding.
         with _own_mode(gradients=False):
-            for first in range(0, len(rows), _BLOCK):
-                block = order[first : first + _BLOCK]
-                vectors[block] = self._forward(rows[block]).cpu().numpy()
-        return vectors
+            sent, places = self.resident.send(np.stack([rows[order], order], dtype=np.int64))
+            vectors = torch.empty(len(rows), self._settings.dim, dtype=torch.float32, device=self._device)
+
+            def block(first: int, last: int) -> None:
+                with torch.no_grad():  # Each thread has its own mode.
+                    encoded = self._forward(sent[first:last], int(lengths[order[last - 1]]))
+                    vectors.index_copy_(0, places[first:last], encoded)
+
+            if self._device.type == "cpu":
+                over_blocks(block, len(rows), _CPU_BLOCK)
+            else:
+                for first in range(0, len(rows), _GPU_BLOCK):
+                    block(first, min(first + _GPU_BLOCK, len(rows)))
+            return vectors.cpu().numpy()
+
+    def follow(self, rows: Array, refitted: bool) -> None:
+        """Note that the history of these rows has gained a step, and whether all base vectors are new."""
+        with _own_mode(gradients=False):
+            self.resident.follow(rows, refitted)
 
     def state(self) -> State:
         arrays = {
@@ -80,7 +113,7 @@ class Trainer:
         with _own_mode(gradients=False):
             for part, tensors in self._parts().items():
                 for name, tensor in tensors.items():
-                    tensor.copy_(self._tensor(state[part][name]))
+                    tensor.copy_(torch.tensor(state[part][name], device="cpu"))
 
     def _descend(self, gradients: list[Tensor]) -> None:
         """Adam as a function: its class takes seconds to import torch's compiler, and hides the moments."""
@@ -102,12 +135,9 @@ class Trainer:
     def _parts(self) -> dict[str, dict[str, Tensor]]:
         return {"weights": self._weights, "means": self._means, "squares": self._squares}
 
-    def _forward(self, rows: Array) -> Tensor:
-        vectors: Tensor = self._encoder(*map(self._tensor, self._history.sequences(rows)))
+    def _forward(self, rows: Tensor, longest: int) -> Tensor:
+        vectors: Tensor = self._encoder(*self.resident.sequences(rows, longest))
         return vectors
-
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.tensor(array, device=self._device)
 
 
 def _available(name: str) -> torch.device:
