@@ -44,18 +44,19 @@ def export(
     allow: query.Allow = None,
     allow_file: query.AllowFile = None,
     exclude: query.Exclude = None,
+    cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
     """Write the vectors, the metrics, everyone's recommendations or the rejected rows to a file."""
     from streamtemp.store.tables import write_tables
 
-    engine = options.reader(state)
+    engine = options.reader(state, cluster)
 
     def tables() -> Iterator["pa.Table"]:
         if what == Table.recommendations:
             yield from _recommendations(engine, k, query.filters(engine, context))
         elif what == Table.vectors:
-            yield engine.vector_table(changed_since, forecast)
+            yield from engine.vector_tables(changed_since, forecast)
         else:
             yield engine.metrics() if what == Table.metrics else engine.rejects()
 

@@ -53,6 +53,7 @@ def follow(
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
     device: options.Device = None,
+    cluster: options.Cluster = None,
     src: reading.Src = None,
     dst: reading.Dst = None,
     time: reading.Time = None,
@@ -70,7 +71,9 @@ def follow(
     """Learn events as they arrive. A state that `replay` or `follow` left is continued, with its settings."""
     endpoint = None if listen is None else Endpoint.parse(listen, token_file)
     with stop_signals() as stopping, ExitStack() as stack:
-        follower = _follower(stack, logs, state, options.engine_options(context), context.params)
+        follower = _follower(
+            stack, logs, state, options.engine_options(context) | {"cluster": cluster}, context.params
+        )
         if endpoint:
             stack.enter_context(announced(follower, endpoint))
         follower.run(stopping)

@@ -84,6 +84,10 @@ MaxNodes = Annotated[
     int | None, _engine("--max-nodes", help="Past this many, the longest idle nodes are dropped.")
 ]
 Device = Annotated[str | None, _engine("--device", help="Where dtine trains: cpu or cuda.")]
+Cluster = Annotated[
+    str | None,
+    _engine("--cluster", metavar="ADDRESS", help="Keep the nodes on Dask, as in tcp://scheduler:8786."),
+]
 
 
 def engine_options(context: typer.Context) -> dict[str, Any]:
@@ -109,7 +113,7 @@ def source_position(engine: "Engine") -> dict[str, Any] | None:
     raise SettingsError("This state belongs to a program that keeps its own position. Use a new directory.")
 
 
-def reader(state: Path) -> "Engine":
+def reader(state: Path, cluster: str | None = None) -> "Engine":
     from streamtemp import Engine
 
-    return Engine.open(state, read_only=True)
+    return Engine.open(state, read_only=True, cluster=cluster)

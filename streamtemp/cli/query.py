@@ -46,12 +46,13 @@ def recommend(
     exclude: Exclude = None,
     explain: Annotated[bool, typer.Option("--explain", help="Give each result's main reason.")] = False,
     json: options.Json = False,
+    cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
     """Give a node's likeliest next destinations."""
     if (node is None) == (not basket):
         raise InputError("Give a NODE or --basket, one of the two.")
-    engine = options.reader(state)
+    engine = options.reader(state, cluster)
     asker, items = None if node is None else engine.parse_id(node), _ids(engine, basket)
     if asker is not None and not engine.knows(asker, "src"):
         say(f"{node!r} is not a known source, so this is what is popular now.")
@@ -70,10 +71,11 @@ def similar(
     allow_file: AllowFile = None,
     exclude: Exclude = None,
     json: options.Json = False,
+    cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
     """Give the nodes whose vectors are nearest to a node's."""
-    engine = options.reader(state)
+    engine = options.reader(state, cluster)
     _show(engine.similar(engine.parse_id(node), k, _side(side), **filters(engine, context)), json)
 
 
@@ -87,24 +89,33 @@ def rank(
     allow_file: AllowFile = None,
     exclude: Exclude = None,
     json: options.Json = False,
+    cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
     """Put given destinations in order for a node."""
-    engine = options.reader(state)
+    engine = options.reader(state, cluster)
     _show(engine.rank(engine.parse_id(node), _ids(engine, items) or [], **filters(engine, context)), json)
 
 
-def score(src: str, dst: str, state: options.State, config: options.Config = None) -> None:
+def score(
+    src: str, dst: str, state: options.State, cluster: options.Cluster = None, config: options.Config = None
+) -> None:
     """Give the model's score for one pair."""
-    engine = options.reader(state)
+    engine = options.reader(state, cluster)
     out.print(repr(float(engine.score(engine.parse_id(src), engine.parse_id(dst))[0])))
 
 
-def forget(node: Node, state: options.State, side: Side = None, config: options.Config = None) -> None:
+def forget(
+    node: Node,
+    state: options.State,
+    side: Side = None,
+    cluster: options.Cluster = None,
+    config: options.Config = None,
+) -> None:
     """Remove a node from every file in the state directory. No writer may be running."""
     from streamtemp import Engine
 
-    with Engine.open(state) as engine:
+    with Engine.open(state, cluster=cluster) as engine:
         found = engine.forget(engine.parse_id(node), _side(side))
     say(
         f"Forgot {node!r}."

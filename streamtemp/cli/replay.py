@@ -45,6 +45,7 @@ def replay(
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
     device: options.Device = None,
+    cluster: options.Cluster = None,
     src: reading.Src = None,
     dst: reading.Dst = None,
     time: reading.Time = None,
@@ -58,7 +59,7 @@ def replay(
     config: options.Config = None,
 ) -> None:
     """Learn logs in time order, scoring every window before it is learned."""
-    chosen = options.engine_options(context)
+    chosen = options.engine_options(context) | {"cluster": cluster}
     if snapshots and chosen.get("window") == (context.default_map or {}).get("window"):
         chosen.pop("window", None)  # The flag overrides a window from --config.
     with replayed(logs, reading.read_options(context.params), chosen, snapshots, state) as engine:

@@ -9,6 +9,7 @@ They are found by subspace iteration on S + λ₁/2·I: without the shift, the n
 tree-like and bipartite parts would crowd out the positive ones.
 """
 
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -23,7 +24,7 @@ from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks, serial_blas
 from streamtemp.kernels.parts import Parts, Share, total
 
-_SMALL = 200_000  # Up to so many edges, more iterations cost little beside the rest of a window.
+_SMALL = 200_000  # Up to so many edges, and half as many nodes, more iterations cost little.
 
 
 class Spectral(Embedder):
@@ -56,12 +57,15 @@ class Spectral(Embedder):
         shift = square / degree / 2  # Half of a Rayleigh quotient that is close to λ₁.
         space.blocks(Subspace.begin, square**-0.5, seed)
 
-        steps = self.iterations * (1 if warm else 3) * (3 if arcs < 2 * _SMALL else 1)
+        small = arcs < 2 * _SMALL and nodes < _SMALL / 2
+        steps = self.iterations * (1 if warm else 3) * (3 if small else 1)
         for step in range(steps):
+            side = step % 2
             if step % 4 == 3:  # Often enough that rounding spares the weaker directions.
-                space.blocks(Subspace.transform, np.float32(_whitening(total(space.blocks(Subspace.gram)))))
-            products = space.each(Subspace.multiply, space.lender(Subspace.basis), shift, step == steps - 1)
-            space.each(Subspace.advance)
+                whitening = _whitening(total(space.blocks(Subspace.gram, side)))
+                space.blocks(Subspace.transform, side, whitening.astype(np.float32))
+            basis = space.lender(partial(Subspace.basis, side=side))
+            products = space.each(Subspace.multiply, side, basis, shift, step == steps - 1)
 
         overlaps, projection = total(space.in_order(products))
         whitening = _whitening(overlaps)
@@ -70,7 +74,8 @@ class Spectral(Embedder):
         scales = np.maximum(values - shift, 0) ** 2 / np.maximum(values, shift)
         if scales[1] < 1e-4 * scales[0]:  # A star or a clique has no other positive eigenvalue.
             scales[1], turn[:, 1] = scales[0], turn[:, 0]
-        return space.make(Subspace.solution, np.float32(whitening @ turn * scales / (scales[0] or 1))[:, 1:])
+        turn = (whitening @ turn * scales / (scales[0] or 1))[:, 1:]
+        return space.make(Subspace.solution, steps % 2, turn.astype(np.float32))
 
 
 def _whitening(products: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ class Subspace:
     """The basis has a column more than the vectors, for the first eigenvector.
 
     That column is kept aside. The others and their image share the patch's room, at half precision: a product
-    then fetches half as much, and a fit needs no memory beyond that of its result.
+    then fetches half as much, and a fit needs no memory beyond that of its result. The basis and its
+    image change sides after each product, and `side` says where the basis is.
     """
 
     def __init__(self, patch: Patch) -> None:
@@ -30,12 +32,11 @@ class Subspace:
         self._degree = self._q = self._links.strengths
         self._pairs = patch.room.view(np.uint16).reshape(len(patch), 2, patch.room.shape[1])
         self._aside = np.empty((2, len(patch)), np.float32)
-        self._side = 0  # Which of the two is the basis. The other is its image.
 
     def __len__(self) -> int:
         return len(self._patch)
 
-    def census(self, i: int, j: int) -> list[float]:
+    def census(self, i: int, j: int) -> list[Any]:
         """The total degree, the nodes with an edge, the arcs, and whether any node has a start."""
         degree, indptr, start = self._degree[i:j], self._links.indptr, self._patch.start
         warm = start is not None and (start[i].any() or start[i:j].any())
@@ -63,32 +64,29 @@ class Subspace:
         self._aside[0, i:j] *= scale
         halve_with_noise(start, self._aside[0, i:j], seed + patch.share.rows(i), self._pairs[i:j])
 
-    def basis(self) -> tuple[Array, Array]:
-        return self._pairs[:, self._side], self._aside[self._side]
+    def basis(self, side: int) -> tuple[Array, Array]:
+        return self._pairs[:, side], self._aside[side]
 
-    def multiply(self, basis: Lender, shift: float, last: bool) -> list[Array]:
+    def multiply(self, side: int, basis: Lender, shift: float, last: bool) -> list[Array]:
         """Work out the image. The last time, give each block's basisᵀ·basis and basisᵀ·image."""
         products = []
         for first, span in self._spans():
             arrays, places = basis(span.indices)
-            work = partial(self._image, span._replace(indices=places), arrays, first, np.float32(shift), last)
+            work = partial(self._image, side, span._replace(indices=places), arrays, first, shift, last)
             products += over_blocks(work, span.nodes, BLOCK)
         return products
 
-    def advance(self) -> None:
-        self._side = 1 - self._side
-
-    def gram(self, i: int, j: int) -> Array:
-        basis = self._read(slice(i, j))
+    def gram(self, side: int, i: int, j: int) -> Array:
+        basis = self._read(side, slice(i, j))
         products: Array = basis.T @ basis
         return products
 
-    def transform(self, matrix: Array, i: int, j: int) -> None:
-        self._write(self._side, i, j, self._read(slice(i, j)) @ matrix)
+    def transform(self, side: int, matrix: Array, i: int, j: int) -> None:
+        self._write(side, i, j, self._read(side, slice(i, j)) @ matrix)
 
-    def solution(self, turn: Array) -> Solution:
+    def solution(self, side: int, turn: Array) -> Solution:
         def vectors(rows: slice, rotation: Array) -> Array:
-            turned: Array = self._read(rows) @ (turn @ rotation)
+            turned: Array = self._read(side, rows) @ (turn @ rotation)
             normalise(turned)
             return turned
 
@@ -102,21 +100,29 @@ class Subspace:
             yield first, Graph(bounds - bounds[0], indices[edges], weights[edges])
 
     def _image(
-        self, span: Graph, basis: tuple[Array, ...], first: int, shift: np.float32, last: bool, i: int, j: int
+        self,
+        side: int,
+        span: Graph,
+        basis: tuple[Array, ...],
+        first: int,
+        shift: float,
+        last: bool,
+        i: int,
+        j: int,
     ) -> Array:
         links, i, j = span._replace(indptr=span.indptr[i : j + 1]), first + i, first + j
-        q, (own, aside) = self._q[i:j], self.basis()
+        q, shifts, (own, aside) = self._q[i:j], np.full(j - i, shift, np.float32), self.basis(side)
         image = np.empty((j - i, own.shape[1] + 1), np.float32)
-        blend_neighbours(*links, basis[0], q, own[i:j], np.full(j - i, shift), image)
-        image[:, -1] = q * neighbour_sums(*links, basis[1]) + shift * aside[i:j]
-        self._write(1 - self._side, i, j, image)
+        blend_neighbours(*links, basis[0], q, own[i:j], shifts, image)
+        image[:, -1] = q * neighbour_sums(*links, basis[1]) + shifts * aside[i:j]
+        self._write(1 - side, i, j, image)
         if not last:
             return np.empty(0)
-        wide = self._read(slice(i, j))
+        wide = self._read(side, slice(i, j))
         return np.stack([wide.T @ wide, wide.T @ image])
 
-    def _read(self, rows: slice) -> Array:
-        halved, aside = (array[rows] for array in self.basis())
+    def _read(self, side: int, rows: slice) -> Array:
+        halved, aside = (array[rows] for array in self.basis(side))
         wide = np.empty((len(halved), halved.shape[1] + 1), np.float32)
         widen(halved, wide)
         wide[:, -1] = aside

@@ -6,10 +6,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from streamtemp.cluster.division import central, united
 from streamtemp.engine.config import refuse_differences
 from streamtemp.engine.learner import Learner
 from streamtemp.errors import InputError, SettingsError
+from streamtemp.store.arrays import copied
 from streamtemp.store.directory import StateDirectory
+from streamtemp.store.manifest import Manifest
+from streamtemp.store.pieces import Piece
 from streamtemp.stream.state import State
 
 
@@ -19,13 +23,16 @@ def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bo
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"A position must be made of plain JSON values, unlike {position!r}.") from error
     config = learner.config.saved(learner.models)
+    save_shards = learner.shards.save if learner.shards else None
     while True:
         # The flushed end of a replay is set aside by the next run, so it adds nothing to the output files.
         overflow: dict[str, pa.Table] = {} if flushed else learner.journal.overflow()
         with learner.lock:
             state = learner.state()
         state["journal"] = learner.journal.state(without=overflow)
-        directory.commit(config, position, state, overflow, flushed)
+        directory.commit(config, position, state, overflow, flushed, save_shards)
+        if learner.shards and directory.manifest:
+            learner.shards.saved(directory.folder, _shards_of(directory.manifest))
         with learner.lock:
             learner.journal.clear(overflow)
             learner.journal.stored = dict(directory.outputs)
@@ -38,13 +45,34 @@ def restore(learner: Learner, state: State) -> None:
     learner.journal.restore(state["journal"])
 
 
+def load(learner: Learner, directory: StateDirectory) -> State | None:
+    """What to `restore` from the last checkpoint, whose settings must agree. Any shards load their own part."""
+    folder = directory.folder
+
+    def assemble(manifest: Manifest, main: Piece) -> State:
+        refuse_differences(manifest.config, learner.config.saved(learner.models))
+        pieces = _shards_of(manifest)
+        if learner.shards:
+            learner.shards.load(folder, pieces or [main._replace(size=(folder / main.file).stat().st_size)])
+            return central(main.view(folder), learner.network.nodes.state()["tables"])
+        for piece in pieces:
+            piece.verify(folder)
+        state: State = main.view(folder)
+        return united(state, [piece.view(folder) for piece in pieces]) if pieces else copied(state)
+
+    return directory.load(assemble)
+
+
+def _shards_of(manifest: Manifest) -> list[Piece]:
+    return [Piece(*shard) for shard in manifest.shards]
+
+
 def resume(learner: Learner, directory: StateDirectory, given: Mapping[str, Any]) -> None:
     """Load the last checkpoint, if there is one and its settings agree with those given."""
-    state = directory.load()
+    state = load(learner, directory)
     if state is None or directory.manifest is None:
         return
     saved = directory.manifest.config
-    refuse_differences(saved, learner.config.saved(learner.models))
     unit, stated = state["inbox"]["intake"]["unit"], given["time_unit"]
     if unit and stated and unit != stated:
         raise SettingsError(f"time_unit is {unit} in the state, but {stated} here.")

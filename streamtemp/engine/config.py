@@ -65,6 +65,7 @@ def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> No
     names = [
         name for name in old if name in new and name not in ("settings", "max_nodes", "cuts", "time_unit")
     ]
+    names += ["cuts"] if old.get("cuts") and new.get("cuts") else []
     differences = [
         f"{name} is {old[name]} in the state, but {new[name]} here"
         for name in names
@@ -86,3 +87,13 @@ def _meaning(name: str, value: Any) -> Any:
     ):
         return parse_length(value, "s", name), parse_length(value, "ms", name)
     return value
+
+
+def refuse_unshardable(models: Mapping[str, Model]) -> None:
+    for name, model in models.items():
+        if not model.shardable:
+            base = f" with base={model.settings.base}" if name == "retrofit" else ""
+            raise SettingsError(
+                f"The model {name}{base} cannot be spread over a cluster. "
+                "Use --model retrofit with its spectral base, or run without --cluster."
+            )

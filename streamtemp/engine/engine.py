@@ -11,8 +11,9 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from streamtemp.cluster.shards import Shards
 from streamtemp.engine import archive
-from streamtemp.engine.config import DEFAULT_MODEL, Config, with_changes
+from streamtemp.engine.config import DEFAULT_MODEL, Config, refuse_unshardable, with_changes
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.queries import Id, Side, ends_of
@@ -43,6 +44,7 @@ class Engine(LinkQueries, VectorQueries):
     ['cy', 'bob']
 
     With `state`, it continues from that directory's last checkpoint, and commits only on `checkpoint`.
+    With `cluster`, the address of a Dask scheduler, it keeps the nodes on that cluster's workers until it is closed.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class Engine(LinkQueries, VectorQueries):
         cuts: Sequence[int] | None = None,
         state: str | os.PathLike[str] | None = None,
         read_only: bool = False,
+        cluster: str | None = None,
     ) -> None:
         name = model if isinstance(model, str) else f"{model.__module__}:{model.__qualname__}"
         given: dict[str, Any] = {
@@ -77,7 +80,14 @@ class Engine(LinkQueries, VectorQueries):
         self._writing = threading.RLock()
         self._refusal = "This engine is read-only." if read_only else ""
         self._directory = None if state is None else StateDirectory(Path(state), read_only)
+        self._shards: Shards | None = None
         try:
+            if cluster is not None:
+                refuse_unshardable(self._learner.models)
+                self._shards = Shards(
+                    cluster, config.bipartite, None if state is None else Path(state), read_only
+                )
+                self._learner = Learner(config, self._classes, self._shards)
             if self._directory:
                 archive.resume(self._learner, self._directory, given)
         except BaseException:
@@ -238,6 +248,10 @@ class Engine(LinkQueries, VectorQueries):
         with self._writing:
             return {name: model.costs() for name, model in self._learner.metered.items()}
 
+    def traffic(self) -> dict[str, int]:
+        """The `shards` on a cluster, and the bytes that have gone between them and the `client` or among `workers`."""
+        return self._shards.traffic() if self._shards else {"shards": 0, "client": 0, "workers": 0}
+
     def rejects(self) -> pa.Table:
         """Each unusable row, with its file, line and reason."""
         return self._table("rejects")
@@ -255,11 +269,15 @@ class Engine(LinkQueries, VectorQueries):
         """Let another writer in. Nothing is committed: what came after the last checkpoint is not kept."""
         with self._writing:
             self._refusal = "This engine is closed."
+            if self._shards:
+                self._shards.close()
             if self._directory:
                 self._directory.close()
 
     def __getstate__(self) -> dict[str, Any]:
         """Lets an engine be copied, as River does with estimators. A copy has no state directory."""
+        if self._shards:
+            raise StateError("An engine on a cluster cannot be copied. Make a checkpoint, and open that.")
         with self._writing:
             learner = self._learner
             state = learner.state() | {"journal": learner.journal.state()}
@@ -268,6 +286,7 @@ class Engine(LinkQueries, VectorQueries):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._classes, self._learner = saved["classes"], Learner(saved["config"], saved["classes"])
         self._writing, self._refusal, self._directory = threading.RLock(), "", None
+        self._shards = None
         archive.restore(self._learner, saved["state"])
 
     def __enter__(self) -> Self:

@@ -1,9 +1,11 @@
 """Removing a node from an engine, and from everything that it has stored."""
 
 from collections.abc import Mapping
+from contextlib import closing, nullcontext
 
 import pyarrow as pa
 
+from streamtemp.cluster.shards import Shards
 from streamtemp.engine import archive
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.reports import SCHEMAS, redacted
@@ -33,6 +35,8 @@ def forget_in_memory(learner: Learner, node: pa.Array, end: int) -> None:
     learner.inbox.skipped += learner.inbox.windower.remove(name, either or end == SRC, either or end == DST)
     if (rows := learner.network.nodes.find(node, end))[0] >= 0:
         learner.drop(rows)
+    if learner.shards:  # Their log names the node, and the checkpoint that they would recover from is to go.
+        learner.shards.settle(force=True)
     learner.journal.rejects[:] = [redacted(reject, name) for reject in learner.journal.rejects]
 
 
@@ -40,10 +44,16 @@ def forget_on_disk(
     live: Learner, classes: Mapping[str, type[Model]], directory: StateDirectory, node: pa.Array, end: int
 ) -> None:
     """Rewrite the last checkpoint without the node. Its position stays, so later events stay uncommitted."""
-    flushed, state = directory.ends_flushed, directory.load()
+    shards = live.shards and Shards(live.shards.address, live.config.bipartite, directory.folder)
+    with closing(shards) if shards else nullcontext():
+        _rewrite(live, Learner(live.config, classes, shards), directory, node, end)
+
+
+def _rewrite(live: Learner, saved: Learner, directory: StateDirectory, node: pa.Array, end: int) -> None:
+    flushed, state = directory.ends_flushed, archive.load(saved, directory)
     if state is None or directory.manifest is None:
         return
-    saved, position = Learner(live.config, classes), directory.manifest.position
+    position = directory.manifest.position
     archive.restore(saved, state)
     forget_in_memory(saved, node, end)
 

@@ -40,7 +40,7 @@ class Frame(NamedTuple):
 class History:
     def __init__(self, network: Network, model: Model) -> None:
         self._network, self._model = network, model
-        self._activity = network.nodes.table("activity", (), np.float64)
+        self._activity = network.nodes.central_table("activity", (), np.float64)
         self._frames: list[Frame] = []
         self._stride = 1
         # Only a node that has been counted since the last frame can enter the next. None stands for any node.

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from streamtemp.cluster.network import ShardedNetwork
+from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.costs import Metered
 from streamtemp.engine.history import History
@@ -28,12 +30,15 @@ _log = logging.getLogger(__name__)
 class Learner:
     """All of an engine's state. One thread changes it, and holds `lock` only while readers could notice."""
 
-    def __init__(self, config: Config, classes: Mapping[str, type[Model]]) -> None:
-        self.config = config
+    def __init__(
+        self, config: Config, classes: Mapping[str, type[Model]], shards: Shards | None = None
+    ) -> None:
+        self.config, self.shards = config, shards
         self.lock = threading.RLock()
         self.journal = Journal()
         self.inbox = Inbox(config.rule(), config.time_unit, config.bipartite, self.journal.rejects)
-        self.network = Network(config.bipartite, config.undirected, config.seed)
+        kind = config.bipartite, config.undirected, config.seed
+        self.network = ShardedNetwork(*kind, shards) if shards else Network(*kind)
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
         self.metered = {name: Metered(model) for name, model in self.models.items()}
@@ -43,6 +48,8 @@ class Learner:
         self.health: dict[str, float | None] = {"effective_rank": None, "moved": None}
         self.sealed = False  # A log that was cut into snapshots has been read to its end.
         self.settled: int | None = None  # At the end of a replay: the windows that were closed before it.
+        if shards:
+            shards.begin()
 
     def learn(self, window: Window) -> WindowReport:
         network, late = self.network, window.late
@@ -50,6 +57,7 @@ class Learner:
             src, dst = network.find(window)
             unknown = int(np.count_nonzero((src | dst) < 0))
             metrics = score_window(network, self.metered, src[late:], dst[late:])
+            network.nodes.reserve(2 * unknown)  # Copying the tables would keep queries waiting.
             with self.lock:
                 src, dst = network.admit(window, src, dst)
             snapshot = network.snapshot(window, src, dst)
@@ -71,6 +79,8 @@ class Learner:
                     snapshot.number, start, end, *counts, *figures, self.model.drifted(), metrics
                 )
                 self._record(report, window)
+        if self.shards:
+            self.shards.settle()
         return report
 
     def drop(self, rows: Array) -> None:

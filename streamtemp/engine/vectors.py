@@ -1,6 +1,6 @@
 """Questions about vectors: where a node is, where it has been, and who is near."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from streamtemp.errors import InputError, UnknownNodeError
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.rows import normalise
 from streamtemp.stream.columns import is_scalar
+
+_BATCH = 2**18
 
 
 class VectorQueries(Queries):
@@ -56,15 +58,28 @@ class VectorQueries(Queries):
     def vector_table(self, changed_since: int = 0, forecast: bool = False) -> pa.Table:
         """`node`, `vector` and, if bipartite, `side`: of the nodes that moved after the window of that number."""
         with self._learner.lock:
-            nodes, model = self._learner.network.nodes, self._learner.model
-            rows = nodes.known()
-            if changed_since > 0:
-                moves_all = forecast and model.forecasts and changed_since < self._learner.network.windows
-                rows = rows if moves_all else rows[model.changed(rows) > changed_since]
-            vectors = self._vectors(rows, forecast)
-            vector = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
-            sides = {"side": pa.array(list(ENDS)).take(nodes.sides.values[rows])} if nodes.bipartite else {}
-            return pa.table({"node": nodes.names(rows), **sides, "vector": vector})
+            return self._vector_table(self._moved(changed_since, forecast), forecast)
+
+    def vector_tables(self, changed_since: int = 0, forecast: bool = False) -> Iterator[pa.Table]:
+        """The same in batches, for vectors that may not fit in one process. Learning waits until the last."""
+        with self._learner.lock:
+            rows = self._moved(changed_since, forecast)
+            for start in range(0, max(len(rows), 1), _BATCH):
+                yield self._vector_table(rows[start : start + _BATCH], forecast)
+
+    def _moved(self, since: int, forecast: bool) -> Array:
+        network, model = self._learner.network, self._learner.model
+        rows = network.nodes.known()
+        if since <= 0 or (forecast and model.forecasts and since < network.windows):
+            return rows
+        moved: Array = rows[model.changed(rows) > since]
+        return moved
+
+    def _vector_table(self, rows: Array, forecast: bool) -> pa.Table:
+        nodes, vectors = self._learner.network.nodes, self._vectors(rows, forecast)
+        vector = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+        sides = {"side": pa.array(list(ENDS)).take(nodes.sides.values[rows])} if nodes.bipartite else {}
+        return pa.table({"node": nodes.names(rows), **sides, "vector": vector})
 
     def _located(self, values: Any, side: Side) -> Array:
         """The rows of nodes that must be known, on the one side that has them."""

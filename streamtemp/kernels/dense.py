@@ -1,5 +1,7 @@
 """Products of tall matrices, over fixed blocks so that threads do not change their bits."""
 
+import math
+
 import numpy as np
 
 from streamtemp.kernels.jit import Array
@@ -17,7 +19,7 @@ def gram(left: Array, right: Array) -> Array:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     """Zeros that start on a cache line, so that fetching a row takes no more lines than it fills."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
     raw = np.zeros(size + 128, np.uint8)
     start = -raw.ctypes.data % 128
     return raw[start : start + size].view(dtype).reshape(shape)

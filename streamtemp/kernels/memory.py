@@ -30,10 +30,7 @@ def group(nodes: int, places: Array, others: Array, weights: Array) -> tuple[Arr
 
 
 @inline
-def _sort(keys: Array, start: int, stop: int) -> None:
-    if stop - start > 48:
-        keys[start:stop].sort()
-        return
+def _insertion_sort(keys: Array, start: int, stop: int) -> None:
     for i in range(start + 1, stop):
         key, j = keys[i], i
         while j > start and keys[j - 1] > key:
@@ -57,14 +54,17 @@ def merge(
     for node in range(len(degrees)):
         old, new, before = indptr[node], starts[node], size
         old_end, new_end = indptr[node + 1], starts[node + 1]
-        _sort(keys, new, new_end)
+        if new_end - new > 48:
+            keys[new:new_end].sort()
+        else:
+            _insertion_sort(keys, new, new_end)
         while old < old_end or new < new_end:
             other, weight = keys[new] >> 32 if new < new_end else 2**31, 0.0
             if old < old_end and indices[old] <= other:
                 other, weight = indices[old], fade * weights[old]
                 old += 1
             while new < new_end and keys[new] >> 32 == other:
-                weight += np.uint32(keys[new]).view(np.float32)
+                weight += float(np.uint32(keys[new]).view(np.float32))
                 new += 1
             merged[size], sums[size] = other, weight
             size += sums[size] >= floor

@@ -65,23 +65,23 @@ def add(slots: Array, heads: Array, links: Array, count: int, src: Array, dst: A
 
 
 @kernel
-def refill(old: Array, slots: Array, gone: Array) -> None:
-    """Move every pair of `old` into the empty `slots`, but for those with a row marked in `gone`."""
+def refill(old: Array, slots: Array, gone_src: Array, gone: Array) -> None:
+    """Move every pair of `old` into the empty `slots`, but for those with a source or destination that is gone."""
     for place in range(len(old)):
         prefetch(slots, 2 * _home(slots, old[min(place + _AHEAD, len(old) - 1), 0]))
         key = old[place, 0]
-        if key != 0 and not (len(gone) and (gone[(key >> 32) - 1] or gone[key & 0xFFFFFFFF])):
+        if key != 0 and not (len(gone) and (gone_src[(key >> 32) - 1] or gone[key & 0xFFFFFFFF])):
             slot = _slot(slots, key)
             slots[slot, 0], slots[slot, 1] = key, old[place, 1]
 
 
 @kernel
-def rechain(heads: Array, old: Array, links: Array, gone: Array) -> int:
-    """Copy the chains, in their order, without the rows marked in `gone`. Returns the number of pairs."""
+def rechain(heads: Array, old: Array, links: Array, gone_src: Array, gone: Array) -> int:
+    """Copy the chains, in their order, without the rows that are gone. Returns the number of pairs."""
     count = 0
-    for source in range(len(gone)):
+    for source in range(len(gone_src)):
         entry, first = heads[source], count + 1
-        while entry != 0 and not gone[source]:
+        while entry != 0 and not gone_src[source]:
             if not gone[old[entry, 0]]:
                 count += 1
                 links[count, 0], links[count, 1] = old[entry, 0], count + 1

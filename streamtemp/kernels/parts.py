@@ -63,6 +63,10 @@ class Parts(Generic[Part]):
     def each(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         return [function(self._part, *(a._part if isinstance(a, Parts) else a for a in arguments))]
 
+    def ask(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """Like `each`, for a function that changes nothing, with plain arguments. Queries use only this."""
+        return [function(self._part, *arguments)]
+
     def make(self, function: Callable[..., Result], *arguments: Any) -> "Parts[Result]":
         """Like `each`, but the results stay where they were made."""
         return Parts(self.each(function, *arguments)[0])

@@ -32,5 +32,9 @@ def nearest(
                         square = dot(matrix, row, matrix, row)
                         scales[i] = np.float32(1) / np.sqrt(square) if square > 0 else np.float32(0)
                 score = dot(queries, query, matrix, row) * scales[i]
-                if score > scores[query, 0] and not holds(bans, offsets[query], offsets[query + 1], row):
+                if (
+                    score >= scores[query, 0]
+                    and (score > scores[query, 0] or row < rows[query, 0])
+                    and not holds(bans, offsets[query], offsets[query + 1], row)
+                ):
                     keep_best(scores[query], rows[query], score, row)

@@ -8,12 +8,15 @@ from streamtemp.kernels.jit import Array
 from streamtemp.kernels.pairs import NEVER
 from streamtemp.models.model import Apply, Model, StagedModel
 from streamtemp.stream.network import Network
+from streamtemp.stream.nodes import DST, NodeTable
 from streamtemp.stream.snapshot import Snapshot
 from streamtemp.stream.times import SECOND
 
 
 class EdgeBank(Model):
     """1 for a pair that has been seen before, 0 for any other (Poursafaei et al. 2022)."""
+
+    shardable = True
 
     def learn(self, snapshot: Snapshot, train: bool = True) -> None:
         """The engine's own set of seen pairs is all that this needs."""
@@ -28,12 +31,14 @@ class EdgeBank(Model):
 class Recency(Model):
     """A source's past destinations by last contact, then all others by when anyone last reached them."""
 
+    shardable = True
+
     def __init__(self, network: Network, settings: Any = None, name: str = "recency") -> None:
         super().__init__(network, settings, name)
         self._reached = self.table("reached", (), np.int64)  # From _LONG_AGO, so that 0 means never.
 
     def learn(self, snapshot: Snapshot, train: bool = True) -> None:
-        np.maximum.at(self._reached.values, snapshot.arcs.dst, snapshot.arcs.time - _LONG_AGO)
+        self._reached.raise_to(snapshot.arcs.dst, snapshot.arcs.time - _LONG_AGO)
 
     def score(self, src: Array, dst: Array) -> Array:
         contact = self.network.seen.last_contact(src, dst)
@@ -43,14 +48,13 @@ class Recency(Model):
         return scores
 
     def candidates(self, src: int, k: int) -> Array:
-        return np.concatenate(
-            [_past(self.network, src), _highest(self._reached.values, self.network.pool, k)]
-        )
+        return np.concatenate([_past(self.network, src), _highest(self._reached, k)])
 
 
 class Popularity(StagedModel):
     """How many events have reached a destination lately, each halving in weight every two windows."""
 
+    shardable = True
     HALF_LIFE = 2
 
     def __init__(self, network: Network, settings: Any = None, name: str = "popularity") -> None:
@@ -79,7 +83,7 @@ class Popularity(StagedModel):
     def candidates(self, src: int, k: int) -> Array:
         size = 1 << k.bit_length()  # Rounded up, so that few lists are kept.
         if size not in self._leaders:
-            self._leaders[size] = _highest(self._level.values, self.network.pool, size)
+            self._leaders[size] = _highest(self._level, size)
         return self._leaders[size]
 
     def drop(self, gone: Array) -> None:
@@ -105,5 +109,17 @@ def _past(network: Network, source: int) -> Array:
     return network.seen.destinations(np.array([source], np.int32))[1]
 
 
-def _highest(values: Array, pool: Array, k: int) -> Array:
-    return pool if k >= len(pool) else pool[np.argpartition(values[pool], -k)[-k:]]
+def _highest(table: NodeTable, k: int) -> Array:
+    """The k destinations with the highest values. Among equals the lower row wins, on any number of shards."""
+    rows, values = map(np.concatenate, zip(*table.parts.ask(_highest_here, k), strict=True))
+    best: Array = rows[np.lexsort((rows, -values))[:k]]
+    return best
+
+
+def _highest_here(table: NodeTable, k: int) -> tuple[Array, Array]:
+    pool = table.nodes.members(DST)
+    if k < len(pool):
+        values = table.values[pool]
+        least = np.partition(values, -k)[-k]
+        pool = np.concatenate([pool[values > least], np.sort(pool[values == least])[:k]])
+    return table.nodes.share.rows(pool), table.values[pool]

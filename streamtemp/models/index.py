@@ -46,6 +46,10 @@ class Index:
         """
         if len(sieve.pool) <= EXACT:
             return search(matrix, queries, k, sieve)
+        return self.by_sketch(matrix, versions, queries, k, sieve)
+
+    def by_sketch(self, matrix: Array, versions: Array, queries: Array, k: int, sieve: Sieve) -> Top:
+        """The same, however small the pool."""
         self._catch_up(matrix, versions, _SKETCHED * len(queries))
         index = (
             _planes(matrix.shape[1]),

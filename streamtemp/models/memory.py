@@ -152,4 +152,4 @@ def _histogram(weights: Array) -> Array:
 def _quantile(histograms: list[Array], rank: int) -> float:
     """The weight that has so many below it, rounded down to its step. Unlike medians, histograms add up."""
     step = np.searchsorted(np.cumsum(np.sum(histograms, axis=0)), rank, side="right")
-    return float(np.int32(max(step, 1) << _GRAIN).view(np.float32))
+    return float(np.int32(max(int(step), 1) << _GRAIN).view(np.float32))

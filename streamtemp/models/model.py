@@ -61,6 +61,11 @@ class Model(ABC):
         """Whether the forecast differs from the vectors."""
         return type(self).forecast is not Model.forecast
 
+    @property
+    def shardable(self) -> bool:
+        """Whether the model can run on a cluster, where its tables have `parts` but no `values`."""
+        return False
+
     def changed(self, nodes: Array) -> Array:
         """The last window in which each node's vector may have moved."""
         return np.full(len(nodes), self.network.windows)

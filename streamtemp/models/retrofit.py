@@ -73,9 +73,13 @@ class Retrofit(VectorModel):
     def __init__(self, network: Network, settings: Any = None, name: str = "retrofit") -> None:
         super().__init__(network, settings, name)
         self._base = self.settings.embedder()
-        self._memory = PairMemory(self.settings.half_life, network.parts(name, NeighbourLists))
+        self._memory = PairMemory(self.settings.half_life, network.memory(name, NeighbourLists))
         self._room = np.zeros((0, self.settings.dim), np.float32)  # Kept, because fresh pages are slow.
         self._degree = self.table("degree", (2,), np.float64)  # Decayed, and the memory's age at that time.
+
+    @property
+    def shardable(self) -> bool:
+        return bool(self._base.shardable)
 
     def embed(self, snapshot: Snapshot, train: bool) -> Apply:
         memory, refit = self._memory, self.settings.refit

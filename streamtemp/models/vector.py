@@ -1,12 +1,14 @@
 """What every model that keeps a vector for each node has in common."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.rows import cosines, normalise
+from streamtemp.models.finder import Finder
 from streamtemp.models.hadamard import fit_hadamard
 from streamtemp.models.index import Index
 from streamtemp.models.model import Apply, StagedModel
@@ -27,7 +29,7 @@ class VectorModel(StagedModel):
         super().__init__(network, settings, name)
         self.embedding = self.table("vectors", (self.settings.dim,))
         self._hadamard: Array | None = None  # Until the scorer has been fitted, the cosine stands in.
-        self._index, self._forecast_index = Index(), Index()
+        self._finder, self._forecast_index = Finder(self.embedding), Index()
 
     @abstractmethod
     def embed(self, snapshot: Snapshot, train: bool) -> Apply:
@@ -42,7 +44,7 @@ class VectorModel(StagedModel):
         def apply() -> None:
             write()
             self._hadamard = self._hadamard if weights is None else weights
-            self._index.expire()
+            self._finder.expire()
             self._forecast_index.expire()
 
         return apply
@@ -65,15 +67,14 @@ class VectorModel(StagedModel):
         return self.embedding.values
 
     def changed(self, nodes: Array) -> Array:
-        windows: Array = self.embedding.changed[nodes]
-        return windows
+        return self.embedding.last_changed(nodes)
 
     def score(self, src: Array, dst: Array) -> Array:
         if self._hadamard is not None:
             products: Array = (self.forecast(src) * self._hadamard * self.forecast(dst)).sum(1, np.float64)
             return products
         if not self.forecasts:
-            return cosines(self.embedding.values, src, dst)
+            return cosines(*self.embedding.view(src, dst))
         places = np.arange(2 * len(src), dtype=np.int32)
         return cosines(self.forecast(np.concatenate([src, dst])), places[: len(src)], places[len(src) :])
 
@@ -82,12 +83,13 @@ class VectorModel(StagedModel):
         return rows[rows >= 0]
 
     def nearest(self, queries: Array, k: int, sieve: Sieve) -> Top:
-        return self._index.search(self.embedding.values, self.embedding.changed, queries, k, sieve)
+        return self._finder.top(queries, k, sieve)
 
     def top(self, sources: Array, k: int, sieve: Sieve) -> Top:
         queries = self.forecast(sources)
         if self._hadamard is not None:
-            return search(self.all_forecasts(), queries * self._hadamard, k, sieve, cosine=False)
+            find = partial(search, self.all_forecasts()) if self.forecasts else self._finder.top
+            return find(queries * self._hadamard, k, sieve, cosine=False)
         normalise(queries)
         if not self.forecasts:
             return self.nearest(queries, k, sieve)
@@ -100,4 +102,5 @@ class VectorModel(StagedModel):
 
     def restore(self, state: State) -> None:
         self._hadamard = state["hadamard"]
-        self._index, self._forecast_index = Index(), Index()
+        self._finder.reset()
+        self._forecast_index = Index()

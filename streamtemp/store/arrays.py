@@ -1,5 +1,6 @@
 """A nested state as an Arrow file of arrays, and a JSON outline that holds everything else."""
 
+import mmap
 import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamtemp.errors import StateError
+from streamtemp.kernels.dense import aligned_zeros
 from streamtemp.kernels.parallel import over_blocks
 
 _BLOCK = 1 << 24
@@ -44,10 +46,19 @@ def join(outline: Any, arrays: dict[str, pa.Array]) -> Any:
     if "state" in outline:
         return {key: join(value, arrays) for key, value in outline["state"].items()}
     if "array" in outline:
-        return (
-            arrays[outline["array"]].to_numpy(zero_copy_only=False, writable=True).reshape(outline["shape"])
-        )
-    return pa.concat_arrays([arrays[outline["arrow"]]]) if "arrow" in outline else outline["value"]
+        return arrays[outline["array"]].to_numpy(zero_copy_only=False).reshape(outline["shape"])
+    return arrays[outline["arrow"]] if "arrow" in outline else outline["value"]
+
+
+def copied(state: Any) -> Any:
+    """A state whose arrays are its own, and can be written."""
+    if isinstance(state, dict):
+        return {key: copied(value) for key, value in state.items()}
+    if isinstance(state, np.ndarray):
+        copy = aligned_zeros(state.shape, state.dtype)
+        copy[...] = state
+        return copy
+    return pa.concat_arrays([state]) if isinstance(state, pa.Array) else state
 
 
 def write_arrays(file: BinaryIO, arrays: dict[str, pa.Array]) -> None:
@@ -69,6 +80,13 @@ def mapped(path: Path) -> pa.Buffer:
         return file.read_buffer()
 
 
-def checksums(content: pa.Buffer) -> list[int]:
+def checksums(path: Path) -> list[int]:
     """The CRC-32 of each 16 MB. Arrow itself would read a flipped bit without complaint."""
-    return over_blocks(lambda start, stop: zlib.crc32(content[start:stop]), len(content), _BLOCK)
+
+    def checksum(start: int, stop: int) -> int:
+        with mmap.mmap(file.fileno(), stop - start, access=mmap.ACCESS_READ, offset=start) as block:
+            return zlib.crc32(block)
+
+    with path.open("rb") as file:
+        size = file.seek(0, 2)
+        return over_blocks(checksum, size, _BLOCK) if size else []

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shutil
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,11 +13,12 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from streamtemp.errors import StateError
-from streamtemp.store import arrays, disk, outputs
+from streamtemp.store import disk, outputs
 from streamtemp.store.manifest import DamageError, Manifest, arrays_name, generations, manifest_name
+from streamtemp.store.pieces import RECOVERY, Piece
 
 _log = logging.getLogger(__name__)
-_OURS = re.compile(r"manifest-\d{8,}\.(json|part)|checkpoint-\d{8,}\.arrow|[a-z]+-\d{8,}\.arrows")
+_OURS = re.compile(r"manifest-\d{8,}\.(json|part)|checkpoint-\d{8,}[-\w]*\.arrow|[a-z]+-\d{8,}\.arrows")
 
 
 class StateDirectory:
@@ -30,6 +32,8 @@ class StateDirectory:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 self._lock.acquire()
+                for stale in folder.glob(f"{RECOVERY}*"):  # Left by a writer that was killed.
+                    shutil.rmtree(stale, ignore_errors=True)
             except Timeout:
                 raise StateError(f"Another writer is using {folder}. Stop it first.") from None
             except OSError as error:
@@ -37,20 +41,23 @@ class StateDirectory:
                     f"{folder} cannot be used as a state directory: {error.strerror}."
                 ) from error
 
-    def load(self) -> dict[str, Any] | None:
-        """The newest sound state, or None if nothing was ever committed."""
+    def load(self, assemble: Callable[[Manifest, Piece], dict[str, Any]]) -> dict[str, Any] | None:
+        """The newest sound state, or None if nothing was ever committed.
+
+        `assemble` makes it from the main file, which has been verified, and from any shards, which it verifies.
+        """
         listed, damage = generations(self.folder), []
         for generation in listed:
             try:
                 manifest = Manifest.read(self.folder / manifest_name(generation))
                 if manifest.flushed and not self._read_only:
                     continue
-                content = arrays.mapped(self.folder / arrays_name(generation))
-                if arrays.checksums(content) != manifest.checksums:
-                    raise DamageError(f"{arrays_name(generation)} does not match its checksum")
+                main = Piece(arrays_name(generation), manifest.checksums, manifest.outline)
+                main.verify(self.folder)
+                state = assemble(manifest, main)
             except (DamageError, FileNotFoundError) as error:
                 if generations(self.folder) != listed:  # The writer has moved on meanwhile.
-                    return self.load()
+                    return self.load(assemble)
                 damage.append(str(error))
                 continue
             if damage:
@@ -60,7 +67,6 @@ class StateDirectory:
                     *(self.folder, "; ".join(damage)),
                 )
             self.manifest, self.outputs, self._resumable = manifest, dict(manifest.outputs), [manifest]
-            state: dict[str, Any] = arrays.join(manifest.outline, arrays.read_arrays(content))
             return state
         if listed:
             raise StateError(
@@ -76,25 +82,37 @@ class StateDirectory:
         state: dict[str, Any],
         rows: Mapping[str, pa.Table],
         flushed: bool = False,
+        save_shards: Callable[[Path, str], list[Piece]] | None = None,
     ) -> None:
-        """Save a state, and add rows to the output tables. Either all of it is committed, or none."""
+        """Save a state, and add rows to the output tables. Either all of it is committed, or none.
+
+        `save_shards` has the rest of the state written to this folder, in files that begin with the given name.
+        """
         generation = max(generations(self.folder), default=0) + 1
-        columns: dict[str, pa.Array] = {}
-        outline = arrays.split(state, columns)
         data, part = self.folder / arrays_name(generation), self.folder / f"manifest-{generation:08}.part"
         try:
             grown = self.outputs | {
                 name: self._append(name, table, generation) for name, table in rows.items()
             }
-            disk.write(data, lambda file: arrays.write_arrays(file, columns))
-            checksums = arrays.checksums(arrays.mapped(data))
-            manifest = Manifest(generation, flushed, time.time(), config, position, grown, checksums, outline)
+            main = Piece.write(self.folder, data.name, state)
+            shards = save_shards(self.folder, data.stem) if save_shards else []
+            manifest = Manifest(
+                generation,
+                flushed,
+                time.time(),
+                config,
+                position,
+                grown,
+                main.checksums,
+                main.outline,
+                shards,
+            )
             disk.write(part, lambda file: file.write(manifest.encode()))
             disk.sync_folder(self.folder)
             disk.rename(part, self.folder / manifest_name(generation))
             disk.sync_folder(self.folder)
         except OSError as error:
-            for path in (self.folder / manifest_name(generation), part, data):
+            for path in (self.folder / manifest_name(generation), part, *self.folder.glob(f"{data.stem}*")):
                 with suppress(OSError):
                     disk.remove(path)
             raise StateError(
@@ -146,6 +164,7 @@ class StateDirectory:
         for manifest in (newest, *self._resumable):
             kept |= {manifest_name(manifest.generation), arrays_name(manifest.generation)}
             kept |= {output["file"] for output in manifest.outputs.values()}
+            kept |= {Piece(*shard).file for shard in manifest.shards}
         stale = [
             path for path in self.folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in kept
         ]

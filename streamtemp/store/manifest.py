@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ class Manifest:
     outputs: dict[str, dict[str, Any]]  # For each table: its file, with the committed length and checksum.
     checksums: list[int]
     outline: Any
+    shards: Sequence[Sequence[Any]] = ()  # If a cluster wrote it: the fields of each shard's `Piece`.
 
     def encode(self) -> bytes:
         content = {"format": FORMAT} | asdict(self)

@@ -5,9 +5,11 @@ import pyarrow as pa
 
 from streamtemp.kernels import ids as table
 from streamtemp.kernels.jit import Array
-from streamtemp.stream.state import table_size, with_room
+from streamtemp.kernels.parallel import over_blocks
+from streamtemp.stream.state import State, table_size, with_room
 
 _NO_ROWS = np.empty(0, np.int32)
+_BLOCK = 16_384
 
 
 class IdMap:
@@ -22,7 +24,18 @@ class IdMap:
 
     def find(self, ids: pa.Array, side: int) -> Array:
         """The row of each id, or -1."""
-        return table.find(self._slots, self._text, self._starts, *_bytes_of(ids), side, _NO_ROWS)[0]
+        offsets, data = _bytes_of(ids)
+
+        def look_up(i: int, j: int) -> Array:
+            return table.find(
+                self._slots, self._text, self._starts, offsets[i : j + 1], data, side, _NO_ROWS
+            )[0]
+
+        return (
+            look_up(0, len(ids))
+            if len(ids) <= _BLOCK
+            else np.concatenate(over_blocks(look_up, len(ids), _BLOCK))
+        )
 
     def add(self, ids: pa.Array, side: int, spare: Array) -> tuple[Array, int]:
         """Give absent ids rows from the front of `spare`. Returns each id's row, and how many were taken."""
@@ -55,6 +68,14 @@ class IdMap:
         kept = np.flatnonzero(self._lengths)
         text, self._text, self._text_size = self._text, np.zeros(0, np.uint8), 0
         self._keep(kept, text, self._starts[kept], self._lengths[kept])
+
+    def state(self, rows: Array) -> State:
+        return {"ids": self.names(rows)}
+
+    def restore(self, state: State, side: int) -> None:
+        """Take back the `ids` of some `rows`."""
+        if len(state["rows"]):
+            self.add(state["ids"], side, state["rows"])
 
     def _keep(self, rows: Array, data: Array, starts: Array, lengths: Array) -> None:
         offsets, text = table.gather(data, starts, lengths)

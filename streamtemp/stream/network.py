@@ -31,8 +31,8 @@ class Network:
         """The rows that can be recommended."""
         return self.nodes.members(DST)
 
-    def parts(self, model: str, kind: Callable[[Share], Part]) -> Parts[Part]:
-        """A model's object with a part in each shard, for what a table cannot hold."""
+    def memory(self, model: str, kind: Callable[[Share], Part]) -> Parts[Part]:
+        """A model's neighbour lists, which no table can hold, with a part in each shard."""
         return Parts(kind(Share()))
 
     def find(self, window: Window) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parts import Share
 from streamtemp.stream.ids import IdMap
 from streamtemp.stream.state import State, with_room
 from streamtemp.stream.tables import NodeTable
@@ -20,22 +21,26 @@ class Nodes:
     A node gets its row when its first window has been scored, and is known once that has been learned.
     """
 
-    def __init__(self, bipartite: bool) -> None:
-        self.bipartite = bipartite
+    def __init__(self, bipartite: bool, share: Share | None = None) -> None:
+        self.bipartite, self.share = bipartite, share or Share()
         self.window = 0  # The window being learned, or else the last one learned. The first is 1.
         self.size = 0  # Every row in use lies below this.
         self.count = 0
         self.capacity = 64
-        self._ids = IdMap()
+        self.ids = IdMap()
         self._free = np.empty(0, np.int32)
         self._tables: dict[str, NodeTable] = {}
         self._members = [np.empty(0, np.int32), np.empty(0, np.int32)]
         self._member_counts = [0, 0]
-        self.sides = self.table("side", (), np.int8)
-        self.last_active = self.table("last_active", (), np.int32)  # 0 for a row that is not known.
+        self.sides = self.central_table("side", (), np.int8)
+        self.last_active = self.central_table("last_active", (), np.int32)  # 0 for a row that is not known.
 
     def table(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> NodeTable:
         """Add a table whose rows have the given shape."""
+        return self.central_table(name, shape, dtype)
+
+    def central_table(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NodeTable:
+        """Add a table that stays in this process even if the others are in shards."""
         if name in self._tables:
             raise ValueError(f"There is already a node table called {name!r}.")
         self._tables[name] = NodeTable(self, shape, dtype)
@@ -55,13 +60,13 @@ class Nodes:
 
     def find(self, ids: pa.Array, end: int) -> Array:
         """The row of each id, or -1 if it is not known."""
-        rows = self._ids.find(ids, self.side(end))
+        rows = self.ids.find(ids, self.side(end))
         if self.count + len(self._free) < self.size:  # Some rows belong to the window being learned.
             rows[self.last_active.values[rows] == 0] = -1
         return rows
 
     def names(self, rows: Array) -> pa.Array:
-        return self._ids.names(rows)
+        return self.ids.names(rows)
 
     def admit(self, ids: pa.Array, rows: Array, end: int) -> Array:
         """Complete what `find` gave, with a row for each new id."""
@@ -71,9 +76,9 @@ class Nodes:
         reused = self._free[: len(absent)]
         fresh = np.arange(self.size, self.size + len(absent) - len(reused), dtype=np.int32)
         spare, rows = np.concatenate([reused, fresh]), rows.copy()
-        rows[absent], taken = self._ids.add(ids.take(absent), self.side(end), spare)
+        rows[absent], taken = self.ids.add(ids.take(absent), self.side(end), spare)
         self._free = self._free[taken:]
-        self._resize(self.size + max(taken - len(reused), 0))
+        self.resize(self.size + max(taken - len(reused), 0))
         self.sides.values[spare[:taken]] = self.side(end)
         return rows
 
@@ -93,11 +98,15 @@ class Nodes:
         return np.sort(rows[np.argsort(self.last_active.values[rows], kind="stable")[:count]])
 
     def drop(self, rows: Array) -> None:
+        """Forget some known nodes, and keep their rows for newcomers."""
+        self.clear(rows)
+        self._free = np.concatenate([self._free, rows.astype(np.int32)])
+
+    def clear(self, rows: Array) -> None:
         """Forget some known nodes, and clear their row in every table."""
-        self._ids.drop(rows)
+        self.ids.drop(rows)
         for table in self._tables.values():
             table.values[rows], table.changed[rows] = 0, 0
-        self._free = np.concatenate([self._free, rows.astype(np.int32)])
         self.count -= len(rows)
         for side in range(1 + self.bipartite):
             members = self.members(side)
@@ -110,9 +119,7 @@ class Nodes:
             "window": self.window,
             "size": self.size,
             "free": self._free,
-            "sides": {
-                str(side): {"rows": rows, "ids": self.names(rows)} for side, rows in enumerate(members)
-            },
+            "sides": {str(side): {"rows": rows} | self.ids.state(rows) for side, rows in enumerate(members)},
             "tables": {
                 name: {"values": table.values[: self.size], "changed": table.changed[: self.size]}
                 for name, table in self._tables.items()
@@ -130,12 +137,16 @@ class Nodes:
                 )
         for side, saved in enumerate(state["sides"].values()):
             self._members[side], self._member_counts[side] = saved["rows"], len(saved["rows"])
-            if len(saved["rows"]):
-                self._ids.add(saved["ids"], side, saved["rows"])
+            self.ids.restore(saved, side)
         self.count = sum(self._member_counts)
 
-    def _resize(self, size: int) -> None:
-        if size > self.capacity:
+    def reserve(self, extra: int) -> None:
+        """Make room ahead of `admit`. Readers may go on meanwhile, since they see one array or the other."""
+        if self.size + extra > self.capacity:
             for table in self._tables.values():
-                table.grow(size)
-        self.size, self.capacity = size, len(self.sides.values)
+                table.grow(self.size + extra)
+            self.capacity = len(self.sides.values)
+
+    def resize(self, size: int) -> None:
+        self.reserve(size - self.size)
+        self.size = size

@@ -34,7 +34,7 @@ class SeenPairs:
         """Make room ahead of `add`. Readers may go on meanwhile, since they see one table or the other."""
         self._links = with_room(self._links, self.count + extra + 1)
         if table_size(self.count + extra) > len(self._slots):
-            self._refill(table_size(self.count + extra), np.empty(0, bool))
+            self._refill(table_size(self.count + extra), *[np.empty(0, bool)] * 2)
 
     def add(self, src: Array, dst: Array, time: Array) -> None:
         self.reserve(len(src))
@@ -42,9 +42,11 @@ class SeenPairs:
 
     def drop(self, gone: Array) -> None:
         """Remove every pair with a row that is marked in `gone`."""
-        self._refill(len(self._slots), gone)
+        share = self._heads.nodes.share
+        gone_src = gone[share.rows(np.arange(share.size(len(gone))))]
+        self._refill(len(self._slots), gone_src, gone)
         links = np.zeros_like(self._links)
-        self.count = pairs.rechain(self._heads.values, self._links, links, gone)
+        self.count = pairs.rechain(self._heads.values, self._links, links, gone_src, gone)
         self._links = links
 
     def state(self) -> State:
@@ -53,7 +55,7 @@ class SeenPairs:
     def restore(self, state: State) -> None:
         self._slots, self._links, self.count = state["slots"], state["links"], len(state["links"]) - 1
 
-    def _refill(self, size: int, gone: Array) -> None:
+    def _refill(self, size: int, gone_src: Array, gone: Array) -> None:
         slots = np.zeros((size, 2), np.int64)
-        pairs.refill(self._slots, slots, gone)
+        pairs.refill(self._slots, slots, gone_src, gone)
         self._slots = slots

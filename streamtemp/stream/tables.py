@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from streamtemp.kernels.dense import aligned_zeros
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.parts import Parts
+from streamtemp.kernels.parts import Parts, Share
 from streamtemp.kernels.rows import gather, scatter
 from streamtemp.stream.state import with_room
 
@@ -20,6 +20,9 @@ class Owner(Protocol):
     capacity: int
     size: int
     window: int
+    share: Share
+
+    def members(self, end: int) -> Array: ...
 
 
 class NodeTable:
@@ -50,6 +53,18 @@ class NodeTable:
             out[:] = values[rows]
             out[rows < 0] = 0
         return out
+
+    def view(self, *columns: Array) -> tuple[Array, ...]:
+        """A matrix that holds some columns of rows, which must not be changed, and their places in it."""
+        return self.values, *columns
+
+    def last_changed(self, rows: Array) -> Array:
+        windows: Array = self.changed[rows]
+        return windows
+
+    def raise_to(self, rows: Array, values: Array) -> None:
+        """Give each row, which may occur many times, the greatest of its values and its own."""
+        np.maximum.at(self.values, rows, values)
 
     def write(self, rows: Array, values: Array) -> None:
         """Set some distinct rows."""

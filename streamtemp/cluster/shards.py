@@ -1,0 +1,218 @@
+"""The shards of one engine, which outlive their workers.
+
+Every call that changes them is logged, from the last time that they were saved. When a worker is lost, a new
+crew loads that save and performs the log again, in the middle of a refit if need be. The caller only waits.
+"""
+
+import logging
+import pickle
+import tempfile
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from streamtemp import scheduler
+from streamtemp.cluster.calls import Call, Kept
+from streamtemp.cluster.crew import Crew, LostError
+from streamtemp.cluster.shard import Shard
+from streamtemp.errors import ClusterError
+from streamtemp.kernels.jit import Array
+from streamtemp.kernels.parts import Result
+from streamtemp.store.pieces import RECOVERY, Piece
+
+_log = logging.getLogger(__name__)
+SHARD = Kept(0)
+WAIT = 60  # Seconds for which a cluster may have no worker.
+_GRACE = 5  # Seconds in which a lost worker is usually restarted.
+_ATTEMPTS = 4
+LOG_BYTES, _LOG_CALLS = 2**28, 20_000  # Past either, and past their own size, the shards are saved.
+
+
+class Shards:
+    def __init__(self, address: str, bipartite: bool, state: Path | None, read_only: bool = False) -> None:
+        self.address, self._bipartite = address, bipartite
+        self.window: Callable[[], int] = lambda: 0
+        self.keys = count(1)
+        self.released: deque[int] = deque()
+        self._changing = threading.RLock()  # Held for a call and its entry in the log, or for a recovery.
+        self._failure = ""
+        self._setup: list[Call] = []
+        self._saved: tuple[Path, list[Piece]] | None = None
+        self._client = scheduler.connect(address)
+        self._folder = tempfile.TemporaryDirectory(prefix=RECOVERY, dir=None if read_only else state)
+        self._journal, self._logged = tempfile.TemporaryFile(dir=self._folder.name), 0  # noqa: SIM115
+        try:
+            self._crew = self._hire(1, None)
+            if not read_only:
+                scheduler.share(self._client, state or Path(self._folder.name))
+        except BaseException:
+            self.close()
+            raise
+
+    def traffic(self) -> dict[str, int]:
+        """Since the last recovery."""
+        client, workers = self._surely(Crew.moved)
+        return {"shards": len(self._crew.shares), "client": client, "workers": workers}
+
+    def ask(self, call: Call) -> list[tuple[Array, Any]]:
+        """Perform a call that changes nothing. Gives each shard's entries of the columns, and its result."""
+        return self._surely(lambda crew: _perform(crew, call))
+
+    def change(self, call: Call) -> list[Any]:
+        with self._changing:
+            released = tuple(self.released.popleft() for _ in range(len(self.released)))
+            call = call._replace(window=self.window(), released=released)
+            try:
+                results = self.ask(call)
+                pickle.dump(call, self._journal, protocol=5)
+            except BaseException:
+                self._failure = self._failure or "A change failed half way. Open the last checkpoint again."
+                raise
+            self._logged += 1
+        return [result for _, result in results]
+
+    def begin(self) -> None:
+        """Say that the calls so far have made the tables, which every later crew needs before it loads."""
+        self._setup = list(self._calls())
+        self._start_log(None)
+
+    def load(self, folder: Path, pieces: list[Piece]) -> None:
+        try:
+            for step in (Shard.verify, Shard.load):
+                self.ask(Call(step, (SHARD, folder.absolute(), pieces)))
+        except FileNotFoundError:
+            if all((folder / piece.file).exists() for piece in pieces):
+                raise ClusterError(
+                    f"A worker cannot see {folder.absolute()}. All machines must share it, under the same path."
+                ) from None
+            raise
+        self.saved(folder, pieces)
+
+    def save(self, folder: Path, name: str) -> list[Piece]:
+        """Have each shard write its own file. A worker that is given up for lost may still write the name it got."""
+        call = Call(_save, (SHARD, folder.absolute(), name))
+        return [piece for _, piece in self.ask(call)]
+
+    def saved(self, folder: Path, pieces: list[Piece]) -> None:
+        """Say that these files hold the shards as they are now, and will stay until this is called again."""
+        with self._changing:
+            self._start_log((folder.absolute(), pieces))
+            for path in Path(self._folder.name).glob("*.arrow"):
+                if path.name not in {piece.file for piece in pieces}:
+                    path.unlink(missing_ok=True)
+
+    def settle(self, force: bool = False) -> None:
+        """Between windows: keep the log short, even if the caller never makes a checkpoint."""
+        size = sum(piece.size for piece in self._saved[1]) if self._saved else 0
+        if force or self._journal.tell() > max(LOG_BYTES, size) or self._logged > max(_LOG_CALLS, size >> 14):
+            folder = Path(self._folder.name)
+            self.saved(folder, self.save(folder, "checkpoint-00000000"))
+
+    def close(self) -> None:
+        with self._changing:
+            self._failure = "This engine is closed, and has let go of its shards."
+            self._client.close()
+            self._journal.close()
+            self._folder.cleanup()
+
+    def _start_log(self, saved: tuple[Path, list[Piece]] | None) -> None:
+        self._saved, self._logged = saved, 0
+        self._journal.seek(0)
+        self._journal.truncate()
+
+    def _calls(self) -> Iterator[Call]:
+        self._journal.seek(0)
+        return (pickle.load(self._journal) for _ in range(self._logged))
+
+    def _surely(self, work: Callable[[Crew], Result], attempt: int = 1) -> Result:
+        if self._failure:
+            raise ClusterError(self._failure)
+        crew = self._crew
+        try:
+            return work(crew)
+        except LostError as error:
+            cause = str(error)
+        self._recover(crew, cause, attempt)
+        return self._surely(work, attempt + 1)
+
+    def _recover(self, lost: Crew, cause: str, attempt: int) -> None:
+        with self._changing:
+            if self._crew is not lost or self._failure:  # Another thread has seen to it.
+                return
+            if attempt > _ATTEMPTS:
+                raise ClusterError(f"Workers keep failing, perhaps for want of memory. {cause}")
+            _log.warning("%s Rebuilding the shards.", cause)
+            lost.dismiss()
+            try:
+                self._crew = self._hire(len(lost.shares), self._rebuild)
+            finally:
+                self._journal.seek(0, 2)
+            _log.warning("Going on with %s of the workers.", len(self._crew.shares))
+
+    def _rebuild(self, crew: Crew) -> None:
+        for call in self._setup:
+            _perform(crew, call)
+        try:
+            if self._saved:
+                _perform(crew, Call(Shard.load, (SHARD, *self._saved)))
+        except FileNotFoundError:
+            raise ClusterError(
+                "A worker was lost, and the checkpoint is gone. Open the state again."
+            ) from None
+        for call in self._calls():
+            _perform(crew, call)
+
+    def _hire(self, usual: int, prepare: Callable[[Crew], None] | None) -> Crew:
+        cause = ""
+        for _ in range(_ATTEMPTS):
+            crew = None
+            try:
+                self._await_workers(usual, patient=prepare is not None)
+                crew = Crew(self._client, self._bipartite)
+                if prepare:
+                    prepare(crew)
+                return crew
+            except LostError as error:
+                cause = str(error)
+                if crew:
+                    crew.dismiss()
+        raise ClusterError(f"Workers keep failing, perhaps for want of memory. {cause}")
+
+    def _await_workers(self, usual: int, patient: bool) -> None:
+        began = time.monotonic()
+        time.sleep(0.2 * patient)  # The scheduler may not know of the loss yet.
+        while True:
+            try:
+                present = len(self._client.nthreads()) if self._client.status == "running" else None
+            except OSError:
+                present = None
+            waited = time.monotonic() - began
+            if present is None:
+                raise ClusterError(
+                    f"The Dask scheduler at {self.address} is gone. The last checkpoint is intact."
+                )
+            if present >= usual or (present and waited > _GRACE):
+                return
+            if waited > (WAIT if patient else scheduler.PATIENCE):
+                raise ClusterError(
+                    f"The cluster at {self.address} has no worker. Start some with `dask worker`."
+                )
+            time.sleep(0.1)
+
+
+def _perform(crew: Crew, call: Call) -> list[tuple[Array, Any]]:
+    parts = {share.shard: call.for_share(share) for share in crew.shares}
+    # Only a change carries the window and the released keys, which concern every shard.
+    calls = {
+        shard: own for shard, (own, picked) in parts.items() if len(picked) or not call.ends or call.window
+    }
+    return [(parts[shard][1], result) for shard, result in crew.perform(calls).items()]
+
+
+def _save(shard: Shard, folder: Path, name: str) -> Piece:
+    return shard.save(folder, f"{name}-{uuid.uuid4().hex[:8]}")

@@ -1,0 +1,170 @@
+"""Engines on real worker processes, each compared bit for bit with an engine in one process."""
+
+import copy
+import json
+import signal
+import socket
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from streamtemp import Engine, scheduler
+from streamtemp.cli import main
+from streamtemp.cluster import crew, shards
+from streamtemp.cluster.calls import Call
+from streamtemp.errors import ClusterError, SettingsError, StateError
+from streamtemp.models import index
+from streamtemp.store.tables import write_tables
+from tests.streams import outcome, planted
+
+SETTINGS = {"dim": 8, "base.iterations": 2, "refit": 0.6}
+SRC, DST, TIME, _ = planted(nodes=14_000, events=30_000, days=5)  # Nodes enough for three shards.
+WEIGHT = np.random.default_rng(0).lognormal(size=len(SRC))
+
+
+def learned(rows=slice(None), weighted=False, **options):
+    engine = Engine("1d", "retrofit", settings=SETTINGS | options.pop("settings", {}), **options)
+    engine.push(SRC[rows], DST[rows], TIME[rows], WEIGHT[rows] if weighted else None)
+    return engine
+
+
+def answers(engine):
+    user, items = engine.nodes("src")[-1], engine.nodes("dst")[::37]
+    return outcome(engine) | {
+        "unseen": engine.recommend_many([user, -5, *engine.nodes("src")[:3]], 7, exclude_seen=True),
+        "filtered": [engine.recommend(user, allow=items[:3]), engine.recommend(user, exclude=items)],
+        "basket": engine.recommend(basket=items[:3]),
+        "similar": engine.similar(items[-1], side="dst"),
+        "rank": engine.rank(user, [-5, *items], exclude_seen=True),
+        "reasons": engine.explain(user, items[:5]),
+        "moved": engine.vector_table(changed_since=3)["node"].to_pylist(),
+        "trajectories": engine.trajectories().to_pylist(),
+    }
+
+
+def kill_a_worker_during(monkeypatch, *moments):
+    """At each (function, window) in turn, the last shard's process is killed as it gets that call."""
+    perform, waiting = crew.Crew.perform, list(moments)
+
+    def fatal(self, calls):
+        call = calls.get(last := len(self.shares) - 1)
+        if waiting and call and (getattr(call.function, "__name__", ""), call.window) == waiting[0]:
+            waiting.pop(0)
+            calls = calls | {last: Call(signal.raise_signal, (signal.SIGKILL,))}
+        return perform(self, calls)
+
+    monkeypatch.setattr(crew.Crew, "perform", fatal)
+    return waiting
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stopped:
+        main([str(argument) for argument in arguments])
+    assert not stopped.value.code
+
+
+def test_a_state_goes_from_no_workers_to_three_to_two_and_back(workers, tmp_path):
+    for rows, count in ((slice(7000), 0), (slice(7000, 19_000), 3), (slice(19_000, 25_000), 2)):
+        with learned(rows, state=tmp_path, cluster=workers(count) if count else None) as engine:
+            engine.checkpoint()
+    assert len(list(tmp_path.glob("checkpoint-*-*.arrow"))) == 3 + 2 and not list(tmp_path.glob("recovery-*"))
+    with learned(slice(25_000, None), state=tmp_path) as engine:
+        assert answers(engine) == answers(learned())
+
+    max(tmp_path.glob("checkpoint-*-*.arrow")).write_bytes(b"damaged")
+    with Engine.open(tmp_path, read_only=True, cluster=workers(2)) as reader:
+        assert answers(reader) == answers(learned(slice(19_000)))
+
+
+def test_a_forgotten_node_is_in_no_file(workers, tmp_path):
+    src, dst = (np.char.mod("node-%05d", column[:13_000]) for column in (SRC, DST))
+    outcomes, node = [], str(src[11_000])
+    for state, cluster in ((tmp_path / "one", None), (tmp_path / "many", workers(2))):
+        with Engine("1d", "retrofit", settings=SETTINGS, state=state, cluster=cluster) as engine:
+            engine.push(src, dst, TIME[:13_000])
+            engine.checkpoint()
+            files = lambda: b"".join(path.read_bytes() for path in state.rglob("*.*"))  # noqa: B023, E731
+            assert node.encode() in files() and engine.forget(node) and node.encode() not in files()
+            outcomes.append(outcome(engine))
+        outcomes.append(outcome(Engine.open(state, read_only=True)))
+    assert outcomes == outcomes[:1] * 4
+
+
+def test_a_worker_killed_in_a_window_and_in_a_refit_changes_nothing(workers, monkeypatch, caplog):
+    monkeypatch.setattr(shards, "LOG_BYTES", 2**19)  # With no state directory, the shards still get saved.
+    waiting = kill_a_worker_during(monkeypatch, ("multiply", 2), ("raise_to", 3))
+    with learned(cluster=workers(2)) as engine:
+        assert not waiting and caplog.text.count("Rebuilding the shards") == 2
+        assert answers(engine) == answers(learned())
+
+
+def test_the_commands_outlive_a_worker_that_never_returns(
+    lone_worker, running, monkeypatch, tmp_path, capsys
+):
+    write_tables(log := tmp_path / "log.csv", iter([pa.table({"src": SRC, "dst": DST, "time": TIME})]))
+    address, results, perform = running.scheduler_address, [], crew.Crew.perform
+    monkeypatch.setattr(shards, "_GRACE", 0)
+
+    def fatal(self, calls):
+        if any(call.window == 3 for call in calls.values()):
+            lone_worker.kill()
+        return perform(self, calls)
+
+    monkeypatch.setattr(crew.Crew, "perform", fatal)
+    for name, cluster in (("one", []), ("many", ["--cluster", address])):
+        state, settings = (
+            ["--state", tmp_path / name, *cluster],
+            [f"--set={k}={v}" for k, v in SETTINGS.items()],
+        )
+        run("replay", log, "--window", "1d", "--model", "retrofit", "--json", *settings, *state)
+        status = json.loads((printed := capsys.readouterr()).out)
+        run("recommend", SRC[0], "--json", *state)
+        run("export", "vectors", "-o", tmp_path / f"{name}.parquet", *state)
+        results.append(
+            (status, capsys.readouterr().out, pyarrow.parquet.read_table(tmp_path / f"{name}.parquet"))
+        )
+    assert "Going on with 1 of the workers" in printed.err
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    ("count", "options"),
+    [
+        (1, {}),
+        (2, {"undirected": True, "max_nodes": 8000, "settings": {"scorer": "hadamard"}}),
+        (3, {"bipartite": True, "weighted": True}),
+    ],
+)
+def test_shards_change_no_bit_of_any_score_or_answer(count, options, workers, monkeypatch):
+    monkeypatch.setattr(index, "EXACT", 5000)
+    with learned(**options, cluster=workers(count)) as engine:
+        assert answers(engine) == answers(learned(**options))
+        assert engine.status()["dropped_nodes"] or "max_nodes" not in options
+        with pytest.raises(StateError, match="cannot be copied"):
+            copy.deepcopy(engine)
+    with pytest.raises(ClusterError, match="closed"):
+        engine.score(1, 2)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "named"),
+    [
+        ("blend", {}, "blend"),
+        ("retrofit", {"settings": {"base": "tsvd"}}, "retrofit with base=tsvd"),
+        ("retrofit", {"rivals": {"static": {}}}, "static"),
+    ],
+)
+def test_a_model_that_cannot_shard_says_so_before_it_connects(model, options, named):
+    with pytest.raises(SettingsError, match=f"The model {named} cannot be spread over a cluster"):
+        Engine("1d", model, **options, cluster="no address at all")
+
+
+def test_an_unreachable_scheduler_is_a_clear_error_that_leaves_the_state_free(monkeypatch, tmp_path):
+    monkeypatch.setattr(scheduler, "PATIENCE", 0.3)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(ClusterError, match="No Dask scheduler answers"):
+            Engine("1d", "retrofit", state=tmp_path, cluster=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+    Engine("1d", "retrofit", state=tmp_path).close()
