@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from pydantic import Field
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, triu
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
@@ -117,8 +117,8 @@ class CTGCN(Rival):
 def _frame(graph: csr_array, highest: int) -> Frame:
     rows = active(graph)
     among = graph[rows][:, rows].sorted_indices()
-    numbers = nx.core_number(nx.Graph(np.transpose(among.nonzero()).tolist()))
-    depth = np.array([min(numbers[node], highest) for node in range(len(rows))])
+    numbers = nx.core_number(nx.Graph(np.transpose(triu(among, 1).nonzero()).tolist()))
+    depth = np.array([min(numbers.get(node, 0), highest) for node in range(len(rows))])
     within = [diags_array(depth >= k, dtype=np.float32) for k in np.unique(depth)[::-1]]
     cores = [(kept @ among @ kept).tocsr() for kept in within]
     return Frame(

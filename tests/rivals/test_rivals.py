@@ -129,3 +129,9 @@ def test_cores_run_from_the_innermost_outward():
     tailed_triangle = csr_array(np.float32([[0, 1, 1, 1], [1, 0, 1, 0], [1, 1, 0, 0], [1, 0, 0, 0]]))
     assert [core.nnz for core in _frame(tailed_triangle, 9).cores] == [6, 8]
     assert [core.nnz for core in _frame(tailed_triangle, 1).cores] == [8]
+
+
+def test_a_self_loop_puts_no_node_in_a_core():
+    assert [
+        core.nnz for core in _frame(csr_array(np.float32([[1, 1, 0], [1, 0, 0], [0, 0, 1]])), 9).cores
+    ] == [3, 4]
