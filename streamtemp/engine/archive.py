@@ -9,6 +9,7 @@ import pyarrow as pa
 from streamtemp.cluster.division import central, united
 from streamtemp.engine.config import refuse_differences
 from streamtemp.engine.learner import Learner
+from streamtemp.engine.migrations import migrate
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.store.arrays import copied
 from streamtemp.store.directory import StateDirectory
@@ -58,7 +59,9 @@ def load(learner: Learner, directory: StateDirectory) -> State | None:
         for piece in pieces:
             piece.verify(folder)
         state: State = main.view(folder)
-        return united(state, [piece.view(folder) for piece in pieces]) if pieces else copied(state)
+        state = united(state, [piece.view(folder) for piece in pieces]) if pieces else copied(state)
+        migrate(state, manifest.format, learner.config.seed)
+        return state
 
     return directory.load(assemble)
 

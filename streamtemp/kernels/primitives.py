@@ -106,17 +106,3 @@ def keep_best(scores: Array, rows: Array, score: Any, row: Any) -> None:
         scores[place], rows[place] = scores[child], rows[child]
         place = child
     scores[place], rows[place] = score, row
-
-
-@inline
-def fading(age: Any) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """What is left after `age` windows at half-lives of 1/4, 2, 16 and 256, kept clear of slow subnormals."""
-    slowest = np.exp2(-np.float64(age) / 256)
-    slow = max(slowest, 0.1) ** 16
-    fast = max(slow, 0.01) ** 8
-    return (
-        np.float32(max(fast, 0.01) ** 8),
-        np.float32(fast),
-        np.float32(slow),
-        np.float32(max(slowest, 1e-16)),
-    )

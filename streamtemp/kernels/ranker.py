@@ -1,100 +1,150 @@
-"""A small network that scores pairs, the choice of its training examples, and its loss."""
+"""A small network that scores pairs, and its training.
+
+Its weights are one matrix: a row for each feature, then the hidden units' biases, then their output weights.
+Unit 0 is not rectified, which makes it a linear term.
+"""
 
 import numpy as np
 
-from streamtemp.kernels.jit import Array, kernel
-from streamtemp.kernels.primitives import uniform
+from streamtemp.kernels.jit import Array, inline, kernel
+from streamtemp.kernels.lanes import LANES, Lanes, load, store, total
+from streamtemp.kernels.primitives import below, prefetch
 
-GROUP = 64  # The pairs kept of one source, of which at most a quarter are links.
-LABEL, OFFSET, UNSEEN = range(3)  # What is marked of each.
+GROUP = 64  # The pairs kept of one source.
+BATCH = 16  # The groups in a step.
+LABEL, OFFSET, UNSEEN = range(3)  # What is marked of each pair in a group.
+GRAIN = 1 / 1024  # Remembered features are whole multiples of this.
+_RATE, _DECAY = 0.003, np.float32(0.001)
+_AVERAGING = 0.015  # The share of each step in the running mean.
+_FLOORS = np.array([[-np.inf] + [0] * (LANES - 1)], np.float32)
+
+
+@inline
+def _hidden(features: Array, i: int, j: int, weights: Array, floors: Lanes) -> tuple[Lanes, Lanes]:
+    """The hidden layers of two pairs, which together keep the processor busy."""
+    left = right = load(weights, len(weights) - 2)
+    for column in range(features.shape[1]):
+        row = load(weights, column)
+        left, right = left + row * features[i, column], right + row * features[j, column]
+    return left * (left > floors), right * (right > floors)
 
 
 @kernel
-def forward(features: Array, first: Array, bias: Array, second: Array, linear: Array) -> Array:
-    """x·linear + relu(x·first + bias)·second. Unlike BLAS, it gives a row the same bits in any batch."""
-    scores, hidden = np.empty(len(features)), np.empty(len(bias), np.float32)
-    for i in range(len(features)):
-        for unit in range(len(hidden)):
-            hidden[unit] = bias[unit]
-        total = np.float32(0)
-        for column in range(len(linear)):
-            value = features[i, column]
-            total += value * linear[column]
-            if value != 0:
-                for unit in range(len(hidden)):
-                    hidden[unit] += value * first[column, unit]
-        for unit in range(len(hidden)):
-            total += max(hidden[unit], np.float32(0)) * second[unit]
-        scores[i] = total
+def aligned(rows: int) -> Array:
+    """A matrix of zeros, `LANES` wide, that starts on a cache line."""
+    room = np.zeros((rows + 1) * LANES, np.float32)
+    skip = -np.int64(room.ctypes.data) % 64 // 4
+    return room[skip : skip + rows * LANES].reshape(rows, LANES)
+
+
+@kernel
+def forward(features: Array, weights: Array) -> Array:
+    """Unlike BLAS, this gives a row the same bits in any batch."""
+    scores, second = np.empty(len(features)), load(weights, len(weights) - 1)
+    for i in range(0, len(features), 2):
+        j = min(i + 1, len(features) - 1)
+        left, right = _hidden(features, i, j, weights, load(_FLOORS, 0))
+        scores[i], scores[j] = total(left * second), total(right * second)
     return scores
 
 
 @kernel
-def choose_examples(
-    starts: Array, scores: Array, linked: Array, unseen: Array, stands_for: Array, key: int
-) -> tuple[Array, Array]:
-    """Cut each source's pairs down to a group: its links, and a sample of the rest that favours the hard ones.
-
-    Returns the places of the pairs kept and their marks. An offset is the logarithm of how many pairs one
-    stands for, so that the group's softmax estimates that over every node.
-    """
-    places = np.zeros((len(starts) - 1, GROUP), np.int64)
-    marks, weights = np.zeros((len(starts) - 1, GROUP, 3), np.float32), np.empty(len(scores))
-    marks[:, :, OFFSET] = -60
-    for i in range(len(starts) - 1):
-        peaks, totals, links = np.full(2, -np.inf), np.full(2, 1e-30), 0
-        for pair in range(starts[i], starts[i + 1]):
-            peaks[int(unseen[pair])] = max(peaks[int(unseen[pair])], scores[pair])
-            links += linked[pair]
-        for pair in range(starts[i], starts[i + 1]):
-            kind = int(unseen[pair])
-            weights[pair] = (
-                0 if linked[pair] else np.sqrt(np.exp(scores[pair] - peaks[kind]) * stands_for[pair])
-            )
-            totals[kind] += weights[pair]
-        kept_links, kinds = min(links, GROUP // 4), max(int(totals[0] > 1e-30) + int(totals[1] > 1e-30), 1)
-        size, turn, link_turn = 0, uniform(key, 2 * i), uniform(key, 2 * i + 1)
-        for pair in range(starts[i], starts[i + 1]):  # Systematic sampling.
-            if linked[pair]:
-                chance = kept_links / links
-                link_turn, taken = (link_turn + chance) % 1, link_turn + chance >= 1
-            else:
-                chance = min((GROUP - kept_links) / kinds * weights[pair] / totals[int(unseen[pair])], 1.0)
-                turn, taken = (turn + chance) % 1, turn + chance >= 1
-            if taken and size < GROUP:
-                places[i, size], marks[i, size, LABEL], marks[i, size, UNSEEN] = (
-                    pair,
-                    linked[pair],
-                    unseen[pair],
-                )
-                marks[i, size, OFFSET] = np.log((1.0 if linked[pair] else stands_for[pair]) / chance)
-                size += 1
-    return places, marks
-
-
-@kernel
-def loss_gradient(scores: Array, marks: Array) -> Array:
-    """Of the softmax loss, once over all of a group's pairs and once over the unseen ones.
+def loss_gradient(scores: Array, marks: Array, slopes: Array) -> None:
+    """Of one group's softmax loss, once over all of its pairs and once over the unseen ones.
 
     A slight pull on the first softmax's normaliser makes a score a log-probability, comparable between sources.
     """
-    gradient, shares = np.zeros(scores.shape, np.float32), np.empty(GROUP, np.float32)
-    for i in range(len(scores)):
-        peak = np.float32(-np.inf)
-        for pair in range(GROUP):
-            peak = max(peak, scores[i, pair] + marks[i, pair, OFFSET])
-        for pair in range(GROUP):
-            shares[pair] = np.exp(max(scores[i, pair] + marks[i, pair, OFFSET] - peak, np.float32(-50)))
-        for task in range(2):
-            total, links = 0.0, 0.0
-            for pair in range(GROUP):
-                counted = marks[i, pair, UNSEEN] if task else 1.0
-                total, links = total + counted * shares[pair], links + counted * marks[i, pair, LABEL]
-            if links:
-                pull = 1.0 if task else 1 + 0.05 * min(max(peak + np.log(total), -5.0), 5.0)
-                for pair in range(GROUP):
-                    counted = marks[i, pair, UNSEEN] if task else 1.0
-                    gradient[i, pair] += counted * (
-                        pull * shares[pair] / total - marks[i, pair, LABEL] / links
-                    )
-    return gradient
+    peak = np.float32(-np.inf)
+    for pair in range(len(scores)):
+        peak = max(peak, scores[pair] + marks[OFFSET, pair])
+    for pair in range(len(scores)):
+        slopes[pair] = np.exp(max(scores[pair] + marks[OFFSET, pair] - peak, np.float32(-40)))
+    whole = links = unseen = unseen_links = np.float32(0)
+    for pair in range(len(scores)):
+        whole, unseen = whole + slopes[pair], unseen + slopes[pair] * marks[UNSEEN, pair]
+        links, unseen_links = (
+            links + marks[LABEL, pair],
+            unseen_links + marks[LABEL, pair] * marks[UNSEEN, pair],
+        )
+    pull = np.float32((1 + 0.05 * min(max(peak + np.log(whole), -5), 5)) / whole)
+    unseen_pull = np.float32(1 / unseen if unseen_links else 0)
+    share, unseen_share = np.float32(1 / max(links, 1)), np.float32(1 / max(unseen_links, 1))
+    for pair in range(len(scores)):
+        slopes[pair] = slopes[pair] * (pull + unseen_pull * marks[UNSEEN, pair]) - marks[LABEL, pair] * (
+            share + unseen_share * marks[UNSEEN, pair]
+        )
+
+
+@kernel
+def add_gradient(
+    features: Array, marks: Array, weights: Array, gradient: Array, hidden: Array, work: Array
+) -> None:
+    """Add the gradient of one group's loss. `hidden` and `work` are scratch."""
+    width, scores, slopes = features.shape[1], work[0], work[1]
+    second, of_bias, of_second = load(weights, width + 1), load(gradient, width), load(gradient, width + 1)
+    for i in range(0, len(features), 2):
+        left, right = _hidden(features, i, i + 1, weights, load(_FLOORS, 0))
+        store(hidden, i, left)
+        store(hidden, i + 1, right)
+        scores[i], scores[i + 1] = total(left * second), total(right * second)
+    loss_gradient(scores, marks, slopes)
+    for i in range(len(features)):
+        units = load(hidden, i)
+        error = (units > load(_FLOORS, 0)) * second * slopes[i]
+        store(hidden, i, error)
+        of_bias, of_second = of_bias + error, of_second + units * slopes[i]
+    store(gradient, width, of_bias)
+    store(gradient, width + 1, of_second)
+    for column in range(0, width, 2):
+        left, right = load(gradient, column), load(gradient, column + 1)
+        for i in range(len(features)):
+            error = load(hidden, i)
+            left, right = left + error * features[i, column], right + error * features[i, column + 1]
+        store(gradient, column, left)
+        store(gradient, column + 1, right)
+
+
+@kernel
+def descend(
+    layers: Array,
+    scaling: Array,
+    buffer: tuple[Array, Array],
+    first: int,
+    last: int,
+    key: int,
+) -> None:
+    """Take steps `first` to `last` of Adam, each on a batch of groups drawn from the buffer.
+
+    `layers` are the weights, their two moments and their running mean. Features are standardised by `scaling`.
+    """
+    remembered, marks = buffer
+    group, width = remembered.shape[1:]
+    weights, gradient, hidden = aligned(width + 2), aligned(width + 2), aligned(group)
+    features, work = np.empty((group, width), np.float32), np.empty((2, group), np.float32)
+    gain, shift = np.empty(group * width, np.float32), np.empty(group * width, np.float32)
+    for i in range(group):
+        for column in range(width):
+            gain[i * width + column] = GRAIN / scaling[1, column]
+            shift[i * width + column] = scaling[0, column] / scaling[1, column]
+    weights[:] = layers[0]
+    stored, plain = remembered.reshape(len(marks), -1), features.reshape(-1)
+    values, slopes, moments = weights.reshape(-1), gradient.reshape(-1), layers.reshape(4, -1)
+    for step in range(first + 1, last + 1):
+        for turn in range(step * BATCH, (step + 1) * BATCH):
+            chosen, following = below(key, turn, len(marks)), below(key, turn + 1, len(marks))
+            for place in range(0, len(plain), 32):
+                prefetch(stored, following * len(plain) + place)
+            for place in range(len(plain)):
+                plain[place] = stored[chosen, place] * gain[place] - shift[place]
+            add_gradient(features, marks[chosen], weights, gradient, hidden, work)
+        size = np.float32(_RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step))
+        news = np.float32(max(4 / (step + 3), _AVERAGING))
+        for i in range(len(values)):
+            slope = slopes[i] * np.float32(1 / BATCH) + _DECAY * values[i]
+            mean = moments[1, i] + np.float32(0.1) * (slope - moments[1, i])
+            square = moments[2, i] + np.float32(0.01) * (slope * slope + np.float32(1e-12) - moments[2, i])
+            # Noise of no consequence keeps an idle weight clear of slow subnormal numbers.
+            value = values[i] - size * mean / np.sqrt(square) + np.float32(1e-12)
+            values[i], slopes[i], moments[1, i], moments[2, i] = value, 0, mean, square
+            moments[3, i] += news * (value - moments[3, i])
+    layers[0] = weights

@@ -11,7 +11,7 @@ from typing import Any
 
 from streamtemp.errors import StateError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class DamageError(StateError):
@@ -29,9 +29,10 @@ class Manifest:
     checksums: list[int]
     outline: Any
     shards: Sequence[Sequence[Any]] = ()  # If a cluster wrote it: the fields of each shard's `Piece`.
+    format: int = FORMAT
 
     def encode(self) -> bytes:
-        content = {"format": FORMAT} | asdict(self)
+        content = asdict(self)
         return json.dumps({"checksum": _checksum(content), "content": content}).encode()
 
     @staticmethod
@@ -43,7 +44,7 @@ class Manifest:
             sound = False
         if not sound:
             raise DamageError(f"{path.name} does not match its checksum")
-        if (version := content.pop("format")) != FORMAT:
+        if (version := content["format"]) > FORMAT:
             raise StateError(f"{path.parent} has format {version}, which needs a newer streamtemp than this.")
         return Manifest(**content)
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from streamtemp import Engine
-from streamtemp.kernels.contacts import LONGEST
+from streamtemp.kernels.contacts import AGE, BACK, EVER, HABIT, LATELY, LONGEST
 from streamtemp.kernels.features import PAIR, WALK
-from streamtemp.kernels.ranker import GROUP, LABEL, UNSEEN, loss_gradient
 from streamtemp.models.blend.drift import DriftWatch
 from streamtemp.models.registry import MODELS, model_class
 from streamtemp.models.vector import VectorModel
@@ -38,21 +37,50 @@ def test_it_learns_from_the_stream_whether_pairs_repeat():
     assert preferences[0] > 0.9 and preferences[1] < 0.1
 
 
-def test_counts_and_walks_agree_with_dense_numpy():
+def test_counts_ages_and_walks_agree_with_dense_numpy():
     src, dst, time, _ = planted(nodes=25, events=300, days=5)
     view = inside(learned(src, dst, time, "blend"))
-    ages, counts = (time[-1] // DAY + 1) - time / DAY, np.zeros((4, 25, 25))
-    for speed, half_life in enumerate([0.25, 2, 16, 256]):
+    ages, counts = (time[-1] // DAY + 1) - time / DAY, np.zeros((2, 25, 25))
+    for speed, half_life in enumerate([16, 256]):
         np.add.at(counts[speed], (src, dst), 0.5 ** (ages / half_life))
+    last, habits = np.full((25, 25), np.inf), np.zeros(25)
+    np.minimum.at(last, (src, dst), ages * DAY)
+    for moment in np.unique(time[src == 3]):
+        habits = habits * 2 ** (-1 / 3) + np.bincount(dst[(src == 3) & (time == moment)], minlength=25)
     both = counts + counts.transpose(0, 2, 1)
-    steps = np.sqrt(both[2] + 0.02 * both[3])
+    steps = np.sqrt(both[0] + 0.02 * both[1])
     steps /= steps.sum(axis=1, keepdims=True)
-    pairs = view.blend._surveyor.pairs(view.rows([3]), (np.array([0, 25]), view.rows(range(25))))
-    features = np.expm1(pairs.features)
-    np.testing.assert_allclose(
-        features[:, PAIR : PAIR + 8] / 4, np.vstack([counts[:, 3], counts[:, :, 3]]).T, atol=1e-4
+    expected = {
+        PAIR + LATELY: 4 * counts[0, 3],
+        PAIR + EVER: 4 * counts[1, 3],
+        PAIR + HABIT: 4 * habits * 2 ** (-1 / 3),
+        PAIR + AGE: 1e8 / (1 + last[3]),
+        PAIR + BACK + LATELY: 4 * counts[0, :, 3],
+        PAIR + BACK + AGE: 1e8 / (1 + last[:, 3]),
+        WALK: 500 * (steps @ steps)[3],
+    }
+    features = view.blend._surveyor.pairs(view.rows([3]), (np.array([0, 25]), view.rows(range(25)))).features
+    for column, values in expected.items():
+        np.testing.assert_allclose(features[:, column], np.log2(1 + values), atol=0.01)
+
+
+def test_tiny_windows_do_not_shorten_its_memory():
+    src, dst, time, _ = planted(nodes=100, events=1200, days=5)
+    view = inside(
+        learned(np.append(500, src), np.append(501, dst), np.append(0, time), "blend", window="2events")
     )
-    np.testing.assert_allclose(features[:, WALK] / 500, (steps @ steps)[3], atol=1e-3)
+    _, _, counts = view.blend._contacts.of(view.rows([500]))
+    assert counts[0, LATELY] > 1e3 * 0.5 ** (600 / 16) and counts[0, EVER] > 3 * 0.5 ** (600 / 256)
+
+
+def test_it_learns_what_newcomers_like():
+    days = np.arange(40).repeat(60)
+    regular = np.tile(np.arange(60) < 45, 40)
+    users = np.where(regular, np.arange(len(days)) % 60, 100 + np.arange(len(days)))
+    items = np.where(regular, users % 2, 2 + np.arange(len(days)) % 3)
+    engine = learned(users, items, days * DAY, "blend", bipartite=True)
+    scores = engine.score([99] * 5, range(5))
+    assert scores[2:].min() > scores[:2].max()
 
 
 def test_a_hub_keeps_only_its_strongest_contacts_yet_all_count_as_seen():
@@ -62,16 +90,6 @@ def test_a_hub_keeps_only_its_strongest_contacts_yet_all_count_as_seen():
     _, contacts, _ = view.blend._contacts.of(view.rows([0]))
     assert len(contacts) == LONGEST and contacts[0] == view.rows([1500])[0]
     assert engine.recommend(0, exclude_seen=True) == []
-
-
-def test_the_loss_gradient_is_that_of_two_softmaxes():
-    random = np.random.default_rng(0)
-    scores, marks = random.normal(size=GROUP).astype(np.float32), np.zeros((GROUP, 3), np.float32)
-    scores -= np.log(np.exp(scores).sum())
-    marks[[0, 40], LABEL], marks[32:, UNSEEN] = 1, 1
-    unseen = np.exp(scores) * marks[:, UNSEEN]
-    expected = np.exp(scores) - marks[:, LABEL] / 2 + unseen / unseen.sum() - np.eye(GROUP)[40]
-    np.testing.assert_allclose(loss_gradient(scores[None], marks[None])[0], expected, atol=1e-5)
 
 
 def test_a_drift_is_reported_when_habits_break_and_not_before():

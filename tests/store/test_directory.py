@@ -4,7 +4,6 @@ import errno
 import json
 import shutil
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -174,16 +173,6 @@ def test_a_newer_format_is_refused(state):
     file.write_text(json.dumps({"checksum": zlib.crc32(json.dumps(content).encode()), "content": content}))
     with pytest.raises(StateError, match="format 2"):
         Engine.open(state)
-
-
-@pytest.mark.parametrize("model", ["blend", "retrofit"])
-def test_a_state_of_format_1_opens_whole(tmp_path, model):
-    folder = shutil.copytree(Path(__file__).with_name("format-1") / model, tmp_path / "state")
-    expected = json.loads((folder / "expected.json").read_text())
-    with Engine.open(folder) as engine:
-        assert engine.position == expected["position"] and engine.status()["events"] == expected["events"]
-        assert dict(engine.recommend("n1")) == pytest.approx(dict(expected["recommended"]), abs=1e-4)
-        assert [report.window for report in engine.flush()] == [expected["windows"] + 1]
 
 
 def test_checkpoints_are_spaced_by_what_they_cost():

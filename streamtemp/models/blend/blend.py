@@ -5,7 +5,8 @@ popular nodes nearest to its taste. Each pair is described by decayed counts, wa
 the two nodes' activity. A small ranker scores it, and learns from every window after predicting it.
 """
 
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from streamtemp.kernels.keys import key_for
 from streamtemp.kernels.parallel import over_blocks
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.blend.drift import DriftWatch
-from streamtemp.models.blend.examples import draw_examples
+from streamtemp.models.blend.examples import Examples, draw_examples
 from streamtemp.models.blend.pairs import QUOTA, Surveyor
 from streamtemp.models.blend.ranker import Ranker
 from streamtemp.models.model import Apply, Model, StagedModel
@@ -68,24 +69,24 @@ class Blend(StagedModel):
         self._contacts = Contacts(self)
         self._ranker = Ranker(key_for(network.seed, "ranker"))
         self._watch, self._drifted = DriftWatch(), False
-        self._span = 1.0  # The usual length of a window.
         self._cached: Surveyor | None = None
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
-        key, served, drifted = self.key(snapshot, "examples") >> 1, self._ranker.served, False
-        if train and (
-            examples := draw_examples(snapshot, self.network.pool, self._surveyor, self._ranker, key)
-        ):
-            served = self._ranker.train(examples.features, examples.marks, self.key(snapshot, "replay"))
-            drifted = self._watch.update(examples.hits)
-        changes = [self._contacts.prepare(snapshot)]
-        changes += [self._embedding.prepare(snapshot, train)] if self._embedding else []
+        key = self.key(snapshot, "examples") >> 2
+        examples = (
+            draw_examples(snapshot, self.network.pool, self._surveyor, self._ranker, key) if train else None
+        )
+        jobs = [partial(self._study, examples, snapshot), partial(self._contacts.prepare, snapshot)]
+        if self._embedding:
+            jobs.insert(0, partial(self._embedding.prepare, snapshot, train))
+        # The ranker trains on one thread, so in a large window the other jobs go on beside it.
+        block = 1 if len(snapshot.src) > 1000 else len(jobs)
+        changes = over_blocks(lambda i, j: [job() for job in jobs[i:j]], len(jobs), block)
 
         def apply() -> None:
-            for change in changes:
+            for change in chain(*changes):
                 change()
-            self._span += (snapshot.end - snapshot.start - self._span) / min(snapshot.number, 64)
-            self._ranker.served, self._drifted, self._cached = served, drifted, None
+            self._cached = None
 
         return apply
 
@@ -93,8 +94,10 @@ class Blend(StagedModel):
         order, scores, surveyor = np.argsort(src, kind="stable"), np.empty(len(src)), self._surveyor
 
         def score_block(i: int, j: int) -> None:
-            sources, starts = np.unique(src[order[i:j]], return_index=True)
-            pairs = surveyor.pairs(sources, (np.append(starts, j - i), dst[order[i:j]]))
+            owners, first = src[order[i:j]], np.ones(j - i + 1, bool)
+            np.not_equal(owners[1:], owners[:-1], out=first[1:-1])
+            starts = np.flatnonzero(first)
+            pairs = surveyor.pairs(owners[starts[:-1]], (starts, dst[order[i:j]]))
             scores[order[i:j]] = self._ranker.score(pairs.features)
 
         over_blocks(score_block, len(src), _PAIRS)
@@ -153,6 +156,9 @@ class Blend(StagedModel):
     def all_vectors(self) -> Array:
         return self._embedding.all_vectors() if self._embedding else super().all_vectors()
 
+    def nearest(self, queries: Array, k: int, sieve: Sieve) -> Top:
+        return (self._embedding or super()).nearest(queries, k, sieve)
+
     def changed(self, nodes: Array) -> Array:
         return self._embedding.changed(nodes) if self._embedding else super().changed(nodes)
 
@@ -166,12 +172,23 @@ class Blend(StagedModel):
             self._embedding.drop(gone)
 
     def state(self) -> State:
-        return {name: part.state() for name, part in self._parts.items()} | {"span": self._span}
+        return {name: part.state() for name, part in self._parts.items()}
 
     def restore(self, state: State) -> None:
         for name, part in self._parts.items():
             part.restore(state[name])
-        self._span, self._cached = state["span"], None
+        self._cached = None
+
+    def _study(self, examples: Examples | None, snapshot: Snapshot) -> Apply:
+        served, drifted = self._ranker.served, False
+        if examples:
+            served = self._ranker.train(examples.features, examples.marks, self.key(snapshot, "replay") >> 1)
+            drifted = self._watch.update(examples.hits)
+
+        def apply() -> None:
+            self._ranker.served, self._drifted = served, drifted
+
+        return apply
 
     @property
     def _parts(self) -> dict[str, Contacts | Ranker | DriftWatch | Model]:
@@ -187,5 +204,5 @@ class Blend(StagedModel):
     def _surveyor(self) -> Surveyor:
         if self._cached is None:
             signals = self.settings.memory, self.settings.walks
-            self._cached = Surveyor(self.network, self._contacts, self._embedding, self._span, *signals)
+            self._cached = Surveyor(self.network, self._contacts, self._embedding, *signals)
         return self._cached

@@ -4,18 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamtemp.kernels.examples import choose_examples, further_pairs
 from streamtemp.kernels.features import SEEN
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.ranker import choose_examples
 from streamtemp.models.blend.pairs import QUOTA, Surveyor
 from streamtemp.models.blend.ranker import Ranker
-from streamtemp.stream.snapshot import Snapshot, distinct_pairs, pair_keys
-from streamtemp.stream.state import distinct
+from streamtemp.stream.snapshot import Snapshot, distinct_pairs
 
 _SOURCES = 512
-_LINKS = 64  # Of one source's links, at most so many are added to its candidates.
-_STRANGERS = 16  # Random nodes, which stand for all that were not retrieved.
+_NEWCOMERS = 4  # Sources with no past are all alike, so one in so many is enough.
 
 
 class Examples(NamedTuple):
@@ -27,33 +25,37 @@ class Examples(NamedTuple):
 def draw_examples(
     snapshot: Snapshot, pool: Array, surveyor: Surveyor, ranker: Ranker, key: int
 ) -> Examples | None:
-    usable = snapshot.known & (snapshot.time >= snapshot.start)
-    links = distinct_pairs(snapshot.src[usable], snapshot.dst[usable], snapshot.undirected)
-    if not len(links):
+    if not len(pool):
         return None
-    random = np.random.default_rng(key)
-    active = distinct((links >> 32).astype(np.int32))
-    sources = random.choice(active, min(len(active), _SOURCES), replace=False)
-    firsts, lasts = (np.searchsorted(links, (sources.astype(np.int64) + step) << 32) for step in (0, 1))
-    strangers = random.choice(pool, (len(sources), _STRANGERS))
+    sources, bounds, links = _links_of_some(snapshot, key)
 
     def lesson(i: int, j: int) -> Examples:
-        # Each source's row holds its links, evenly thinned, and then its strangers.
-        counts = (lasts - firsts)[i:j, None]
-        places = firsts[i:j, None] + np.arange(_LINKS) * np.maximum(counts, _LINKS) // _LINKS
-        rows = np.hstack([links.take(places, mode="clip").astype(np.int32), strangers[i:j]])
-        wanted = np.hstack([np.arange(_LINKS) < counts, strangers[i:j] != sources[i:j, None]])
-        pairs = surveyor.pairs(sources[i:j], (np.append(0, wanted.sum(axis=1).cumsum()), rows[wanted]), QUOTA)
+        given = further_pairs(sources[i:j], bounds[i:j], links, pool, key + 2 * i)
+        starts, retrieved, _, dst, features = surveyor.pairs(sources[i:j], given, QUOTA)
+        pairs = starts, retrieved, dst, features[:, SEEN] == 0, ranker.score(features)
+        places, marks, hits = choose_examples(*pairs, bounds[i:j], links, len(pool), key + 2 * i + 1)
+        return Examples(features.take(places, axis=0), marks, hits)
 
-        asked = pair_keys(pairs.src, pairs.dst)
-        linked = links.take(np.searchsorted(links, asked), mode="clip") == asked
-        sizes = np.diff(pairs.starts)
-        retrieved = np.arange(len(asked)) < (pairs.starts[:-1] + pairs.retrieved).repeat(sizes)
-        stands_for = np.where(retrieved, 1, max(len(pool) / _STRANGERS, 1))
-        scores, unseen = ranker.score(pairs.features), pairs.features[:, SEEN] == 0
-        chosen, marks = choose_examples(pairs.starts, scores, linked, unseen, stands_for, key + i)
-        best_link = np.maximum.reduceat(np.where(linked & retrieved, scores, -np.inf), pairs.starts[:-1])
-        better = np.add.reduceat(retrieved & (scores > best_link.repeat(sizes)), pairs.starts[:-1], dtype=int)
-        return Examples(pairs.features[chosen], marks, (better < 10) & np.isfinite(best_link))
+    if not len(sources):
+        return None
+    return Examples(*map(np.concatenate, zip(*over_blocks(lesson, len(sources), 32), strict=True)))
 
-    return Examples(*map(np.concatenate, zip(*over_blocks(lesson, len(sources), 64), strict=True)))
+
+def _links_of_some(snapshot: Snapshot, key: int) -> tuple[Array, Array, Array]:
+    """Some of the window's sources, and the bounds of each one's ascending destinations in the third array.
+
+    A newcomer is row -1, as it was when the window was scored.
+    """
+    timely = int(snapshot.time.searchsorted(snapshot.start))
+    src, dst = snapshot.local_src[timely:], snapshot.local_dst[timely:]
+    if snapshot.undirected:
+        src, dst = np.concatenate([src, dst]), np.concatenate([dst, src])
+    rows, chosen = np.where(snapshot.new, -1, snapshot.nodes), np.zeros(len(snapshot.nodes), bool)
+    chosen[src] = True
+    askers = np.flatnonzero(chosen & ((rows >= 0) | (snapshot.nodes % _NEWCOMERS == 0)))
+    if len(askers) > 64:  # The drift watch sees only the first of them, so their order matters too.
+        askers = np.random.default_rng(key).choice(askers, min(len(askers), _SOURCES), replace=False)
+        chosen[:], chosen[askers] = False, True
+        src, dst = src[chosen[src]], dst[chosen[src]]
+    keys = distinct_pairs(src, rows[dst] + 1)
+    return rows[askers], keys.searchsorted(np.add.outer(askers, (0, 1)) << 32), keys.astype(np.int32) - 1

@@ -1,20 +1,22 @@
 """Pairs with their features: what the ranker is asked about, and what it learns from."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.contacts import LONGEST
-from streamtemp.kernels.features import PAIR, PAIR_AGE, SEEN, VECTOR, WALK, survey
+from streamtemp.kernels.contacts import AGE, BACK, COUNTS, LONGEST, NEVER
+from streamtemp.kernels.features import PAIR, SEEN
 from streamtemp.kernels.jit import Array
-from streamtemp.kernels.pairs import NEVER
 from streamtemp.kernels.rows import normalise
+from streamtemp.kernels.survey import survey
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.model import Model
 from streamtemp.models.sieve import Sieve
 from streamtemp.stream.network import Network
 
 QUOTA = 96  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
+_NO_VECTORS = np.zeros((0, 0), np.float32)
 
 
 class Pairs(NamedTuple):
@@ -31,21 +33,10 @@ class Surveyor:
     """Finds and describes pairs as of the last closed window. Make a new one when a window has closed."""
 
     def __init__(
-        self,
-        network: Network,
-        contacts: Contacts,
-        embedding: Model | None,
-        span: float,
-        memory: bool,
-        walks: bool,
+        self, network: Network, contacts: Contacts, embedding: Model | None, memory: bool, walks: bool
     ) -> None:
         self._network, self._contacts, self._embedding = network, contacts, embedding
-        self._span, self._memory, self._walks = span, memory, walks
-        near = embedding.vectors(contacts.trending) if embedding else None
-        self._near = (
-            np.zeros((len(contacts.trending), 0), np.float32) if near is None else np.array(near, np.float32)
-        )
-        normalise(self._near)
+        self._memory, self._walks = memory, walks
 
     def pairs(
         self,
@@ -56,39 +47,38 @@ class Surveyor:
         basket: Array | None = None,
     ) -> Pairs:
         """Each source's candidates, if there is a quota, then its `given` destinations (offsets and rows)."""
-        network, blank = self._network, Sieve.open(sources, len(sources))
-        own = self._contacts.of(sources) if basket is None else _just_met(basket[:LONGEST])
-        vectors = (
-            self._embedding.all_vectors()
-            if self._embedding
-            else np.zeros((network.nodes.capacity, 0), np.float32)
+        contacts, blank = self._contacts, Sieve.open(sources, len(sources))
+        pairs = Pairs(
+            *survey(
+                (*contacts.arrays, self._embedding.all_vectors() if self._embedding else _NO_VECTORS),
+                contacts.now,
+                sources,
+                contacts.of(sources) if basket is None else _just_met(basket[:LONGEST]),
+                given or (blank.offsets, blank.bans),
+                (contacts.trending, self._near if quota else _NO_VECTORS),
+                (sieve or blank)[1:],
+                quota,
+                self._network.bipartite,
+                self._walks,
+            )
         )
-        starts, retrieved, dst, features = survey(
-            (*self._contacts.arrays, vectors),
-            network.clock,
-            sources,
-            own,
-            given or (blank.offsets, blank.bans),
-            (self._contacts.trending, self._near),
-            (sieve or blank)[1:],
-            quota,
-            network.bipartite,
-            self._walks,
-        )
-        src = sources.repeat(starts[1:] - starts[:-1])
-        contact = network.seen.last_contact(src, dst)
-        seen = np.flatnonzero(contact != NEVER)
-        features[seen, SEEN] = 2
-        features[seen, PAIR_AGE] = 4 * np.maximum(network.now - contact[seen], 0) / self._span
+        pairs.features[:, SEEN] = self._network.seen.holds(pairs.src, pairs.dst) * np.float32(2)
         if not self._memory:
-            features[:, PAIR:SEEN] = features[:, PAIR_AGE:WALK] = 0
+            pairs.features[:, PAIR:SEEN] = 0
+        return pairs
+
+    @cached_property
+    def _near(self) -> Array:
+        """The trending nodes' unit vectors."""
         if not self._embedding:
-            features[:, VECTOR : VECTOR + 4] = 0
-        return Pairs(starts, retrieved, src, dst, np.log1p(features, out=features))
+            return _NO_VECTORS
+        near = np.array(self._embedding.vectors(self._contacts.trending), np.float32)
+        normalise(near)
+        return near
 
 
 def _just_met(rows: Array) -> tuple[Array, Array, Array]:
     """The contact list of a visitor who has reached these rows a moment ago."""
-    counts = np.zeros((len(rows), 8), np.float32)
-    counts[:, :4] = 1
+    counts = np.zeros((len(rows), COUNTS), np.float32)
+    counts[:, :AGE], counts[:, BACK + AGE] = 1, NEVER
     return np.array([0, len(rows)]), rows, counts

@@ -2,89 +2,74 @@
 
 import numpy as np
 
-from streamtemp.kernels.features import FEATURES, PAIR, POPULAR, WALK
+from streamtemp.kernels.features import FEATURES, PAIR, POPULAR, SEEN, WALK
 from streamtemp.kernels.jit import Array
-from streamtemp.kernels.ranker import GROUP, forward, loss_gradient
+from streamtemp.kernels.lanes import LANES
+from streamtemp.kernels.ranker import BATCH, GRAIN, GROUP, aligned, descend, forward
 from streamtemp.stream.state import State, with_room
 
-_HIDDEN = 32
 _GROUPS = 4096  # In the replay buffer.
-_BATCH = 16  # Groups in a step.
-_REPLAYS = 6  # How often a group is trained on, on average.
-_RATE = 0.004
-_DECAY = np.float32(0.001)
-_SIZES = np.cumsum([FEATURES * _HIDDEN, _HIDDEN, _HIDDEN, FEATURES])
-
-
-def _layers(weights: Array) -> tuple[Array, Array, Array, Array]:
-    first, bias, second, linear = (weights[i:j] for i, j in zip((0, *_SIZES), _SIZES, strict=False))
-    return first.reshape(FEATURES, _HIDDEN), bias, second, linear
+_REPLAYS = 3  # How often a group is trained on, on average.
 
 
 class Ranker:
     """`train` works on weights of its own. Queries use `served`, their running mean, which is set apart."""
 
     def __init__(self, seed: int) -> None:
-        self._weights = np.zeros(_SIZES[-1], np.float32)
-        first, _, _, linear = _layers(self._weights)
-        first[:] = np.random.default_rng(seed).normal(0, FEATURES**-0.5, first.shape)
+        weights = np.zeros((FEATURES + 2, LANES), np.float32)
+        weights[:FEATURES, 1:] = np.random.default_rng(seed).normal(0, FEATURES**-0.5, (FEATURES, LANES - 1))
         # Until it has learned better: recent contacts first, then friends of friends and what is popular.
-        linear[PAIR : PAIR + 8], linear[[WALK, WALK + 3]], linear[POPULAR + 1] = 0.3, 0.2, 0.5
-        self.served = self._weights.copy()
-        self._moments = np.zeros((2, len(self._weights)), np.float32)
-        self._features, self._marks = (
-            np.zeros((0, GROUP, FEATURES), np.float32),
-            np.zeros((0, GROUP, 3), np.float32),
-        )
-        self._groups = self._steps = 0
+        linear, weights[-1, 0] = weights[:, 0], 1
+        linear[PAIR:SEEN], linear[[WALK, WALK + 3]], linear[POPULAR + 1] = [0.3, 0.3, 0.4, 0.1] * 2, 0.2, 0.5
+        self._layers = np.stack([weights, 0 * weights, 0 * weights, weights])
+        self._powers = np.zeros((2, FEATURES))  # The features' means, and their mean squares.
+        self._features = np.zeros((0, GROUP, FEATURES), np.int16)
+        self._marks = np.zeros((0, 3, GROUP), np.float32)
+        self._groups = self._replayed = 0
+        self.served = self._to_serve(self._scaling())
 
     def score(self, features: Array) -> Array:
-        return forward(features, *_layers(self.served))
+        return forward(features, self.served)
 
     def train(self, features: Array, marks: Array, key: int) -> Array:
-        """Add a window's groups to the buffer, and take some steps. Returns the weights to serve next."""
-        places = (self._groups + np.arange(len(marks))) % _GROUPS
+        """Add a window's groups to the buffer, and take the steps that are due. Returns the weights to serve."""
+        places = np.arange(self._groups, self._groups + len(marks)) % _GROUPS
         self._groups += len(marks)
-        held = min(self._groups, _GROUPS)
+        held, steps = min(self._groups, _GROUPS), self._replayed // BATCH
         self._features, self._marks = with_room(self._features, held), with_room(self._marks, held)
-        self._features[places], self._marks[places] = features, marks
+        self._features[places], self._marks[places] = features * np.float32(1 / GRAIN), marks
+        some = features.reshape(-1, FEATURES)[::13]
+        powers = np.array([some.sum(axis=0), (some * some).sum(axis=0)]) / len(some)
+        self._powers += (powers - self._powers) * (len(marks) / min(self._groups, 100 * _GROUPS))
 
-        replays = _REPLAYS * (4 if self._groups < _GROUPS else 1)  # A young ranker has the most to learn.
-        served, steps = self.served.copy(), int(np.ceil(replays * len(marks) / _BATCH))
-        for batch in np.random.default_rng(key).integers(held, size=(steps, _BATCH)):
-            self._step(self._features[batch].reshape(-1, FEATURES), self._marks[batch])
-            served += (self._weights - served) * np.float32(max(4 / (self._steps + 3), 0.02))
-        return served
+        # A young ranker has the most to learn.
+        self._replayed += len(marks) * _REPLAYS * (4 if held < _GROUPS else 1)
+        if self._replayed // BATCH == steps:
+            return self.served
+        buffer, scaling = (self._features[:held], self._marks[:held]), self._scaling()
+        descend(self._layers, scaling, buffer, steps, self._replayed // BATCH, key)
+        return self._to_serve(scaling)
 
     def state(self) -> State:
         held = min(self._groups, _GROUPS)
-        arrays = {"weights": self._weights, "served": self.served, "moments": self._moments}
+        arrays = {"layers": self._layers, "served": self.served, "powers": self._powers}
         buffer = {"features": self._features[:held], "marks": self._marks[:held]}
-        return arrays | buffer | {"groups": self._groups, "steps": self._steps}
+        return arrays | buffer | {"groups": self._groups, "replayed": self._replayed}
 
     def restore(self, state: State) -> None:
-        self._weights, self.served, self._moments = state["weights"], state["served"], state["moments"]
+        self._layers, self._powers, self.served[:] = state["layers"], state["powers"], state["served"]
         self._features, self._marks = state["features"], state["marks"]
-        self._groups, self._steps = state["groups"], state["steps"]
+        self._groups, self._replayed = state["groups"], state["replayed"]
 
-    def _step(self, features: Array, marks: Array) -> None:
-        first, bias, second, linear = _layers(self._weights)
-        hidden = np.maximum(features @ first + bias, 0)
-        scores = hidden @ second + features @ linear
-        slope = loss_gradient(scores.reshape(-1, GROUP), marks).ravel() / np.float32(_BATCH)
-        active = np.sign(hidden)
-        parts = (
-            (features.T * slope) @ active * second,
-            slope @ active * second,
-            slope @ hidden,
-            slope @ features,
-        )
-        gradient = np.concatenate([part.ravel() for part in parts]) + _DECAY * self._weights
+    def _scaling(self) -> Array:
+        """Each feature's mean and spread. The floor keeps a nearly constant feature from being blown up."""
+        mean, square = self._powers
+        return np.array([mean, np.sqrt(square - mean * mean + 2)], np.float32)
 
-        self._steps += 1
-        mean, square = self._moments
-        mean += np.float32(0.1) * (gradient - mean)
-        square += np.float32(0.01) * (gradient * gradient - square)
-        rate = _RATE * (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-        self._weights -= np.float32(rate) * mean / (np.sqrt(square) + np.float32(1e-6))
-        self._weights[np.abs(self._weights) < 1e-12] = 0  # Subnormal numbers would slow every product.
+    def _to_serve(self, scaling: Array) -> Array:
+        """The running mean of the weights, with the standardising folded in."""
+        served = aligned(FEATURES + 2)
+        served[:] = self._layers[3]
+        served[:FEATURES] /= scaling[1, :, None]
+        served[FEATURES] -= (scaling[0, :, None] * served[:FEATURES]).sum(axis=0)
+        return served

@@ -1,0 +1,41 @@
+"""Each folder named format-N holds states that were written in that format, with what they then answered."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from streamtemp import Engine
+from streamtemp.kernels.contacts import AGE, EVER
+
+
+def saved(name, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / name, tmp_path / "state")
+    return Engine.open(folder), json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["format-1/retrofit", "format-2/blend"])
+def test_a_saved_state_answers_as_it_did_and_goes_on(tmp_path, name):
+    engine, expected = saved(name, tmp_path)
+    with engine:
+        assert engine.position == expected["position"] and engine.status()["events"] == expected["events"]
+        assert dict(engine.recommend("n1")) == pytest.approx(dict(expected["recommended"]), abs=1e-4)
+        assert [report.window for report in engine.flush()] == [expected["windows"] + 1]
+
+
+def test_blend_of_format_1_keeps_its_contacts_and_gains_their_ages(tmp_path):
+    engine, expected = saved("format-1/blend", tmp_path)
+    with engine:
+        assert engine.position == expected["position"] and engine.status()["events"] == expected["events"]
+        network, rows = engine._learner.network, engine._learner.network.nodes.known()
+        offsets, contacts, counts = engine._learner.model._contacts.of(rows)
+        sent = counts[:, EVER] > 1e-6
+        last = network.seen.last_contact(rows.repeat(np.diff(offsets))[sent], contacts[sent])
+        assert sent.sum() == network.seen.count
+        assert np.median(np.abs(counts[sent, AGE] - (network.now - last) / 1e6)) < 60
+        assert dict(engine.recommend("n1", 4)).keys() == dict(expected["recommended"][:4]).keys()
+        assert [report.window for report in engine.flush()] == [expected["windows"] + 1]
+        engine.checkpoint()
+    assert Engine.open(tmp_path / "state", read_only=True).recommend("n1") == engine.recommend("n1")
