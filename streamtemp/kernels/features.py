@@ -14,6 +14,7 @@ from streamtemp.kernels.contacts import (
     HABIT,
     IN,
     LATELY,
+    NEVER,
     OUT,
     REACHED,
     SECONDS,
@@ -26,7 +27,7 @@ from streamtemp.kernels.jit import Array, inline, kernel
 from streamtemp.kernels.primitives import dot, prefetch, prefetch_row
 from streamtemp.kernels.reach import OWN, THREE, TWO, Reach, entry_of
 
-# Where each group of columns starts. The caller fills in SEEN.
+# Where each group of columns starts.
 PAIR, SEEN, WALK, VECTOR, POPULAR, TARGET, SOURCE, FEATURES = 0, 8, 9, 15, 19, 28, 36, 44
 
 
@@ -145,6 +146,7 @@ def describe(
         entry = entry_of(index, nodes, targets[i])
         if notes[OWN, entry]:
             contact = np.uint32(notes[OWN, entry] - 1)
+            features[i, SEEN] = 3 if counts[contact, AGE] < NEVER / 2 else 0
             for way in (0, BACK):
                 for count in (LATELY, EVER, HABIT):
                     features[i, PAIR + way + count] = float32(4) * counts[contact, way + count]

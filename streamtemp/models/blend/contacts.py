@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamtemp.kernels import contacts
-from streamtemp.kernels.contacts import COUNTS, SPEEDS, TOTALS
+from streamtemp.kernels.contacts import COUNTS, DEGREE, LONGEST, SPEEDS, TOTALS
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks
 from streamtemp.models.model import Apply, Model
@@ -36,6 +36,10 @@ class Contacts:
     def of(self, rows: Array) -> tuple[Array, Array, Array]:
         """Some nodes' contacts with their present counts: offsets, rows and counts."""
         return contacts.lists_now(self._lists, self._spans.values, self._stamps.values, self.now, rows)
+
+    def any_cut(self, rows: Array) -> bool:
+        """Whether any of these nodes may have had more contacts than its list can hold."""
+        return bool((self._totals.values[rows[rows >= 0], DEGREE] > LONGEST).any())
 
     def prepare(self, snapshot: Snapshot) -> Apply:
         rows, seen = snapshot.nodes, self._network.seen

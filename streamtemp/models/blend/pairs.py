@@ -62,7 +62,8 @@ class Surveyor:
                 self._walks,
             )
         )
-        pairs.features[:, SEEN] = self._network.seen.holds(pairs.src, pairs.dst) * np.float32(2)
+        if contacts.any_cut(sources):
+            pairs.features[:, SEEN] = self._network.seen.holds(pairs.src, pairs.dst) * np.float32(2)
         if not self._memory:
             pairs.features[:, PAIR:SEEN] = 0
         return pairs
