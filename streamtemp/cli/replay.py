@@ -87,6 +87,8 @@ def replayed(
         raise SettingsError("Give --window or --snapshots, not both.")
     chosen = chosen | {"window": f"{snapshots} snapshots"} if snapshots else chosen
     saved = saved_config(state) if state else None
+    if chosen.get("cluster") is not None and not saved:  # Whatever is refused, before a long log is read.
+        Engine(**chosen | {"window": "1d"}, state=state).close()
     with ExitStack() as stack:
         with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
             engine = stack.enter_context(Engine.open(state, **chosen)) if state and saved else None
@@ -100,7 +102,9 @@ def replayed(
             for note in source.notes:
                 say(note)
             if engine is None:
-                engine = stack.enter_context(Engine(**_inferred(source, chosen, snapshots), state=state))
+                engine = stack.enter_context(
+                    Engine(**inferred_options(source, chosen, snapshots), state=state)
+                )
             elif saved and saved["cuts"] is not None and source.extends:
                 raise SettingsError(
                     f"{state} was cut into {saved['window']}, so it cannot take further events."
@@ -112,7 +116,7 @@ def replayed(
         yield engine
 
 
-def _inferred(source: "Replay", chosen: dict[str, Any], snapshots: int | None) -> dict[str, Any]:
+def inferred_options(source: "Replay", chosen: dict[str, Any], snapshots: int | None) -> dict[str, Any]:
     """A new engine's arguments, with what the log itself suggests where the user gave nothing."""
     inferred: dict[str, Any] = {"cuts": source.snapshot_cuts(snapshots).tolist()} if snapshots else {}
     if "window" not in chosen:

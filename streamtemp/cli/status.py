@@ -17,9 +17,14 @@ _COLUMNS = {
 }
 
 
-def status(state: options.State, json: options.Json = False, config: options.Config = None) -> None:
+def status(
+    state: options.State,
+    json: options.Json = False,
+    cluster: options.Cluster = None,
+    config: options.Config = None,
+) -> None:
     """Show what became of the events, and how the model scores beside the baselines."""
-    engine = options.reader(state)
+    engine = options.reader(state, cluster)
     show_status(engine.status(), json)
     if isinstance(engine.position, dict) and (lost := engine.position.get("lost")):
         say(f"warning: The broker dropped {lost} messages before they could be read.")

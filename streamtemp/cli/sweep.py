@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from streamtemp.cli.replay import _inferred
+from streamtemp.cli.replay import inferred_options
 from streamtemp.cli.terminal import out, print_json, print_table, printable, say
 from streamtemp.errors import SettingsError, StreamtempError
 from streamtemp.evaluation.spread import written
@@ -39,7 +39,7 @@ def run_sweep(
         with Replay(given["logs"], how) as source:
             for note in source.notes:
                 say(note)
-            transcript = sweep.plan(source, variants, seeds, _inferred(source, options, snapshots))
+            transcript = sweep.plan(source, variants, seeds, inferred_options(source, options, snapshots))
         if transcript.rejected:
             say(f"warning: {transcript.rejected:,} rows cannot be used. `streamtemp inspect` says why.")
         _perform(sweep)

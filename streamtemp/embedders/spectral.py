@@ -24,7 +24,7 @@ from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks, serial_blas
 from streamtemp.kernels.parts import Parts, Share, total
 
-_SMALL = 200_000  # Up to so many edges, and half as many nodes, more iterations cost little.
+_SMALL = 100_000  # The basis of fewer nodes than this stays in the cache, so more iterations cost little.
 
 
 class Spectral(Embedder):
@@ -50,15 +50,14 @@ class Spectral(Embedder):
 
     def solve(self, patches: Parts[Patch], seed: int) -> Parts[Solution]:
         space = patches.make(Subspace)
-        degree, nodes, arcs, warm = total(space.blocks(Subspace.census))
+        degree, nodes, warm = total(space.blocks(Subspace.census))
         space.each(Subspace.regularise, degree / nodes)
         space.each(Subspace.weigh, space.lender(Subspace.factors))
         square = float(total(space.blocks(Subspace.first_square)))
         shift = square / degree / 2  # Half of a Rayleigh quotient that is close to λ₁.
         space.blocks(Subspace.begin, square**-0.5, seed)
 
-        small = arcs < 2 * _SMALL and nodes < _SMALL / 2
-        steps = self.iterations * (1 if warm else 3) * (3 if small else 1)
+        steps = self.iterations * (1 if warm else 3) * (3 if nodes < _SMALL else 1)
         for step in range(steps):
             side = step % 2
             if step % 4 == 3:  # Often enough that rounding spares the weaker directions.

@@ -2,7 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +18,12 @@ from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
 from streamtemp.evaluation.prequential import score_window
 from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import serial_blas
-from streamtemp.models.model import Model
+from streamtemp.kernels.parallel import serial_blas, side_by_side
+from streamtemp.models.model import Apply, Model
+from streamtemp.models.registry import BASELINES
 from streamtemp.stream.inbox import Inbox
 from streamtemp.stream.network import Network
+from streamtemp.stream.snapshot import Snapshot
 from streamtemp.stream.state import State
 from streamtemp.stream.times import from_micros
 from streamtemp.stream.windower import Window
@@ -61,9 +65,9 @@ class Learner:
             with self.lock:
                 src, dst = network.admit(window, src, dst)
             snapshot = network.snapshot(window, src, dst)
-            health, edges = HealthCheck(self.model, snapshot), snapshot.edges
+            health = HealthCheck(self.model, snapshot)
             new = int(np.count_nonzero(snapshot.new))
-            changes = [model.prepare(snapshot) for model in self.metered.values()]
+            edges, changes = self._prepare(snapshot)
             with self.lock:
                 for apply in changes:
                     apply()
@@ -114,6 +118,24 @@ class Learner:
         self.sealed = state["sealed"]
         self.scoreboard.restore(state["scoreboard"])
         self.totals, self.health, self.settled = state["totals"], state["health"], state["settled"]
+
+    def _prepare(self, snapshot: Snapshot) -> tuple[int, list[Apply]]:
+        """The window's distinct pairs, and the changes. Another thread does the counting beside the models' work."""
+
+        def prepared(counting: bool) -> list[Apply]:
+            return [
+                model.prepare(snapshot)
+                for name, model in self.metered.items()
+                if (name in BASELINES) == counting
+            ]
+
+        jobs: list[Callable[[], Any]] = [
+            partial(prepared, False),
+            partial(prepared, True),
+            lambda: snapshot.edges,
+        ]
+        models, baselines, edges = side_by_side(jobs, len(snapshot.src))
+        return edges, models + baselines
 
     def _keep_to_budget(self) -> int:
         """Dropping costs a pass over everything, so a tenth of the budget is freed at once."""

@@ -1,6 +1,7 @@
 """Test, then train: a window is scored by models that have not yet learned it."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from streamtemp.evaluation.metrics import UNSCORED, Metrics, measure
 from streamtemp.evaluation.sample import draw_sample
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.keys import key_for
+from streamtemp.kernels.parallel import side_by_side
 from streamtemp.models.model import Model
 from streamtemp.stream.network import Network
 
@@ -19,8 +21,8 @@ def score_window(network: Network, models: Mapping[str, Model], src: Array, dst:
     if sample is None:
         return {name: dict(UNSCORED) for name in models}
     scores = np.full((len(models), len(sample.src)), np.nan)
-    for row, model in zip(scores, models.values(), strict=True):
-        given = model.score(sample.src, sample.dst)
+    jobs = [partial(model.score, sample.src, sample.dst) for model in models.values()]
+    for row, given in zip(scores, side_by_side(jobs, len(sample.src)), strict=True):
         if np.shape(given) == row.shape:
             row[:] = given
     if not np.isfinite(scores).all():

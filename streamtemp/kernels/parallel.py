@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
+_WORTH_A_THREAD = 10_000
 
 
 def thread_count() -> int:
@@ -43,6 +44,22 @@ def over_blocks(work: Callable[[int, int], Result], rows: int, block: int) -> li
             if not other.cancel():
                 other.result()
     return [results[start] for start in starts]
+
+
+def side_by_side(jobs: Sequence[Callable[[], Result]], rows: int) -> list[Result]:
+    """The results of independent jobs. If they work on many rows, all but the first may run on other threads."""
+    if rows < _WORTH_A_THREAD or (threads := thread_count()) == 1:
+        return [job() for job in jobs]
+    others = [_pool(threads, os.getpid()).submit(job) for job in jobs[1:]]
+    try:
+        first = jobs[0]()
+        rest = [
+            job() if other.cancel() else other.result()
+            for job, other in zip(jobs[:0:-1], others[::-1], strict=True)
+        ]
+    finally:
+        wait([other for other in others if not other.cancel()])
+    return [first, *rest[::-1]]
 
 
 @cache

@@ -61,9 +61,9 @@ class Network:
             weight=window.events.weight,
             undirected=self.undirected,
             nodes=rows,
-            new=self.nodes.last_active.values[rows] == 0,
-            local_src=self._places[src],
-            local_dst=self._places[dst],
+            new=self.nodes.last_active.values.take(rows) == 0,
+            local_src=self._places.take(src),
+            local_dst=self._places.take(dst),
         )
 
     def absorb(self, snapshot: Snapshot) -> None:
