@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from streamtemp.cluster.calls import Call, Column, Kept, Loan, OpenSieve, Places
 from streamtemp.cluster.shard import Shard
 from streamtemp.cluster.shards import SHARD, Shards
+from streamtemp.errors import SettingsError
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.pairs import NEVER
 from streamtemp.kernels.parts import Part, Parts, Result, Share
@@ -87,6 +88,11 @@ class ShardedTable(NodeTable):
     def __init__(self, nodes: "ShardedNodes", name: str, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.nodes, self._shape, self._dtype = nodes, shape, dtype
         self._parts = nodes.root.make(Shard.table, name, shape, dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("values", "changed"):
+            raise SettingsError(f"The model uses a table's `{name}`, so it cannot be spread over a cluster.")
+        raise AttributeError(name)
 
     @property
     def parts(self) -> Parts[NodeTable]:

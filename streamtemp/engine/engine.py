@@ -1,5 +1,6 @@
 """Push events in, ask questions, commit checkpoints."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -246,7 +247,8 @@ class Engine(LinkQueries, VectorQueries):
     def costs(self) -> dict[str, dict[str, float]]:
         """Each model's seconds of learning and of scoring since this engine was opened, and its state's bytes."""
         with self._writing:
-            return {name: model.costs() for name, model in self._learner.metered.items()}
+            unknown = {"state_bytes": math.nan} if self._shards else {}  # Most of them are elsewhere.
+            return {name: model.costs() | unknown for name, model in self._learner.metered.items()}
 
     def traffic(self) -> dict[str, int]:
         """The `shards` on a cluster, and the bytes that have gone between them and the `client` or among `workers`."""
