@@ -20,11 +20,11 @@ from streamtemp.kernels.contacts import (
     SECONDS,
     SENT,
     SPEEDS,
-    TOTALS,
     left,
+    prefetch_node,
 )
 from streamtemp.kernels.jit import Array, inline, kernel
-from streamtemp.kernels.primitives import dot, prefetch, prefetch_row
+from streamtemp.kernels.primitives import dot, prefetch_row
 from streamtemp.kernels.reach import OWN, THREE, TWO, Reach, entry_of
 
 # Where each group of columns starts.
@@ -73,7 +73,7 @@ def _of_source(totals: Array, stamps: Array, now: Array, source: int, columns: A
 
 
 @inline
-def _of_target(totals: Array, stamps: Array, now: Array, target: int, features: Array, i: int) -> None:
+def _of_target(totals: Array, stamps: Array, now: Array, target: np.uint32, features: Array, i: int) -> None:
     for speed in range(SPEEDS):
         share = left(stamps, target, now, speed) * float32(4 if speed < 2 else 1)
         features[i, POPULAR + speed] = totals[target, IN + speed] * share
@@ -93,7 +93,7 @@ def _of_target(totals: Array, stamps: Array, now: Array, target: int, features: 
 
 
 @inline
-def _of_vectors(vectors: Array, tastes: Array, target: int, features: Array, i: int) -> None:
+def _of_vectors(vectors: Array, tastes: Array, target: np.uint32, features: Array, i: int) -> None:
     square = own = slow = fast = float32(0)
     for column in range(vectors.shape[1]):
         value = vectors[target, column]
@@ -134,10 +134,7 @@ def describe(
         _of_source(totals, stamps, now, source, shared)
     for i in range(len(targets)):
         ahead = targets[min(i + 6, len(targets) - 1)]
-        for total in (0, TOTALS // 2, TOTALS - 1):
-            prefetch(totals, TOTALS * ahead + total)
-        for clock in (0, SECONDS):
-            prefetch(stamps, len(now) * ahead + clock)
+        prefetch_node(totals, stamps, ahead)
         prefetch_row(vectors, ahead)
         for column in range(FEATURES - SOURCE):
             features[i, SOURCE + column] = shared[column]

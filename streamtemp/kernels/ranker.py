@@ -68,7 +68,7 @@ def loss_gradient(scores: Array, marks: Array, slopes: Array) -> None:
         )
     pull = np.float32((1 + 0.05 * min(max(peak + np.log(whole), -5), 5)) / whole)
     unseen_pull = np.float32(1 / unseen if unseen_links else 0)
-    share, unseen_share = np.float32(1 / max(links, 1)), np.float32(1 / max(unseen_links, 1))
+    share, unseen_share = np.float32(1 / np.maximum(links, 1)), np.float32(1 / np.maximum(unseen_links, 1))
     for pair in range(len(scores)):
         slopes[pair] = slopes[pair] * (pull + unseen_pull * marks[UNSEEN, pair]) - marks[LABEL, pair] * (
             share + unseen_share * marks[UNSEEN, pair]

@@ -157,7 +157,7 @@ class Blend(StagedModel):
         return self._embedding.all_vectors() if self._embedding else super().all_vectors()
 
     def nearest(self, queries: Array, k: int, sieve: Sieve) -> Top:
-        return (self._embedding or super()).nearest(queries, k, sieve)
+        return (self._embedding.nearest if self._embedding else super().nearest)(queries, k, sieve)
 
     def changed(self, nodes: Array) -> Array:
         return self._embedding.changed(nodes) if self._embedding else super().changed(nodes)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamtemp.kernels import contacts
+from streamtemp.kernels import contacts, meetings
 from streamtemp.kernels.contacts import COUNTS, DEGREE, LONGEST, SPEEDS, TOTALS
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks
@@ -47,7 +47,7 @@ class Contacts:
         now = np.append(
             self.now[:SPEEDS] + np.minimum(snapshot.elapsed / _WINDOWS, most), snapshot.end / SECOND
         )
-        fades = contacts.fades_of(snapshot.time, snapshot.start, snapshot.end, np.minimum(1 / _WINDOWS, most))
+        fades = meetings.fades_of(snapshot.time, snapshot.start, snapshot.end, np.minimum(1 / _WINDOWS, most))
         events = (
             snapshot.src,
             snapshot.dst,
@@ -55,14 +55,14 @@ class Contacts:
             self._weigh(snapshot),
             ~seen.holds(snapshot.src, snapshot.dst),
         )
-        offsets, ends = contacts.group_by_node(len(rows), snapshot.local_src, snapshot.local_dst)
+        offsets, ends = meetings.group_by_node(len(rows), snapshot.local_src, snapshot.local_dst)
         tight, rooms = contacts.allot(self._spans.values, rows, snapshot.graph.degrees)
         needed = int(rooms.sum())
         repack = self._repacking(needed, _NONE) if self._used + needed > len(self._lists[0]) else None
 
         def update(i: int, j: int) -> None:
             tables = self._spans.values, self._totals.values, self._stamps.values
-            contacts.update(
+            meetings.update(
                 self._lists, *tables, now, rows[i:j], offsets[i : j + 1], ends, events, snapshot.undirected
             )
 
