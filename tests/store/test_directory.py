@@ -169,9 +169,9 @@ def test_a_setting_that_would_change_results_is_refused_by_name(state, change, m
 
 def test_a_newer_format_is_refused(state):
     file = max(state.glob("manifest-*"))
-    content = json.loads(file.read_text())["content"] | {"format": 2}
+    content = json.loads(file.read_text())["content"] | {"format": 99}
     file.write_text(json.dumps({"checksum": zlib.crc32(json.dumps(content).encode()), "content": content}))
-    with pytest.raises(StateError, match="format 2"):
+    with pytest.raises(StateError, match="format 99"):
         Engine.open(state)
 
 
