@@ -24,7 +24,7 @@ from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks, serial_blas
 from streamtemp.kernels.parts import Parts, Share, total
 
-_SMALL = 100_000  # The basis of fewer nodes than this stays in the cache, so more iterations cost little.
+_FEW_NODES, _FEW_EDGES = 100_000, 200_000  # Below either, more iterations cost little.
 
 
 class Spectral(Embedder):
@@ -50,14 +50,15 @@ class Spectral(Embedder):
 
     def solve(self, patches: Parts[Patch], seed: int) -> Parts[Solution]:
         space = patches.make(Subspace)
-        degree, nodes, warm = total(space.blocks(Subspace.census))
+        degree, nodes, arcs, warm = total(space.blocks(Subspace.census))
         space.each(Subspace.regularise, degree / nodes)
         space.each(Subspace.weigh, space.lender(Subspace.factors))
         square = float(total(space.blocks(Subspace.first_square)))
         shift = square / degree / 2  # Half of a Rayleigh quotient that is close to λ₁.
         space.blocks(Subspace.begin, square**-0.5, seed)
 
-        steps = self.iterations * (1 if warm else 3) * (3 if nodes < _SMALL else 1)
+        small = nodes < _FEW_NODES or arcs < 2 * _FEW_EDGES
+        steps = self.iterations * (1 if warm else 3) * (3 if small else 1)
         for step in range(steps):
             side = step % 2
             if step % 4 == 3:  # Often enough that rounding spares the weaker directions.

@@ -37,10 +37,10 @@ class Subspace:
         return len(self._patch)
 
     def census(self, i: int, j: int) -> list[Any]:
-        """The total degree, the nodes with an edge, and whether any node has a start."""
-        degree, start = self._degree[i:j], self._patch.start
+        """The total degree, the nodes with an edge, the arcs, and whether any node has a start."""
+        degree, indptr, start = self._degree[i:j], self._links.indptr, self._patch.start
         warm = start is not None and (start[i].any() or start[i:j].any())
-        return [degree.sum(dtype=np.float64), np.count_nonzero(degree), float(warm)]
+        return [degree.sum(dtype=np.float64), np.count_nonzero(degree), indptr[j] - indptr[i], float(warm)]
 
     def regularise(self, mean: float) -> None:
         self._q = (self._degree + np.float32(mean)) ** np.float32(-0.5)
