@@ -129,8 +129,8 @@ def _exchange(
             reply = await node.rpc(seat.worker).actor_execute(
                 actor=seat.actor, function=method, args=[to_serialize(message)]
             )
-        except (OSError, KeyError, RuntimeError) as error:
-            raise LostError(f"The worker {seat.worker} does not answer ({error}).") from None
+        except (OSError, KeyError, RuntimeError):
+            raise LostError(f"The worker {seat.worker} does not answer.") from None
         if reply["status"] != "OK":
             raise reply["exception"]
         return reply["result"]

@@ -6,6 +6,7 @@ crew loads that save and performs the log again, in the middle of a refit if nee
 
 import logging
 import pickle
+import shutil
 import tempfile
 import threading
 import time
@@ -20,7 +21,7 @@ from streamtemp import scheduler
 from streamtemp.cluster.calls import Call, Kept
 from streamtemp.cluster.crew import Crew, LostError
 from streamtemp.cluster.shard import Shard
-from streamtemp.errors import ClusterError
+from streamtemp.errors import ClusterError, require
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parts import Result
 from streamtemp.store.pieces import RECOVERY, Piece
@@ -49,7 +50,9 @@ class Shards:
         try:
             self._crew = self._hire(1, None)
             if not read_only:
-                scheduler.share(self._client, state or Path(self._folder.name))
+                if state:  # The workers may run as another user.
+                    shutil.copymode(state, self._folder.name)
+                scheduler.share(self._client, Path(self._folder.name))
         except BaseException:
             self.close()
             raise
@@ -116,7 +119,9 @@ class Shards:
     def close(self) -> None:
         with self._changing:
             self._failure = "This engine is closed, and has let go of its shards."
-            self._client.close()
+            # A client whose scheduler is gone would log a traceback beside our own message.
+            with require("distributed.utils", "dask").silence_logging_cmgr(logging.CRITICAL):
+                self._client.close()
             self._journal.close()
             self._folder.cleanup()
 
@@ -194,7 +199,7 @@ class Shards:
             waited = time.monotonic() - began
             if present is None:
                 raise ClusterError(
-                    f"The Dask scheduler at {self.address} is gone. The last checkpoint is intact."
+                    f"The Dask scheduler at {self.address} is gone. Run this again once it is back."
                 )
             if present >= usual or (present and waited > _GRACE):
                 return
