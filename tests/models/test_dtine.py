@@ -79,10 +79,6 @@ def test_a_window_takes_a_bounded_number_of_steps(steps, batch, taken):
     assert model.state()["encoder"]["steps"] == 4 * taken  # The first window has no past to predict it from.
 
 
-def test_a_window_trains_on_a_bounded_number_of_walks():
-    assert trained(WINDOWS[:1] * 2, walks=5, batch=1).state()["encoder"]["steps"] == 5
-
-
 def test_without_train_the_vectors_move_and_the_weights_stay():
     model = trained(WINDOWS[:3], refit="never")
     before, vectors = weights(model), model.all_vectors().copy()

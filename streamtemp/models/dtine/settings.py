@@ -30,9 +30,8 @@ class DTINESettings(BaseSettings):
     recency: float = Field(1, ge=0, le=100, description="What each snapshot of age costs in attention.")
 
     objective: Literal["forecast", "published"] = "forecast"
-    walks: int = Field(4096, ge=1, le=1_000_000, description="The most walks that a window trains on.")
-    steps: int = Field(8, ge=0, le=10_000, description="The most training steps that a window takes.")
-    batch: int = Field(128, ge=1, le=4096, description="Walks in a step, or more if `steps` asks for it.")
+    steps: int = Field(32, ge=0, le=10_000, description="The most training steps that a window takes.")
+    batch: int = Field(128, ge=1, le=4096, description="Walks in a step.")
     walk: int = Field(2, ge=1, le=40, description="Steps in a walk.")
     negatives: int = Field(5, ge=1, le=100, description="Q, the weight of noise against a walk's nodes.")
     rate: float = Field(0.001, gt=0, le=1, description="Adam's learning rate.")

@@ -43,21 +43,19 @@ class Trainer:
         self._steps = 0
 
     def train(self, snapshot: Snapshot, key: int) -> None:
-        """Walk once from each node that has a history, or from as many as the limit on walks allows."""
+        """Walk once from each node that has a history, or from as many as the limit on steps allows."""
         settings, graph, rng = self._settings, snapshot.links, np.random.default_rng(key)
         known = self._history.lengths(snapshot.nodes) > 0
-        starts = rng.permutation(np.flatnonzero(known))[: settings.walks]
+        starts = rng.permutation(np.flatnonzero(known))[: settings.steps * settings.batch]
         walks = Walker(graph).walks(starts, 1 + settings.walk, key)
         walks = walks[known[walks].all(axis=1)]
-        if not (len(walks) and settings.steps):
+        if not len(walks):
             return
-        # Starting a step costs a GPU more than its walks do, so a large window takes larger steps, not more.
-        size = max(settings.batch, -(-len(walks) // settings.steps))
-        shares, firsts = known * graph.degrees**0.75, range(0, len(walks), size)
+        shares, firsts = known * graph.degrees**0.75, range(0, len(walks), settings.batch)
         noises = rng.choice(graph.nodes, (len(firsts), _NOISE), p=shares / shares.sum())
         parts, shapes = [], []
         for first, noise in zip(firsts, noises, strict=True):
-            batch = walks[first : first + size]
+            batch = walks[first : first + settings.batch]
             nodes = snapshot.nodes[np.concatenate([batch.ravel(), noise])]
             rows, places = np.unique(nodes, return_inverse=True)
             parts += [rows, places]
