@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from benchmarks.race.logs import generated
 from benchmarks.race.timing import Row, latencies
+from streamtemp.kernels.dense import aligned_zeros
 from streamtemp.kernels.graph import Graph
 from streamtemp.models.retrofit import retrofit
 
@@ -30,7 +31,9 @@ def over(days):
     graph, random = Graph.from_edges(len(nodes), *places.T), np.random.default_rng(0)
     matrix, prior = sp.csr_array(graph.to_scipy()), random.standard_normal((len(nodes), 64), np.float32)
     alpha = random.uniform(0.1, 10, len(nodes)).astype(np.float32)
-    room = np.empty((2, *prior.shape), np.float32)  # The model keeps this from window to window.
+    # The model keeps these from window to window, and gathers the prior into the last.
+    room = aligned_zeros((3, *prior.shape), prior.dtype)
+    room[2], prior = prior, room[2]
     difference = np.abs(retrofit(graph, prior, alpha, SWEEPS) - with_scipy(matrix, prior, alpha)).max()
     ours, theirs = (
         np.median(latencies(sweeps, range(5))[0]) / SWEEPS
