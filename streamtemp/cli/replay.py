@@ -88,7 +88,8 @@ def replayed(
     chosen = chosen | {"window": f"{snapshots} snapshots"} if snapshots else chosen
     saved = saved_config(state) if state else None
     if chosen.get("cluster") is not None and not saved:  # Whatever is refused, before a long log is read.
-        Engine(**chosen | {"window": "1d"}, state=state).close()
+        trial: dict[str, Any] = chosen | {"window": "1d"}
+        Engine(**trial, state=state).close()
     with ExitStack() as stack:
         with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
             engine = stack.enter_context(Engine.open(state, **chosen)) if state and saved else None
