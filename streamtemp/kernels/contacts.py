@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32
 
 from streamtemp.kernels.jit import Array, inline, kernel
-from streamtemp.kernels.primitives import prefetch
+from streamtemp.kernels.primitives import holds, prefetch
 
 LONGEST = 512
 SPEEDS = SECONDS = 4
@@ -138,5 +138,5 @@ def contenders(
         row = rows[i]
         fast = (totals[row, IN + 1] + 2 * totals[row, FRESH_IN + 1]) * left(stamps, row, now, 1)
         rows[size], heat[size] = row, fast + 0.1 * totals[row, FRESH_IN + 2] * left(stamps, row, now, 2)
-        size += stamps[row, 0] != now[0] if i < len(trending) else totals[row, REACHED] < NEVER
+        size += not holds(active, 0, len(active), row) if i < len(trending) else totals[row, REACHED] < NEVER
     return rows[:size], heat[:size]

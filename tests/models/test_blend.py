@@ -83,6 +83,15 @@ def test_it_learns_what_newcomers_like():
     assert scores[2:].min() > scores[:2].max()
 
 
+def test_a_window_of_stragglers_leaves_the_trends_standing():
+    src, dst, time, _ = planted()
+    engine = learned(src, dst, time, "blend")
+    trending = set(inside(engine).blend._contacts.trending)
+    engine.push(src[0], dst[0], time[-1])
+    engine.flush()
+    assert set(inside(engine).blend._contacts.trending) == trending
+
+
 def test_a_hub_keeps_only_its_strongest_contacts_yet_all_count_as_seen():
     fans = np.append(np.arange(1, 2001), [1500] * 3)
     engine = learned(0, fans, 0, "blend")
