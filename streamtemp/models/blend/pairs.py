@@ -16,6 +16,7 @@ from streamtemp.models.sieve import Sieve
 from streamtemp.stream.network import Network
 
 QUOTA = 96  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
+_AMPLE = 4096  # A quota that takes all that walks and trends can offer.
 _NO_VECTORS = np.zeros((0, 0), np.float32)
 
 
@@ -57,7 +58,7 @@ class Surveyor:
                 given or (blank.offsets, blank.bans),
                 (contacts.trending, self._near if quota else _NO_VECTORS),
                 (sieve or blank)[1:],
-                quota,
+                min(quota, _AMPLE),
                 self._network.bipartite,
                 self._walks,
             )
