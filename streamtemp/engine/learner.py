@@ -61,7 +61,8 @@ class Learner:
             src, dst = network.find(window)
             unknown = int(np.count_nonzero((src | dst) < 0))
             metrics = score_window(network, self.metered, src[late:], dst[late:])
-            network.nodes.reserve(2 * unknown)  # Copying the tables would keep queries waiting.
+            # Copying the tables would keep queries waiting. Many events may share a newcomer, hence the cap.
+            network.nodes.reserve(min(2 * unknown, network.nodes.size))
             with self.lock:
                 src, dst = network.admit(window, src, dst)
             snapshot = network.snapshot(window, src, dst)

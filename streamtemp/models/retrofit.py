@@ -91,8 +91,9 @@ class Retrofit(VectorModel):
         due = refit != "never" and memory.fresh >= refit * _patience(memory.pairs) * memory.pairs
         if memory.fresh and (due or snapshot.number == 1):
             memory.fold(self.network.nodes.size)
-            key = self.key(snapshot, "refit") >> 1
-            return refitted(self.embedding, self._base, memory.lists, snapshot.number > 1, key)
+            if memory.pairs:  # All of them may have faded.
+                key = self.key(snapshot, "refit") >> 1
+                return refitted(self.embedding, self._base, memory.lists, snapshot.number > 1, key)
 
         nodes, links = snapshot.nodes, snapshot.links
         self._room = with_room(self._room, 3 * len(nodes))

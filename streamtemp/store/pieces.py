@@ -8,7 +8,8 @@ import pyarrow as pa
 from streamtemp.store import arrays, disk
 from streamtemp.store.manifest import DamageError
 
-RECOVERY = "recovery-"  # Begins the name of a folder in which shards are saved between checkpoints.
+# Begins the name of a folder in which shards are saved between checkpoints. Writers delete any that they find.
+RECOVERY = ".streamtemp-recovery-"
 
 
 class Piece(NamedTuple):

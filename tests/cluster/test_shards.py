@@ -59,6 +59,10 @@ def kill_a_worker_during(monkeypatch, *moments):
     return waiting
 
 
+def content(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
 def run(*arguments):
     with pytest.raises(SystemExit) as stopped:
         main([str(argument) for argument in arguments])
@@ -69,7 +73,7 @@ def test_a_state_goes_from_no_workers_to_three_to_two_and_back(workers, tmp_path
     for rows, count in ((slice(7000), 0), (slice(7000, 19_000), 3), (slice(19_000, 25_000), 2)):
         with learned(rows, state=tmp_path, cluster=workers(count) if count else None) as engine:
             engine.checkpoint()
-    assert len(list(tmp_path.glob("checkpoint-*-*.arrow"))) == 3 + 2 and not list(tmp_path.glob("recovery-*"))
+    assert len(list(tmp_path.glob("checkpoint-*-*.arrow"))) == 3 + 2 and not list(tmp_path.glob("*recovery*"))
     with learned(slice(25_000, None), state=tmp_path) as engine:
         assert answers(engine) == answers(learned())
 
@@ -85,8 +89,8 @@ def test_a_forgotten_node_is_in_no_file(workers, tmp_path):
         with Engine("1d", "retrofit", settings=SETTINGS, state=state, cluster=cluster) as engine:
             engine.push(src, dst, TIME[:13_000])
             engine.checkpoint()
-            files = lambda: b"".join(path.read_bytes() for path in state.rglob("*.*"))  # noqa: B023, E731
-            assert node.encode() in files() and engine.forget(node) and node.encode() not in files()
+            assert node.encode() in content(state) and engine.forget(node)
+            assert node.encode() not in content(state)
             outcomes.append(outcome(engine))
         outcomes.append(outcome(Engine.open(state, read_only=True)))
     assert outcomes == outcomes[:1] * 4

@@ -166,3 +166,10 @@ def test_tables_can_be_read_while_another_thread_waits_to_push():
         pusher.join(0.1)
         assert pusher.is_alive() and len(engine.metrics()) == 24
     pusher.join()
+
+
+def test_tables_grow_with_the_nodes_and_not_with_a_windows_events():
+    engine, src = Engine("1d", "recency"), np.arange(50_000) % 20
+    engine.push(src, src + 1, 0)
+    engine.flush()
+    assert engine._learner.network.nodes.capacity < 100

@@ -101,3 +101,12 @@ def test_the_thread_count_changes_no_bit(model, monkeypatch):
         monkeypatch.setenv("STREAMTEMP_THREADS", threads)
         outcomes.append(outcome(learned(*stream, model)))
     assert outcomes[0] == outcomes[1]
+
+
+def test_learning_goes_on_when_every_remembered_pair_has_faded():
+    engine, (src, dst) = Engine(window=1, model="retrofit"), np.triu_indices(80, 1)
+    engine.push(src, dst, 0, 1.0)
+    engine.push(src[:500], dst[:500], 1, 1.0)
+    for window in range(250):
+        engine.push(src[window : window + 2], dst[window : window + 2], 5 + 4 * window, 1e-4)
+    assert np.linalg.norm(engine.vectors(range(80)), axis=1).min() > 0

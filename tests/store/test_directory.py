@@ -12,6 +12,7 @@ from streamtemp import Engine
 from streamtemp.errors import SettingsError, StateError
 from streamtemp.store import disk
 from streamtemp.store.pacing import Pacing
+from streamtemp.store.pieces import RECOVERY
 from tests.streams import outcome, planted
 
 SRC, DST, TIME, _ = planted()
@@ -184,3 +185,11 @@ def test_checkpoints_are_spaced_by_what_they_cost():
     assert not pacing.due
     now[0] = 62
     assert pacing.due
+
+
+def test_a_writer_clears_what_killed_shards_left_and_no_folder_of_the_users(tmp_path):
+    for name in ("recovery-2026-12", f"{RECOVERY}abcd1234"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").touch()
+    Engine(model="recency", state=tmp_path).close()
+    assert [path.parent.name for path in tmp_path.glob("*/file")] == ["recovery-2026-12"]
