@@ -53,5 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="streamtemp")
     except (StreamtempError, OSError, MemoryError) as error:
-        say(f"error: {str(error) or 'There is not enough memory.'}")
+        if isinstance(error, OSError) and error.filename:
+            say(f"error: {error.filename}: {error.strerror}.")
+        else:
+            say(f"error: {str(error) or 'There is not enough memory.'}")
         sys.exit(1)

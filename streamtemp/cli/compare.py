@@ -7,7 +7,7 @@ import typer
 
 from streamtemp.cli import options, reading
 from streamtemp.cli.replay import Logs, Snapshots, replayed
-from streamtemp.cli.terminal import out, print_json, print_table, printable, say
+from streamtemp.cli.terminal import announce_compiling, out, print_json, print_table, printable, say
 from streamtemp.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def compare(
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
-    """Run several models side by side, and show the accuracy, time and memory of each; or sweep their settings."""
+    """Show several models' accuracy, time and memory side by side, or sweep their settings."""
     from streamtemp.report.pages import check_destination, comparison_page, write_page
     from streamtemp.sweep.grid import parse_grid, variants
 
@@ -76,8 +76,7 @@ def compare(
     chosen = options.engine_options(context)
     first, *rivals = variants(names, chosen.pop("settings"), parse_grid(grid or ()), seeds or 1)
     # A state in a file of options is most likely a replay's, and asks for no sweep.
-    typed_state = getattr(context.get_parameter_source("state"), "name", "") == "COMMANDLINE"
-    if grid or seeds or sort or jobs or cluster is not None or typed_state:
+    if grid or seeds or sort or jobs or cluster is not None or options.typed(context, "state"):
         from streamtemp.cli.sweep import run_sweep
 
         if output:
@@ -89,7 +88,8 @@ def compare(
         check_destination(output)
     chosen |= {"model": first.model, "settings": first.settings}
     chosen["rivals"] = {rival.model: rival.settings for rival in rivals}
-    _warm_up(chosen)
+    with announce_compiling():
+        _warm_up(chosen)
     with replayed(logs, reading.read_options(context.params), chosen, snapshots, None) as engine:
         if json:
             print_json(engine.status() | {"costs": engine.costs()})

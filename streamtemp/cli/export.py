@@ -9,6 +9,7 @@ import typer
 
 from streamtemp.cli import options, query
 from streamtemp.cli.terminal import say
+from streamtemp.errors import SettingsError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,9 +26,15 @@ class Table(StrEnum):
     rejects = "rejects"
 
 
+_OWN_OPTIONS = {
+    Table.vectors: ("--changed-since", "--forecast"),
+    Table.recommendations: ("-k", "--exclude-seen", "--allow", "--allow-file", "--exclude"),
+}
+
+
 def export(
     context: typer.Context,
-    what: Table,
+    what: Annotated[Table, typer.Argument(metavar="TABLE", help="What to write.", show_default=False)],
     state: options.State,
     output: Annotated[Path, typer.Option("-o", "--output", help="A .parquet, .arrow or .csv file.")],
     changed_since: Annotated[
@@ -50,6 +57,10 @@ def export(
     """Write the vectors, the metrics, everyone's recommendations or the rejected rows to a file."""
     from streamtemp.store.tables import write_tables
 
+    for table, flags in _OWN_OPTIONS.items():
+        for flag in flags:
+            if table != what and options.typed(context, flag.lstrip("-").replace("-", "_")):
+                raise SettingsError(f"{flag} is for `export {table}`, and does nothing to {what}.")
     engine = options.reader(state, cluster)
 
     def tables() -> Iterator["pa.Table"]:

@@ -68,7 +68,7 @@ def follow(
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
-    """Learn events as they arrive. A state that `replay` or `follow` left is continued, with its settings."""
+    """Learn events as they arrive, in a new state or one that `replay` or `follow` left."""
     endpoint = None if listen is None else Endpoint.parse(listen, token_file)
     with stop_signals() as stopping, ExitStack() as stack:
         follower = _follower(

@@ -69,19 +69,31 @@ State = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Window = Annotated[str | None, _engine("--window", help="1d, 6h, 15min; 1 for plain steps; or 5000events.")]
-Model = Annotated[str | None, _engine("--model", help="A model's name, or package.module:Class.")]
+Model = Annotated[
+    str | None,
+    _engine(
+        "--model",
+        help="blend (the default), retrofit, static, homo-lt, heter-lt, bcgd, dtine, edgebank, recency, "
+        "popularity, or package.module:Class.",
+    ),
+]
 Settings = Annotated[
-    list[str] | None, _engine("--set", metavar="NAME=VALUE", help="A model setting. Repeatable.")
+    list[str] | None, _engine("--set", metavar="NAME=VALUE", help="A model's setting. Repeatable.")
 ]
 Bipartite = Annotated[
     bool | None,
     _engine("--bipartite/--no-bipartite", help="Sources and destinations are two kinds of thing."),
 ]
 Undirected = Annotated[bool | None, _engine("--undirected/--directed", help="A link holds both ways.")]
-Lateness = Annotated[str | None, _engine("--lateness", help="How long a window stays open past its end.")]
+Lateness = Annotated[
+    str | None, _engine("--lateness", help="How long a window stays open past its end, as in 5min.")
+]
 Seed = Annotated[int | None, _engine("--seed", help="Keys every random draw.")]
 MaxNodes = Annotated[
-    int | None, _engine("--max-nodes", help="Past this many, the longest idle nodes are dropped.")
+    int | None,
+    _engine(
+        "--max-nodes", help="The longest idle nodes are dropped past this many: 10 million unless given."
+    ),
 ]
 Device = Annotated[str | None, _engine("--device", help="Where dtine trains: cpu or cuda.")]
 Cluster = Annotated[
@@ -102,7 +114,15 @@ def engine_options(context: typer.Context) -> dict[str, Any]:
     if given.get("device"):
         settings["device"] = given["device"]
     names = ("window", "model", "bipartite", "undirected", "lateness", "seed", "max_nodes", "time_unit")
-    return {name: given[name] for name in names if given.get(name) is not None} | {"settings": settings}
+    chosen = {name: given[name] for name in names if given.get(name) is not None}
+    if given.get("snapshots") and not typed(context, "window"):
+        chosen.pop("window", None)  # --snapshots overrides a window from --config.
+    return chosen | {"settings": settings}
+
+
+def typed(context: typer.Context, name: str) -> bool:
+    """Whether an option comes from the command line. A file of options also serves other commands."""
+    return getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
 
 
 def source_position(engine: "Engine") -> dict[str, Any] | None:

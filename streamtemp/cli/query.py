@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -19,7 +19,7 @@ class Sides(StrEnum):
     dst = "dst"
 
 
-Node = Annotated[str, typer.Argument(metavar="NODE", show_default=False)]
+Node = Annotated[str, typer.Argument(metavar="NODE", help="A node's id.", show_default=False)]
 K = Annotated[int, typer.Option("-k", min=1, help="How many to give.")]
 Side = Annotated[
     Sides | None, typer.Option(help="Which is meant, if a source and a destination share the id.")
@@ -35,10 +35,13 @@ Exclude = Annotated[list[str] | None, typer.Option(metavar="ID", help="Never giv
 def recommend(
     context: typer.Context,
     state: options.State,
-    node: Annotated[str | None, typer.Argument(metavar="NODE", show_default=False)] = None,
+    node: Annotated[
+        str | None, typer.Argument(metavar="NODE", help="A source's id.", show_default=False)
+    ] = None,
     k: K = 10,
     basket: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="In place of NODE. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="In place of NODE: an item that a visitor has. Repeatable."),
     ] = None,
     exclude_seen: ExcludeSeen = False,
     allow: Allow = None,
@@ -56,6 +59,8 @@ def recommend(
     asker, items = None if node is None else engine.parse_id(node), _ids(engine, basket)
     if asker is not None and not engine.knows(asker, "src"):
         say(f"{node!r} is not a known source, so this is what is popular now.")
+    if basket and _note_unknown(engine, basket, "dst") == len(basket):
+        say("So this is what is popular now.")
     ranking = engine.recommend(asker, k, basket=items, **filters(engine, context))
     _show(ranking, json, engine.explain(asker, [item for item, _ in ranking], items) if explain else None)
 
@@ -82,7 +87,9 @@ def similar(
 def rank(
     context: typer.Context,
     node: Node,
-    items: Annotated[list[str], typer.Argument(metavar="ITEM...", show_default=False)],
+    items: Annotated[
+        list[str], typer.Argument(metavar="ITEM...", help="Destinations' ids.", show_default=False)
+    ],
     state: options.State,
     exclude_seen: ExcludeSeen = False,
     allow: Allow = None,
@@ -94,14 +101,22 @@ def rank(
 ) -> None:
     """Put given destinations in order for a node."""
     engine = options.reader(state, cluster)
+    _note_unknown(engine, [node], "src")
+    _note_unknown(engine, items, "dst")
     _show(engine.rank(engine.parse_id(node), _ids(engine, items) or [], **filters(engine, context)), json)
 
 
 def score(
-    src: str, dst: str, state: options.State, cluster: options.Cluster = None, config: options.Config = None
+    src: Annotated[str, typer.Argument(metavar="SRC", help="The source's id.", show_default=False)],
+    dst: Annotated[str, typer.Argument(metavar="DST", help="The destination's id.", show_default=False)],
+    state: options.State,
+    cluster: options.Cluster = None,
+    config: options.Config = None,
 ) -> None:
     """Give the model's score for one pair."""
     engine = options.reader(state, cluster)
+    _note_unknown(engine, [src], "src")
+    _note_unknown(engine, [dst], "dst")
     out.print(repr(float(engine.score(engine.parse_id(src), engine.parse_id(dst))[0])))
 
 
@@ -139,6 +154,16 @@ def filters(engine: "Engine", context: typer.Context) -> dict[str, Any]:
         "allow": allowed,
         "exclude": _ids(engine, given["exclude"]),
     }
+
+
+def _note_unknown(engine: "Engine", texts: list[str], side: Literal["src", "dst"]) -> int:
+    """A mistyped id still gets an answer, so name such ids. Returns how many there are."""
+    unknown = [text for text in texts if not engine.knows(engine.parse_id(text), side)]
+    if unknown:
+        more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
+        role = "source" if side == "src" else "destination"
+        say(f"Not known as a {role}: {', '.join(map(repr, unknown[:5]))}{more}.")
+    return len(unknown)
 
 
 def _ids(engine: "Engine", texts: list[str] | None) -> list[str | int] | None:

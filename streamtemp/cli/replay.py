@@ -10,7 +10,7 @@ import typer
 
 from streamtemp.cli import options, reading
 from streamtemp.cli.status import show_status
-from streamtemp.cli.terminal import err, say
+from streamtemp.cli.terminal import announce_compiling, err, say
 from streamtemp.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -60,8 +60,6 @@ def replay(
 ) -> None:
     """Learn logs in time order, scoring every window before it is learned."""
     chosen = options.engine_options(context) | {"cluster": cluster}
-    if snapshots and chosen.get("window") == (context.default_map or {}).get("window"):
-        chosen.pop("window", None)  # The flag overrides a window from --config.
     with replayed(logs, reading.read_options(context.params), chosen, snapshots, state) as engine:
         status = engine.status()
         show_status(status, json)
@@ -91,6 +89,7 @@ def replayed(
         trial: dict[str, Any] = chosen | {"window": "1d"}
         Engine(**trial, state=state).close()
     with ExitStack() as stack:
+        stack.enter_context(announce_compiling())
         with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
             engine = stack.enter_context(Engine.open(state, **chosen)) if state and saved else None
             if saved and not how.time_unit:

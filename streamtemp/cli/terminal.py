@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
@@ -36,6 +37,26 @@ def print_table(
         table.add_row(*(printable(cell, keep="") for cell in row))
     wide = Console(markup=False, emoji=False, highlight=False, width=None if out.is_terminal else 10_000)
     wide.print(table)
+
+
+@contextmanager
+def announce_compiling() -> Iterator[None]:
+    """Tell someone at a terminal why a first run stands still. Kernels from the cache raise no event."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        due = err.is_terminal
+
+        def on_start(self, _: Any) -> None:
+            if self.due:
+                self.due = False
+                say("Compiling kernels, which can take a minute or two. Later runs load them from a cache.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
 
 
 class TerminalLog(logging.Handler):

@@ -1,5 +1,6 @@
 """A model's settings: named, checked, and saved with its state."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -67,5 +68,5 @@ def checked(schema: type[BaseModel], values: Mapping[str, Any], prefix: str = ""
         name = prefix + str(fault["loc"][0] if fault["loc"] else "")
         if fault["type"] != "extra_forbidden":
             raise SettingsError(f"The setting {name} cannot be {fault['input']!r}. {fault['msg']}.") from None
-        known = ", ".join(prefix + field for field in schema.model_fields if not field.endswith("_settings"))
+        known = ", ".join(prefix + re.sub("_settings$", ".NAME", field) for field in schema.model_fields)
         raise SettingsError(f"There is no setting {name!r}. This model has: {known or 'none'}.") from None

@@ -2,16 +2,20 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 import time
 
+import numba
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from rich.console import Console
 
 from streamtemp import Engine, StreamtempError
-from streamtemp.cli import main
+from streamtemp.cli import main, terminal
+from streamtemp.models.registry import MODELS
 from streamtemp.sample import drifting_communities, write_log
 from tests.streams import outcome
 
@@ -179,12 +183,55 @@ def test_ids_stay_text_in_the_terminal_and_in_csv(run, tmp_path):
         (["replay", "log.csv", "--window", "soon"], "not a length"),
         (["replay", "log.csv", "--set", "alpha"], "NAME=VALUE"),
         (["replay", "log.csv", "--state", "log.csv"], "cannot be used as a state directory"),
+        (["replay", "log.csv", "--set", "dim=8"], "embedding.NAME"),
+        (["replay", "log.csv", "--config", "absent.toml"], "error: absent.toml: No such file"),
         (["status", "--state", "nowhere"], "no checkpoint"),
+        (["export", "vectors", "--state", "s", "-o", "v.csv", "--allow", "1"], "`export recommendations`"),
+        (["export", "metrics", "--state", "s", "-o", "m.csv", "--forecast"], "`export vectors`"),
     ],
 )
 def test_a_mistake_gets_a_message(run, log, monkeypatch, arguments, message):
     monkeypatch.chdir(log.parent)
     assert message in run(*arguments, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["recommend", "--basket", "1", "--basket", "tea"], "Not known as a destination: 'tea'.\n"),
+        (
+            ["recommend", "--basket", "tea"],
+            "Not known as a destination: 'tea'.\nSo this is what is popular now.\n",
+        ),
+        (["rank", "ann", "1"], "Not known as a source: 'ann'.\n"),
+        (["score", "1", "tea"], "Not known as a destination: 'tea'.\n"),
+        (["score", "1", "2"], ""),
+    ],
+)
+def test_a_query_names_the_ids_that_it_does_not_know(run, log, tmp_path, capsys, arguments, message):
+    run("replay", log, "--model", "recency", "--state", tmp_path / "state")
+    with pytest.raises(SystemExit, match="0"):
+        main([*arguments, "--state", str(tmp_path / "state")])
+    assert capsys.readouterr().err == message
+
+
+@pytest.mark.parametrize("command", [["replay", "--model"], ["compare", "--models"]])
+def test_snapshots_override_a_window_from_a_file_of_options(run, log, tmp_path, command):
+    (config := tmp_path / "options.toml").write_text("window = '1d'")
+    assert run(*command, "recency", log, "--config", config, "--snapshots", "3", "--json")["windows"] == 3
+
+
+def test_the_help_names_every_model(run):
+    assert set(MODELS) <= set(re.findall(r"[\w-]+", run("replay", "--help")))
+
+
+def test_a_terminal_is_told_once_that_kernels_are_compiling(capsys, monkeypatch):
+    monkeypatch.setattr(terminal, "err", Console(stderr=True, force_terminal=True))
+    double = numba.njit(lambda number: 2 * number)
+    for expected in (1, 0):
+        with terminal.announce_compiling():
+            assert double(1) == double(1.0) == 2
+        assert capsys.readouterr().err.count("Compiling") == expected
 
 
 def test_exporting_only_what_changed_keeps_a_copy_current(run, log, tmp_path):
