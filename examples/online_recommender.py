@@ -2,13 +2,16 @@
 
 Run it twice with one directory, and the second run has nothing left to learn:
 
-    python examples/online_recommender.py run/shop
+    python examples/online_recommender.py run/online
 """
 
 import sys
 
 from streamtemp import Engine
 from streamtemp.sample import DAY, drifting_communities
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
 
 in_stock = [item for item in range(600) if item % 10]
 

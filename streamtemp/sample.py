@@ -1,9 +1,9 @@
 """A generated log with skewed degrees, repeated pairs and drifting communities.
 
-`python -m streamtemp.sample FILE` writes a small one as CSV.
+`python -m streamtemp.sample FILE` writes a small one.
 """
 
-import sys
+import argparse
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from streamtemp.errors import InputError
 from streamtemp.kernels.jit import Array
 from streamtemp.store.tables import write_tables
 
@@ -65,4 +66,10 @@ def write_log(path: Path, days: Iterator[Day]) -> int:
 
 
 if __name__ == "__main__":
-    write_log(Path(sys.argv[1] if len(sys.argv) > 1 else "sample.csv"), drifting_communities())
+    parser = argparse.ArgumentParser("python -m streamtemp.sample", description="Write a generated log.")
+    parser.add_argument("file", type=Path, nargs="?", default="sample.csv", help=".csv, .parquet or .arrow")
+    file = parser.parse_args().file
+    try:
+        print(f"Wrote {write_log(file, drifting_communities()):,} events to {file}.")
+    except (InputError, OSError) as error:
+        parser.error(str(error))

@@ -46,6 +46,13 @@ def test_the_custom_model_runs_from_the_command_line(tmp_path, monkeypatch):
     assert len(Engine.open(tmp_path, read_only=True, settings={"fade": 0.9}).recommend("1")) == 10
 
 
+def test_the_sample_command_refuses_a_bad_name_without_a_traceback(tmp_path):
+    ended = subprocess.run(
+        [sys.executable, "-m", "streamtemp.sample", tmp_path / "log.txt"], capture_output=True, text=True
+    )
+    assert ended.returncode == 2 and ".csv" in ended.stderr and "Traceback" not in ended.stderr
+
+
 def test_the_readmes_python_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], {})

@@ -23,7 +23,7 @@ def write_tables(path: Path, tables: Iterator[pa.Table]) -> int:
     """Write tables of one schema to a file, which appears whole or not at all. Returns the number of rows."""
     suffix = path.suffix.lower()
     if suffix not in _WRITERS:
-        raise InputError(f"{path} must end in {', '.join(_WRITERS)}, which says what to write.")
+        raise InputError(f"{path} must end in one of {', '.join(_WRITERS)}, which says what to write.")
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
     tables = map(_for_spreadsheets, tables) if suffix == ".csv" else tables
