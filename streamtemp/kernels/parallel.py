@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
-_WORTH_A_THREAD = 10_000
+_WORTH_A_THREAD = 2000
 
 
 def thread_count() -> int:

@@ -66,22 +66,24 @@ def _distance(left: Array, i: Any, right: Array, j: Any) -> int:
     return distance
 
 
-@kernel
+@inline
 def _near(heads: Array, sketches: Array, rows: Array, head: int, limit: int, passed: Array) -> int:
     """List the rows whose head is within the limit, start loading their sketches, and count them."""
-    count, gaps = 0, 0
-    for i in range(len(rows)):
-        gaps |= rows[i] - rows[0] - i
-    if gaps:
-        for i in range(len(rows)):
-            row = np.uint32(rows[i])
-            near = (_ones(heads[row] ^ head) <= limit) | (heads[row] == 0)
-            prefetch(sketches, near * row * WORDS)  # A branch here would be mispredicted.
-            passed[np.uint32(count)] = row
-            count += near
-        return count
-    for first in range(rows[0], rows[-1] + 1, BITS):  # Adjacent heads are compared many at a time.
-        run, marks = heads[first : min(first + BITS, rows[-1] + 1)], 0
+    count = 0
+    for start in range(0, len(rows), BITS):
+        some, gaps = rows[start : start + BITS], np.int32(0)
+        first = some[0]
+        for i in range(len(some)):
+            gaps |= np.int32(some[i] - first - i)
+        if gaps:
+            for i in range(len(some)):
+                row = np.uint32(some[i])
+                near = (_ones(heads[row] ^ head) <= limit) | (heads[row] == 0)
+                prefetch(sketches, near * row * WORDS)  # A branch here would be mispredicted.
+                passed[np.uint32(count)] = row
+                count += near
+            continue
+        run, marks = heads[first : first + len(some)], 0  # Adjacent heads are compared many at a time.
         for line in range(0, BITS, 8):
             prefetch(heads, first + 8 * BITS + line)
         for i in range(len(run)):
@@ -121,12 +123,13 @@ def nearest_by_sketch(
             while head_ceilings[limit] < best[0]:
                 limit -= 1
             count = _near(heads, sketches, tile, head, limit, passed)
-            kept = 0
+            kept, floor = 0, best[0]
             for i in range(count):
                 place = passed[i]
-                if heads[place] == 0 or ceilings[_distance(sketches, place, asked, 0)] >= best[0]:
-                    passed[kept] = place
-                    kept += 1
+                passed[np.uint32(kept)] = place
+                kept += (heads[place] == 0) | (
+                    ceilings[np.uint32(_distance(sketches, place, asked, 0))] >= floor
+                )
             for i in range(min(kept, 8)):
                 prefetch_row(matrix, passed[i])
             for i in range(kept):

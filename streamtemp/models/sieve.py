@@ -49,6 +49,8 @@ class Top(NamedTuple):
     @staticmethod
     def merged(parts: Sequence["Top"]) -> "Top":
         """The best of several equally long lists for each source, which may be in any order."""
+        if len(parts) == 1:
+            return parts[0].ordered()
         k = parts[0].rows.shape[1]
         rows, scores = Top(
             *(np.concatenate(columns, axis=1) for columns in zip(*parts, strict=True))

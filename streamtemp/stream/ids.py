@@ -55,6 +55,10 @@ class IdMap:
         offsets, data = table.gather(self._text, self._starts[rows], self._lengths[rows])
         if self._integers:
             return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(data)])
+        if len(data) < 2**31:  # A cast would take longer than the rest of a small query's naming.
+            return pa.StringArray.from_buffers(
+                len(rows), pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)
+            )
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
         return pa.Array.from_buffers(pa.large_string(), len(rows), buffers).cast(pa.string())
 

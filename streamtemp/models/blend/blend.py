@@ -6,7 +6,7 @@ the two nodes' activity. A small ranker scores it, and learns from every window 
 """
 
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from streamtemp.errors import SettingsError
 from streamtemp.kernels.features import POPULAR, TARGET, WALK
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.keys import key_for
-from streamtemp.kernels.parallel import over_blocks
+from streamtemp.kernels.parallel import over_blocks, side_by_side
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.blend.drift import DriftWatch
 from streamtemp.models.blend.examples import Examples, draw_examples
@@ -79,12 +79,10 @@ class Blend(StagedModel):
         jobs = [partial(self._study, examples, snapshot), partial(self._contacts.prepare, snapshot)]
         if self._embedding:
             jobs.insert(0, partial(self._embedding.prepare, snapshot, train))
-        # The ranker trains on one thread, so in a large window the other jobs go on beside it.
-        block = 1 if len(snapshot.src) > 1000 else len(jobs)
-        changes = over_blocks(lambda i, j: [job() for job in jobs[i:j]], len(jobs), block)
+        changes = side_by_side(jobs, len(snapshot.src))
 
         def apply() -> None:
-            for change in chain(*changes):
+            for change in changes:
                 change()
             self._cached = None
 
