@@ -134,8 +134,9 @@ class Learner:
             partial(prepared, False),
             partial(prepared, True),
             lambda: snapshot.edges,
+            partial(self.network.seen.reserve, len(snapshot.src) * (1 + snapshot.undirected)),
         ]
-        models, baselines, edges = side_by_side(jobs, len(snapshot.src))
+        models, baselines, edges, _ = side_by_side(jobs, len(snapshot.src))
         return edges, models + baselines
 
     def _keep_to_budget(self) -> int:

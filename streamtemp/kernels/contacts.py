@@ -101,12 +101,12 @@ def move_lists(
     spans: Array,
     rows: Array,
     rooms: Array,
-    start: int,
+    starts: Array,
     old: tuple[Array, Array, Array],
     new: tuple[Array, Array, Array],
     gone: Array,
-) -> int:
-    """Copy some lists to consecutive rooms, without the contacts marked in `gone`. Returns where the last ends."""
+) -> None:
+    """Copy some lists to new rooms, without the contacts marked in `gone`."""
     for i in range(len(rows)):
         prefetch(spans, 3 * rows[min(i + 12, len(rows) - 1)] + 1)
         ahead = spans[rows[min(i + 4, len(rows) - 1)], 0]
@@ -114,29 +114,24 @@ def move_lists(
         prefetch(old[2], ahead)
         for entry in range(ahead, ahead + 8, 2):
             prefetch(old[1], COUNTS * entry)
-        row, place = rows[i], start
+        row, place = rows[i], starts[i]
         for entry in range(spans[row, 0], spans[row, 0] + spans[row, 1]):
             if not (len(gone) and gone[old[0][entry]]):
                 new[0][place], new[2][place] = old[0][entry], old[2][entry]
                 for column in range(COUNTS):
                     new[1][place, column] = old[1][entry, column]
                 place += 1
-        spans[row, 0], spans[row, 1], spans[row, 2] = start, place - start, rooms[i]
-        start += spans[row, 2]
-    return start
+        spans[row, 0], spans[row, 1], spans[row, 2] = starts[i], place - starts[i], rooms[i]
 
 
 @kernel
-def contenders(
-    trending: Array, active: Array, totals: Array, stamps: Array, now: Array
-) -> tuple[Array, Array]:
-    """The nodes that were trending and those of this window, which alone can overtake them, with their heat."""
-    rows, size = np.concatenate((trending, active)), 0
-    heat = np.empty(len(rows), float32)
+def contenders(rows: Array, without: Array, totals: Array, stamps: Array, now: Array) -> tuple[Array, Array]:
+    """Those of some rows that have been reached, and are not in the ascending `without`, and how popular they are."""
+    kept, heat, size = np.empty_like(rows), np.empty(len(rows), float32), 0
     for i in range(len(rows)):
         prefetch_node(totals, stamps, rows[min(i + 8, len(rows) - 1)])
         row = rows[i]
         fast = (totals[row, IN + 1] + 2 * totals[row, FRESH_IN + 1]) * left(stamps, row, now, 1)
-        rows[size], heat[size] = row, fast + 0.1 * totals[row, FRESH_IN + 2] * left(stamps, row, now, 2)
-        size += not holds(active, 0, len(active), row) if i < len(trending) else totals[row, REACHED] < NEVER
-    return rows[:size], heat[:size]
+        kept[size], heat[size] = row, fast + 0.1 * totals[row, FRESH_IN + 2] * left(stamps, row, now, 2)
+        size += totals[row, REACHED] < NEVER and not holds(without, 0, len(without), row)
+    return kept[:size], heat[:size]

@@ -48,7 +48,6 @@ class Network:
         rows = distinct(np.concatenate([src, dst]))
         self._places = with_room(self._places, self.nodes.size)
         self._places[rows] = np.arange(len(rows), dtype=np.int32)
-        self.seen.reserve(len(src) * (1 + self.undirected))
         return Snapshot(
             number=self.windows + 1,
             start=window.start,

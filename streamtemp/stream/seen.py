@@ -5,6 +5,7 @@ import numpy as np
 from streamtemp.kernels import pairs
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.pairs import NEVER
+from streamtemp.kernels.parallel import over_blocks
 from streamtemp.stream.nodes import Nodes
 from streamtemp.stream.state import State, table_size, with_room
 
@@ -20,7 +21,10 @@ class SeenPairs:
 
     def last_contact(self, src: Array, dst: Array) -> Array:
         """When each pair last met, or NEVER."""
-        return pairs.last_contact(self._slots, src, dst)
+        slots = self._slots
+        return np.concatenate(
+            over_blocks(lambda i, j: pairs.last_contact(slots, src[i:j], dst[i:j]), len(src), 16_384)
+        )
 
     def holds(self, src: Array, dst: Array) -> Array:
         seen: Array = self.last_contact(src, dst) != NEVER

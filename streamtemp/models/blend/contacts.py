@@ -1,5 +1,7 @@
 """What `blend` remembers of each node: its strongest contacts, and how active and popular it is."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from streamtemp.kernels import contacts, meetings
@@ -16,6 +18,7 @@ _WINDOWS = np.array([1 / 4, 2, 16, 256])
 _EVENTS_A_PAIR = np.array([1 / 1024, 1 / 64, 1 / 4, 8])
 _TRENDING = 1024
 _NONE = np.empty(0, bool)
+_Lists: TypeAlias = tuple[Array, Array, Array]
 
 
 class Contacts:
@@ -60,20 +63,20 @@ class Contacts:
         needed = int(rooms.sum())
         repack = self._repacking(needed, _NONE) if self._used + needed > len(self._lists[0]) else None
 
-        def update(i: int, j: int) -> None:
-            tables = self._spans.values, self._totals.values, self._stamps.values
-            meetings.update(
-                self._lists, *tables, now, rows[i:j], offsets[i : j + 1], ends, events, snapshot.undirected
-            )
+        def update(i: int, j: int) -> tuple[Array, Array]:
+            spans, tables = self._spans.values, (self._totals.values, self._stamps.values, now)
+            part = rows[i:j], offsets[i : j + 1], ends
+            meetings.update(self._lists, spans, *tables, *part, events, snapshot.undirected)
+            return contacts.contenders(rows[i:j], rows[:0], *tables)
 
         def apply() -> None:
             if repack:
                 repack()
-            lists = self._lists, self._lists
-            self._used = contacts.move_lists(self._spans.values, tight, rooms, self._used, *lists, _NONE)
-            over_blocks(update, len(rows), 1024)
-            self.now = now
-            self._follow_trends(rows)
+            self._used = self._move(self._spans.values, tight, rooms, self._used, self._lists, _NONE)
+            # Only a node of this window can overtake one that was trending.
+            idle = contacts.contenders(self.trending, rows, self._totals.values, self._stamps.values, now)
+            contenders = zip(idle, *over_blocks(update, len(rows), 1024), strict=True)
+            self.now, self.trending = now, _hottest(*map(np.concatenate, contenders))
 
         return apply
 
@@ -106,22 +109,30 @@ class Contacts:
         rows = np.arange(self._network.nodes.size, dtype=np.int32)
         rooms = spans[rows, 2]
         lists = _empty_lists(2 * int(rooms.sum()) + extra)
-        used = contacts.move_lists(spans, rows, rooms, 0, self._lists, lists, gone)
+        used = self._move(spans, rows, rooms, 0, lists, gone)
 
         def swap() -> None:
             self._spans.values, self._lists, self._used = spans, lists, used
 
         return swap
 
-    def _follow_trends(self, active: Array) -> None:
-        rows, heat = contacts.contenders(
-            self.trending, active, self._totals.values, self._stamps.values, self.now
-        )
-        if len(rows) > 2 * _TRENDING:
-            hot = heat >= np.partition(heat, -_TRENDING)[-_TRENDING]
-            rows, heat = rows[hot], heat[hot]
-        self.trending = rows[np.argsort(-heat, kind="stable")[:_TRENDING]]
+    def _move(self, spans: Array, rows: Array, rooms: Array, start: int, into: _Lists, gone: Array) -> int:
+        """Copy some lists to consecutive rooms, and return where the last one ends."""
+        starts = start + rooms.cumsum() - rooms
+
+        def move(i: int, j: int) -> None:
+            contacts.move_lists(spans, rows[i:j], rooms[i:j], starts[i:j], self._lists, into, gone)
+
+        over_blocks(move, len(rows), 4096)
+        return start + int(rooms.sum())
 
 
-def _empty_lists(size: int) -> tuple[Array, Array, Array]:
+def _hottest(rows: Array, heat: Array) -> Array:
+    if len(rows) > 2 * _TRENDING:
+        hot = heat >= np.partition(heat, -_TRENDING)[-_TRENDING]
+        rows, heat = rows[hot], heat[hot]
+    return rows[np.argsort(-heat, kind="stable")[:_TRENDING]]
+
+
+def _empty_lists(size: int) -> _Lists:
     return np.zeros(size, np.int32), np.zeros((size, COUNTS), np.float32), np.zeros(size, np.float32)
