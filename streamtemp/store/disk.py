@@ -1,7 +1,10 @@
 """Every step that changes the state directory, in one place, so that tests can fail each in turn."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +14,8 @@ def write(path: Path, fill: Callable[[BinaryIO], object], keep: int = 0) -> None
     with path.open("r+b" if keep else "wb") as file:
         file.truncate(keep)
         file.seek(keep)
-        fill(file)
+        with _syncing(file.fileno()):
+            fill(file)
         file.flush()
         os.fsync(file.fileno())
 
@@ -31,3 +35,21 @@ def sync_folder(folder: Path) -> None:
 
 def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _syncing(descriptor: int) -> Iterator[None]:
+    """Keep the disk busy while a large file is filled, so that the last sync has little left to wait for."""
+    filled = threading.Event()
+
+    def sync() -> None:
+        while not filled.wait(0.05):
+            os.fsync(descriptor)
+
+    with ThreadPoolExecutor(1) as pool:
+        syncs = pool.submit(sync)
+        try:
+            yield
+        finally:
+            filled.set()
+        syncs.result()  # The system reports a failed write only once.

@@ -77,7 +77,7 @@ def test_everything_is_on_the_disk_before_one_rename_commits_it(state, monkeypat
         *[("write", ".arrows"), ("write", ".arrow"), ("write", ".part"), ("sync_folder", "")],
         *[("rename", ".part"), ("sync_folder", ""), ("remove", ".json"), ("remove", ".arrow")],
     ]
-    assert synced == [0, 1, 2, 3, 5]
+    assert sorted(set(synced)) == [0, 1, 2, 3, 5]
 
 
 @pytest.mark.parametrize("step", range(8))
