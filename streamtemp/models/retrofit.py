@@ -92,8 +92,7 @@ class Retrofit(VectorModel):
         if memory.fresh and (due or snapshot.number == 1):
             memory.fold(self.network.nodes.size)
             if memory.pairs:  # All of them may have faded.
-                key = self.key(snapshot, "refit") >> 1
-                return refitted(self.embedding, self._base, memory.lists, snapshot.number > 1, key)
+                return self._refit(snapshot)
 
         nodes, links = snapshot.nodes, snapshot.links
         self._room = with_room(self._room, 3 * len(nodes))
@@ -102,6 +101,22 @@ class Retrofit(VectorModel):
         seed_newcomers(*links, prior, snapshot.new, self.key(snapshot, "newcomers") >> 1)
         vectors = retrofit(links, prior, alpha, self.settings.sweeps, self.settings.tolerance, room)
         return lambda: self.embedding.write(nodes, vectors)
+
+    def _refit(self, snapshot: Snapshot) -> Apply:
+        key = self.key(snapshot, "refit") >> 1
+        swap = refitted(self.embedding, self._base, self._memory.lists, snapshot.number > 1, key)
+        if snapshot.weight is None or not snapshot.new.any():
+            return swap
+
+        def apply() -> None:
+            """A newcomer's links may all be too light for the memory, which leaves it without a vector."""
+            swap()
+            vectors = self.embedding.read(snapshot.nodes)
+            if (blank := snapshot.new & ~vectors.any(axis=1)).any():
+                seed_newcomers(*snapshot.links, vectors, blank, key)
+                self.embedding.write(snapshot.nodes[blank], vectors[blank])
+
+        return apply
 
     def _alpha(self, snapshot: Snapshot) -> Array:
         """How firmly each node holds to its past. A newcomer has none, and takes its neighbours' mean."""

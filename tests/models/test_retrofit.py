@@ -52,6 +52,15 @@ def test_a_newcomer_takes_its_neighbours_mean():
     assert engine.score(2000, 2001)[0] == pytest.approx(1)
 
 
+def test_a_newcomer_whose_link_is_too_faint_to_remember_still_gets_a_vector():
+    src, dst, time, _ = planted()
+    engine = Engine("1d", "retrofit", settings={"refit": 0})
+    engine.push(src, dst, time, 50.0)
+    engine.push(999, 5, time[-1], 0.01)
+    engine.flush()
+    assert engine.score(999, 5)[0] > 0.99
+
+
 def test_weights_pull_harder():
     engine = learned(*planted(days=1)[:3])
     engine.push(1000, [1, 2], 2 * 10**9, weight=[9, 1])
