@@ -80,3 +80,13 @@ def total(_: Any, lanes: Any) -> Any:
         return builder.call(add, [ir.FloatType()(0), arguments[0]], fastmath=("reassoc",))
 
     return types.float32(lanes), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def signs(_: Any, lanes: Any) -> Any:
+    """A word with a bit for each lane, set where that is at least 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.fcmp_ordered(">=", arguments[0], _VECTOR(None)), ir.IntType(LANES))
+
+    return types.int64(lanes), generate

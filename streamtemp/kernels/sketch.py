@@ -7,15 +7,14 @@ reads of most rows. A head of 0 says that the row has no sketch yet, so it is sc
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from streamtemp.kernels.jit import Array, inline, kernel
+from streamtemp.kernels.lanes import LANES, load, signs
 from streamtemp.kernels.primitives import dot, holds, keep_best, prefetch, prefetch_row
 
-BITS, WORDS = 64, 8
+BITS, WORDS = LANES, 8
 _TILE = 16_384  # The rows that go through each stage of a search together.
 _GROUP = 32  # So many rows meet one word's hyperplanes while those are in the first cache.
 
@@ -25,26 +24,13 @@ def _ones(_: Any, word: Any) -> Any:
     return types.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _sides(_: Any, vector: Any, planes: Any) -> Any:
-    """The signs of `vector @ planes` as one word. numba would keep these 64 sums in memory, not in registers."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, normals = (
-            context.make_array(kind)(context, builder, argument)
-            for kind, argument in zip(signature.args, arguments, strict=True)
-        )
-        lanes, first = ir.VectorType(ir.FloatType(), BITS), ir.VectorType(ir.IntType(32), BITS)(None)
-        sums = cgutils.alloca_once_value(builder, lanes(None))
-        with cgutils.for_range(builder, values.nitems) as loop:
-            value = builder.load(builder.gep(values.data, [loop.index]))
-            value = builder.insert_element(lanes(None), value, ir.IntType(32)(0))
-            normal = builder.gep(builder.bitcast(normals.data, lanes.as_pointer()), [loop.index])
-            term = builder.fmul(builder.shuffle_vector(value, value, first), builder.load(normal, align=4))
-            builder.store(builder.fadd(builder.load(sums), term), sums)
-        return builder.bitcast(builder.fcmp_ordered(">=", builder.load(sums), lanes(None)), ir.IntType(BITS))
-
-    return types.int64(vector, planes), generate
+@inline
+def _sides(vector: Array, planes: Array) -> Any:
+    """The signs of `vector @ planes` as one word."""
+    sums = load(planes, 0) * vector[0]
+    for column in range(1, len(vector)):
+        sums = sums + load(planes, column) * vector[column]
+    return signs(sums)
 
 
 @kernel

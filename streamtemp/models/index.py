@@ -9,11 +9,11 @@ A row whose cosine lies above its ceiling is left out even if it was scored. Tha
 of the vectors alone: not of the order of the rows, of how they are divided, or of which have been sketched.
 """
 
-import math
 from functools import cache
 
 import numpy as np
 
+from streamtemp.kernels.dense import aligned_zeros
 from streamtemp.kernels.jit import Array
 from streamtemp.kernels.parallel import over_blocks, serial_blas, thread_count
 from streamtemp.kernels.sketch import BITS, WORDS, nearest_by_sketch, sketch
@@ -94,9 +94,7 @@ class Index:
 
 def _aligned(array: Array, rows: int) -> Array:
     """A copy, padded to so many rows, that starts at a cache line. numpy's own arrays straddle them."""
-    size = rows * math.prod(array.shape[1:]) * array.itemsize
-    space = np.zeros(size + 64, np.uint8)
-    copy = space[-space.ctypes.data % 64 :][:size].view(array.dtype).reshape(rows, *array.shape[1:])
+    copy = aligned_zeros((rows, *array.shape[1:]), array.dtype)
     copy[: len(array)] = array
     return copy
 
