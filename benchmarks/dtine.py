@@ -15,13 +15,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 from streamtemp.embedders.node2vec import Node2Vec
-from streamtemp.kernels.parallel import serial_blas
+from streamtemp.graph.network import Network
+from streamtemp.ingest.events import EventBatch
+from streamtemp.ingest.times import SECOND
 from streamtemp.models.dtine import DTINE, DTINESettings
-from streamtemp.stream.events import EventBatch
-from streamtemp.stream.network import Network
-from streamtemp.stream.snapshot import pair_keys
-from streamtemp.stream.times import SECOND
-from streamtemp.stream.windower import Window
+from streamtemp.numeric.arrays import pair_keys
+from streamtemp.numeric.threads import serial_blas
+from streamtemp.windows.windower import Window
 
 SETS = {
     "Email-EU": ("email-Eu-core-temporal.txt.gz", " "),

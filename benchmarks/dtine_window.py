@@ -10,7 +10,8 @@ from contextlib import ExitStack
 from unittest import mock
 
 from streamtemp import Engine
-from streamtemp.models.dtine import model, trainer
+from streamtemp.models.dtine import dtine as model
+from streamtemp.models.dtine import trainer
 from streamtemp.sample import DAY, drifting_communities
 
 HISTORY, TIMED = 12, 3  # Windows that fill the history, and those measured after them.

@@ -50,8 +50,8 @@ def windows_of(log):
     file, how, width, bipartite = LOGS[log]
     windows = defaultdict(list)
     with Replay([Path(os.environ["STREAMTEMP_DATA"]) / file], ReadOptions(**how)) as replay:
-        while delivery := replay.read():
-            events = delivery.events
+        while batch := replay.read():
+            events = batch.events
             for event in zip(
                 events.src.to_pylist(), events.dst.to_pylist(), (events.time // 10**6).tolist(), strict=True
             ):

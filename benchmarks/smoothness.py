@@ -18,11 +18,11 @@ from sklearn.preprocessing import normalize
 from streamtemp.embedders import embedder_class
 from streamtemp.embedders.embedder import Embedder
 from streamtemp.evaluation.smoothness import Task, cut, hadamard, snapshots_of
-from streamtemp.kernels.graph import Graph
-from streamtemp.models import factorisation
-from streamtemp.models.retrofit import retrofit
-from streamtemp.models.succession import embed_next
-from streamtemp.models.transition import Heterogeneous, Homogeneous
+from streamtemp.models.embedding import factorisation
+from streamtemp.models.embedding.alignment import embed_next
+from streamtemp.models.embedding.retrofit import retrofit
+from streamtemp.models.embedding.transition import Heterogeneous, Homogeneous
+from streamtemp.numeric.csr import Graph
 
 # The file, and into how many snapshots it is cut unless it comes cut.
 SETS = {

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from streamtemp.engine.reports import WindowReport
     from streamtemp.models.model import Model
     from streamtemp.models.settings import Settings
-    from streamtemp.stream.snapshot import Snapshot
+    from streamtemp.windows.snapshot import Snapshot
 
 __all__ = ["Engine", "Model", "Settings", "Snapshot", "StreamtempError", "WindowReport"]
 

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.store.tables import write_tables
+from streamtemp.numeric.jit import Array
+from streamtemp.store.table_files import write_tables
 
 DAY, FIRST_DAY = 86_400, 19_723  # 2024-01-01
 

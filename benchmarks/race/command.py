@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.race.timing import Effort, apart
-from streamtemp.kernels.parallel import thread_count
+from streamtemp.numeric.threads import thread_count
 
 ON_REAL_LOGS = ["als", "cleora", "push", "recommend", "node2vec"]
 RACES = ["replay", *ON_REAL_LOGS, "search", "sweep", "gpu", "growth", "window", "stall", "start"]

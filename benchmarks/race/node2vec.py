@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.race.timing import Row, Stopwatch
 from streamtemp.embedders.node2vec import Node2Vec
-from streamtemp.kernels.graph import Graph
+from streamtemp.numeric.csr import Graph
 
 LOGS = {"Email-EU": "email-Eu-core-temporal.txt.gz", "CollegeMsg": "CollegeMsg.txt.gz"}
 BASE = Node2Vec(dim=64, walks=10, length=40, window=10, p=1, q=0.5)

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from benchmarks.race.logs import generated
 from benchmarks.race.timing import Row, latencies
-from streamtemp.kernels.dense import aligned_zeros
-from streamtemp.kernels.graph import Graph
-from streamtemp.models.retrofit import retrofit
+from streamtemp.models.embedding.retrofit import retrofit
+from streamtemp.numeric.arrays import aligned_zeros
+from streamtemp.numeric.csr import Graph
 
 SWEEPS = 3
 

@@ -22,9 +22,9 @@ from torch.nn.functional import softplus
 
 from benchmarks.rivals.rival import Rival, RivalSettings, active, long, product, take
 from streamtemp import Snapshot
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.walks import Walker
+from streamtemp.embedders.random_walks import Walker
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array
 
 _WALK, _NOISE = 5, 20
 _GAIN = 30  # On W. A rate that moves a node's own row far enough in 50 steps would wreck the shared layers.

@@ -18,7 +18,7 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor, nn
 
 from benchmarks.rivals.rival import FromRows, Rival, RivalSettings, ToRows, active, batches, blocks
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 
 class DynGraphSettings(RivalSettings):

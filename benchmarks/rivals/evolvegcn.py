@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot, rrelu, softplus
 
 from benchmarks.rivals.rival import Rival, RivalSettings, active, batches, long, product, take
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 _NEGATIVES = 5  # For each link. The authors' 50, at a ninth of a link's weight, come to about as much.
 

@@ -16,7 +16,7 @@ from torch.nn.functional import embedding, embedding_bag
 
 from streamtemp import Model, Settings, Snapshot
 from streamtemp.errors import SettingsError
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 _BLOCK = 8192  # Pairs scored, or nodes encoded, at once.
 _COLUMNS = 1024

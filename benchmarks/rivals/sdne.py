@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from benchmarks.rivals.rival import FromRows, Rival, RivalSettings, ToRows, active, batches, take
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 
 class SDNESettings(RivalSettings):

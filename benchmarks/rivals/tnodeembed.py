@@ -21,9 +21,9 @@ from torch.nn.functional import softplus
 from benchmarks.rivals.rival import Rival, RivalSettings, batches, blocks, take
 from streamtemp import Snapshot
 from streamtemp.embedders.node2vec import Node2Vec
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.models.succession import embed_next
+from streamtemp.models.embedding.alignment import embed_next
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array
 
 
 class TNodeEmbedSettings(RivalSettings):

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamtemp.stream.events import EventBatch
-from streamtemp.stream.source import Delivery, Source
-from streamtemp.stream.times import TimeUnit
-from streamtemp_connectors.brokers.access import Address
-from streamtemp_connectors.brokers.cluster import Cluster
+from streamtemp.ingest.events import EventBatch
+from streamtemp.ingest.source import Source, SourceBatch
+from streamtemp.ingest.times import TimeUnit
+from streamtemp_connectors.brokers.address import Address
+from streamtemp_connectors.brokers.kafka_client import Cluster
 from streamtemp_connectors.brokers.merge import merge
 from streamtemp_connectors.brokers.partition import Mark, Partition
-from streamtemp_connectors.files.ledger import Ledger
+from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.messages import Messages
 from streamtemp_connectors.options import ReadOptions
 
@@ -38,7 +38,7 @@ class Kafka(Source):
 
     def __init__(self, url: str, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
         address, position = Address.parse(url, "KAFKA"), position or {}
-        Ledger.for_live(position)  # It refuses the position of an interrupted replay.
+        FileOffsets.for_live(position)  # It refuses the position of an interrupted replay.
         self._topic, self._messages = address.name, Messages(options, position)
         self._position, self._lost = dict(position), int(position.get("lost", 0))
         self._time_unit: TimeUnit | None = None
@@ -59,7 +59,7 @@ class Kafka(Source):
         """If so, None from `read` means that every partition has been delivered to its end."""
         return self._cluster.link.is_up
 
-    def read(self) -> Delivery | None:
+    def read(self) -> SourceBatch | None:
         link, deadline, wait = self._cluster.link, time.monotonic() + PATIENCE, 0.0
         while True:
             if time.monotonic() >= self._next_survey:
@@ -68,13 +68,13 @@ class Kafka(Source):
                 self._assign()
             for number, messages in self._cluster.fetch(wait).items():
                 self._receive(number, messages)
-            delivery = self._release() if self._spans else None
+            batch = self._release() if self._spans else None
             self._throttle()
             behind = [number for number, span in self._spans.items() if not self._is_done(number, span)]
-            if self._spans and (delivery or not behind):
+            if self._spans and (batch or not behind):
                 link.up()
-            if delivery or not behind:
-                return delivery
+            if batch or not behind:
+                return batch
             if time.monotonic() > deadline:
                 emptiest = min(behind, key=lambda number: len(self._partitions[number]))
                 link.down(f"partition {emptiest} is not sending its messages")
@@ -159,7 +159,7 @@ class Kafka(Source):
         elif end is not None:  # Transaction markers and compaction leave offsets that no message has.
             partition.next = max(partition.next, end)
 
-    def _release(self) -> Delivery | None:
+    def _release(self) -> SourceBatch | None:
         """All that can go without making another partition's events late."""
         partitions = [self._partitions[number] for number in self._spans]
         ends = [span.stop for span in self._spans.values()]
@@ -171,7 +171,7 @@ class Kafka(Source):
         saved = {str(number): list(partition.mark) for number, partition in self._partitions.items()}
         topics = {**self._position.get("kafka", {}), self._topic: saved}
         names = [partition.name for partition, count in zip(partitions, counts, strict=True) if count]
-        return Delivery(
+        return SourceBatch(
             EventBatch.concat([rows.events for rows in parts]).take(order),
             {**self._position, "kafka": topics, "lost": self._lost},
             self._time_unit if names else None,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamtemp.errors import InputError
-from streamtemp.stream.source import Source
+from streamtemp.ingest.source import Source
 from streamtemp_connectors.options import ReadOptions
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*)://", re.IGNORECASE)

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from streamtemp.kernels.fields import MAX_RECORD
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.events import EventBatch, Reject
-from streamtemp.stream.source import Delivery
+from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.source import SourceBatch
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.files.content import Decoder
 from streamtemp_connectors.files.reader import SAMPLE, about
 from streamtemp_connectors.options import ReadOptions
@@ -19,6 +18,7 @@ from streamtemp_connectors.parsing.fields import MAX_ROWS, OVERLONG, cut, shown
 from streamtemp_connectors.parsing.layout import JSON, Layout, find_layout
 from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
 from streamtemp_connectors.parsing.records import Record, decode, find_keys, record_fields
+from streamtemp_connectors.parsing.splitter import MAX_RECORD
 
 Message = bytes | Mapping[Any, Any] | None
 _Body = bytes | dict[str, Any]
@@ -39,7 +39,7 @@ class Messages:
 
     def deliver(
         self, messages: Sequence[Message], numbers: Sequence[int], name: str, position: Mapping[str, Any]
-    ) -> Delivery:
+    ) -> SourceBatch:
         """`numbers` stand for lines, and `position` is the broker's own after these messages."""
         bodies = [self._body(message) for message in messages]
         kept = [place for place, body in enumerate(bodies) if body]

@@ -9,10 +9,10 @@ from urllib.parse import unquote
 import numpy as np
 
 from streamtemp.errors import InputError, require
-from streamtemp.stream.source import Delivery, Source
-from streamtemp_connectors.brokers.access import Address, credentials, without
+from streamtemp.ingest.source import Source, SourceBatch
+from streamtemp_connectors.brokers.address import Address, credentials, without
 from streamtemp_connectors.brokers.link import Link
-from streamtemp_connectors.files.ledger import Ledger
+from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.messages import Messages
 from streamtemp_connectors.options import ReadOptions
 
@@ -32,7 +32,7 @@ class RedisStream(Source):
 
     def __init__(self, url: str, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
         address, position = Address.parse(url, "REDIS"), position or {}
-        Ledger.for_live(position)  # It refuses the position of an interrupted replay.
+        FileOffsets.for_live(position)  # It refuses the position of an interrupted replay.
         self._key, self._messages = unquote(address.name), Messages(options, position)
         self._name, self._streams = f"{address.db}/{self._key}", dict(position.get("redis", {}))
         self._lost = int(position.get("lost", 0))
@@ -67,7 +67,7 @@ class RedisStream(Source):
         """If so, None from `read` means that the stream has been delivered to its end."""
         return self._link.is_up
 
-    def read(self) -> Delivery | None:
+    def read(self) -> SourceBatch | None:
         if not (answer := self._ask()):
             return None
         (info, entries), lost = answer, self._lost
@@ -79,14 +79,14 @@ class RedisStream(Source):
         self._streams = self._streams | {self._name: {"id": self._id, "passed": self._passed}}
         position = {"redis": self._streams, "lost": self._lost}
         messages = [fields for _, fields in entries]
-        delivery = self._messages.deliver(messages, range(len(entries)), self._key, position)
+        batch = self._messages.deliver(messages, range(len(entries)), self._key, position)
         # An entry's place is the first part of its id, by which XRANGE finds it. Several can share one.
         places = np.array([min(_parts(name)[0], 2**63 - 1) for name, _ in entries], np.int64)
         return replace(
-            delivery,
-            time_unit=delivery.time_unit if len(delivery.events) else None,
-            rejects=[reject._replace(line=int(places[reject.line])) for reject in delivery.rejects],
-            lines=places[delivery.lines],
+            batch,
+            time_unit=batch.time_unit if len(batch.events) else None,
+            rejects=[reject._replace(line=int(places[reject.line])) for reject in batch.rejects],
+            lines=places[batch.lines],
         )
 
     def close(self) -> None:

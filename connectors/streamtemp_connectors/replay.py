@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.source import Delivery, Source
-from streamtemp.stream.times import TimeUnit
+from streamtemp.ingest.source import Source, SourceBatch
+from streamtemp.ingest.times import TimeUnit
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.files import spans
 from streamtemp_connectors.files.content import Content
-from streamtemp_connectors.files.ledger import Ledger
 from streamtemp_connectors.files.marks import Mark, changed_since, compare, recognise
+from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import absolute, expand, history, rotated
 from streamtemp_connectors.files.reader import Reader, about
 from streamtemp_connectors.files.scan import Input, Scan
@@ -39,7 +39,7 @@ class Replay(Source):
         self.scans: list[Scan] = []  # What an interrupted replay had sorted, if any; then the rest.
         self._position = dict(position or {})
         self._parser, self._progress = Parser(options, position), progress
-        self._ledger = Ledger(position)
+        self._offsets = FileOffsets(position)
         self._inputs: list[Input] = []
         self._said: set[str] = set()
         self._ends: list[dict[str, Any]] = []
@@ -58,7 +58,7 @@ class Replay(Source):
         self.disordered = sum(scan.disordered for scan in self.scans)
         if any(scan.events.count for scan in self.scans):
             self.notes.append(f"The times are {self._parser.clock}.")
-        self._deliveries = self._deliver()
+        self._batches = self._deliver()
 
     @property
     def time_unit(self) -> TimeUnit | None:
@@ -66,7 +66,7 @@ class Replay(Source):
 
     @property
     def two_kinds(self) -> bool:
-        return bool(self._ledger.two_kinds)
+        return bool(self._offsets.two_kinds)
 
     @property
     def finished(self) -> bool:
@@ -77,8 +77,8 @@ class Replay(Source):
         """Whether there are rows beyond those that earlier replays have read, or had sorted to read."""
         return len(self.scans[-1]) > 0
 
-    def read(self) -> Delivery | None:
-        return next(self._deliveries, None)
+    def read(self) -> SourceBatch | None:
+        return next(self._batches, None)
 
     def close(self) -> None:
         for scan in self.scans:
@@ -134,14 +134,14 @@ class Replay(Source):
                     f"A replay of {end.path or 'a pipe'} was interrupted. Give that log again too."
                 )
             self._scan(scan, file, end)
-        self._ends.append(self._ledger.saved)
+        self._ends.append(self._offsets.saved)
 
     def _scan_the_rest(self) -> None:
-        scan, saved = self._new_scan(), {mark.path: mark for mark in self._ledger.marks}
+        scan, saved = self._new_scan(), {mark.path: mark for mark in self._offsets.marks}
         for file in self._inputs:
             self._scan(scan, file, None, saved.get(file.address) if file.address else None)
-        self._ends.append(self._ledger.saved)
-        if not self._ledger.marks and not len(scan):
+        self._ends.append(self._offsets.saved)
+        if not self._offsets.marks and not len(scan):
             raise InputError(
                 f"{', '.join(file.name for file in self._inputs[:3])}: There are no rows to read."
             )
@@ -156,7 +156,7 @@ class Replay(Source):
     def _scan(self, scan: Scan, file: Input, end: Mark | None, namesake: Mark | None = None) -> None:
         with about(file.name), file.open(self._parser.options.encoding) as content:
             start, likeness = recognise(
-                content, (m for m in self._ledger.marks if not end or m.offset <= end.offset)
+                content, (m for m in self._offsets.marks if not end or m.offset <= end.offset)
             )
             if start and likeness.verdict != "same" and not end:
                 raise changed_since(start)
@@ -171,7 +171,7 @@ class Replay(Source):
             else:
                 mark, notes = self._scan_text(scan, file, content, start, likeness.rest, end)
             if mark and mark.rungs:
-                mark = self._ledger.put(replace(mark, path=file.address))
+                mark = self._offsets.put(replace(mark, path=file.address))
                 scan.marks += [mark] if len(scan) > before else []
         if len(scan) == before and not (self.scans[0] is not scan and self._done):
             notes = ["nothing new, as its rows were read before" if start else "no rows", *notes[1:]]
@@ -186,7 +186,7 @@ class Replay(Source):
         if end:
             size = end.offset + end.reported - (start.offset if start else 0)
             read, rest = _limited(content.read, size - len(rest)), rest[:size]
-        earlier = end.layout if end else self._ledger.layout_before()
+        earlier = end.layout if end else self._offsets.layout_before()
         reader = Reader(read, file.name, self._parser, start, rest, earlier)
         scan.text(reader, content, final=bool(end) or content.is_packed or not file.address)
         if reader.mark and reader.waiting:
@@ -203,7 +203,7 @@ class Replay(Source):
             raise InputError(f"It was rotated to {old.name}, which may hold unread rows. Give both files.")
         return False
 
-    def _deliver(self) -> Iterator[Delivery]:
+    def _deliver(self) -> Iterator[SourceBatch]:
         position, done = self._position, self._done
         for scan, files in zip(self.scans, self._ends, strict=True):
             ends, after = [mark.plain for mark in scan.marks], position | files

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from streamtemp.stream.source import Delivery, Source
+from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp_connectors.files.content import Decoder
-from streamtemp_connectors.files.ledger import Ledger
 from streamtemp_connectors.files.marks import Mark, changed_since
+from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.reader import BLOCK, Reader, about
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing.parser import Parser, Tally
@@ -30,8 +30,8 @@ class StandardInput(Source):
     ) -> None:
         self._descriptor = sys.stdin.fileno() if descriptor is None else descriptor
         self._position, self._parser = dict(position or {}), Parser(options, position)
-        self._ledger, self._decode = Ledger.for_live(position), Decoder(options.encoding)
-        self._reader = Reader(self._receive, NAME, self._parser, earlier=self._ledger.layout_before())
+        self._offsets, self._decode = FileOffsets.for_live(position), Decoder(options.encoding)
+        self._reader = Reader(self._receive, NAME, self._parser, earlier=self._offsets.layout_before())
         self._head: list[bytes] | None = []  # All that has come, until it is known whether it is new.
         self._mark: Mark | None = None  # Where this stream was left, if it starts over.
         self._passed: Mark | None = None  # How far it has been passed over on the way there.
@@ -39,13 +39,13 @@ class StandardInput(Source):
 
     @property
     def two_kinds(self) -> bool | None:
-        return self._ledger.two_kinds
+        return self._offsets.two_kinds
 
     @property
     def finished(self) -> bool:
         return self._finished
 
-    def read(self) -> Delivery | None:
+    def read(self) -> SourceBatch | None:
         with about(NAME):
             while not self._passed or self._catch_up(b""):
                 step = self._reader.peek(final=False) or (self._ended and self._reader.peek(final=True))
@@ -54,13 +54,13 @@ class StandardInput(Source):
                 rows, mark = step
                 if self._head is not None and mark.rungs and self._starts_over():
                     continue
-                if not self._ledger.marks:
+                if not self._offsets.marks:
                     Tally().add(rows).check(least=20)
                 if mark.rungs:
-                    mark = self._ledger.put(replace(mark, path="", closed=True))
+                    mark = self._offsets.put(replace(mark, path="", closed=True))
                 self._reader.take(mark)
                 if len(rows):
-                    return self._parser.deliver(rows, self._position | self._ledger.saved, NAME)
+                    return self._parser.deliver(rows, self._position | self._offsets.saved, NAME)
         self._finished = self._ended
         return None
 
@@ -79,7 +79,7 @@ class StandardInput(Source):
 
     def _starts_over(self) -> bool:
         head, self._head = b"".join(self._head or ()), None
-        for mark in sorted(self._ledger.marks, key=lambda mark: -mark.offset):
+        for mark in sorted(self._offsets.marks, key=lambda mark: -mark.offset):
             blank = Mark("", mark.layout, mark.first, mark.header)
             if mark.begins(head) and blank.after(head[: mark.offset]).leads_to(mark):
                 self._mark, self._passed = mark, blank

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from streamtemp.errors import InputError
-from streamtemp.stream.source import Delivery, Source
+from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp_connectors.files.content import MovedError
 from streamtemp_connectors.files.followed import Followed
 from streamtemp_connectors.files.interleave import interleave, shares
-from streamtemp_connectors.files.ledger import Ledger
+from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import absolute, covers, history, spelled
 from streamtemp_connectors.files.rotation import Listing
 from streamtemp_connectors.files.tracker import Tracker
@@ -38,11 +38,11 @@ class Tail(Source):
         options: ReadOptions,
         position: Mapping[str, Any] | None = None,
     ) -> None:
-        self._parser, self._ledger = Parser(options, position), Ledger.for_live(position)
+        self._parser, self._offsets = Parser(options, position), FileOffsets.for_live(position)
         self._listing = listing = Listing(map(absolute, patterns))
         before = history(listing.patterns, options.encoding, (position or {}).get("history", {}))
         self._position = {**(position or {}), "history": before}
-        self._tracker = Tracker(listing, self._ledger, self._parser, before)
+        self._tracker = Tracker(listing, self._offsets, self._parser, before)
         self._busy: list[Path] = []  # The logs that may have more to give.
         self._steps_until_look = 0
 
@@ -52,22 +52,22 @@ class Tail(Source):
                 raise InputError(f"{pattern} is not a file. Pipe it to standard input, and name that as -.")
             if not any(covers(pattern, file.path) for files in logs.values() for file in files):
                 log.warning("Waiting for %s, which matches no file yet.", pattern)
-        for path in sorted({Path(mark.log) for mark in self._ledger.marks}.difference(logs)):
+        for path in sorted({Path(mark.log) for mark in self._offsets.marks}.difference(logs)):
             if any(covers(pattern, path) for pattern in listing.patterns):
                 with suppress(MovedError):
                     self._tracker.report_gaps(path)
 
     @property
     def two_kinds(self) -> bool | None:
-        return self._ledger.two_kinds
+        return self._offsets.two_kinds
 
-    def read(self) -> Delivery | None:
+    def read(self) -> SourceBatch | None:
         while ready := self._ready():
             stops = shares(file.step[0] for file in ready if file.step)
             parts = [self._take(file, stop) for file, stop in zip(ready, stops, strict=True)]
             if len(rows := interleave(parts)):
                 names = [spelled(f.path) for f, part in zip(ready, parts, strict=True) if len(part.events)]
-                return self._parser.deliver(rows, self._position | self._ledger.saved, " or ".join(names))
+                return self._parser.deliver(rows, self._position | self._offsets.saved, " or ".join(names))
         return None
 
     def close(self) -> None:
@@ -107,7 +107,7 @@ class Tail(Source):
         if stop == 0:
             return Rows()
         (rows, mark), file.step = file.step if stop is None else file.reader.before(stop), None
-        if not self._ledger.marks:
+        if not self._offsets.marks:
             Tally().add(rows).check(least=20)
         if mark.rungs:
             if not file.mark:
@@ -116,6 +116,6 @@ class Tail(Source):
                 if file.content.decoder.nuls:
                     log.warning("%s: passed over %d NUL bytes.", file.path, file.content.decoder.nuls)
             path = file.path if file.listed else file.family
-            mark = file.mark = self._ledger.put(replace(mark, path=str(path), closed=False))
+            mark = file.mark = self._offsets.put(replace(mark, path=str(path), closed=False))
         file.reader.take(mark)
         return rows

@@ -69,8 +69,8 @@ def evaluate(
     from streamtemp.engine.config import DEFAULT_MODEL
     from streamtemp.evaluation import protocols
     from streamtemp.evaluation.spread import over_seeds
+    from streamtemp.graph.network import Network
     from streamtemp.models.registry import BASELINES, model_class
-    from streamtemp.stream.network import Network
 
     model, given = model or DEFAULT_MODEL, options.engine_options(context)["settings"]
     kind, choices = model_class(model), _choices(protocol, window, negatives)

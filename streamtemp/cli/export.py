@@ -55,7 +55,7 @@ def export(
     config: options.Config = None,
 ) -> None:
     """Write the vectors, the metrics, everyone's recommendations or the rejected rows to a file."""
-    from streamtemp.store.tables import write_tables
+    from streamtemp.store.table_files import write_tables
 
     for table, flags in _OWN_OPTIONS.items():
         for flag in flags:

@@ -112,7 +112,7 @@ def _follower(
 
 
 def _idle_seconds(text: str | None) -> float | None:
-    from streamtemp.stream.times import SECOND, parse_length
+    from streamtemp.ingest.times import SECOND, parse_length
 
     if text is None:
         return None

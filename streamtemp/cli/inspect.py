@@ -9,8 +9,8 @@ from streamtemp.cli import options, reading
 from streamtemp.cli.terminal import out, printable
 
 if TYPE_CHECKING:
-    from streamtemp.stream.times import TimeUnit
-    from streamtemp_connectors.files.survey import Survey
+    from streamtemp.ingest.times import TimeUnit
+    from streamtemp_connectors.files.summary import LogSummary
 
 _LENGTHS = {"days": 86_400e6, "hours": 3600e6, "minutes": 60e6, "seconds": 1e6}
 _EPOCHS = 1e14  # Microseconds. Numbers from 1973 on are taken for Unix times, and shown as dates too.
@@ -34,12 +34,14 @@ def inspect(
 ) -> None:
     """Show how a log will be read, what is odd about it, and a fitting window."""
     how = reading.read_options(locals())
-    from streamtemp_connectors.files.survey import Survey
+    from streamtemp_connectors.files.summary import LogSummary
     from streamtemp_connectors.replay import Replay
 
     with Replay(logs, how) as replay:
         facts = [("reading", note) for note in replay.notes]
-        survey = Survey(replay.two_kinds if bipartite is None else bipartite).take(iter(replay.read, None))
+        survey = LogSummary(replay.two_kinds if bipartite is None else bipartite).take(
+            iter(replay.read, None)
+        )
         facts += _rows(survey)
         if survey.events:
             late = replay.disordered
@@ -50,7 +52,7 @@ def inspect(
         out.print(f"{label * (label != above):<9}{printable(text, keep='')}")
 
 
-def _rows(survey: "Survey") -> Iterator[tuple[str, str]]:
+def _rows(survey: "LogSummary") -> Iterator[tuple[str, str]]:
     counts = {"events": survey.events, "self-loops": survey.loops, "filtered out": survey.skipped}
     counts["rejected"] = survey.reasons.total()
     fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
@@ -60,7 +62,7 @@ def _rows(survey: "Survey") -> Iterator[tuple[str, str]]:
         yield "rejected", f"{count:,} because {reason}, first at {file}:{line}: {text[:100]}"
 
 
-def _network(survey: "Survey") -> Iterator[tuple[str, str]]:
+def _network(survey: "LogSummary") -> Iterator[tuple[str, str]]:
     ends = f"{survey.sources:,} sources and {survey.destinations:,} destinations"
     yield "nodes", f"{survey.nodes:,}: {ends}" + (", bipartite" if survey.bipartite else "")
     if not survey.bipartite and survey.nodes == survey.sources + survey.destinations:
@@ -68,8 +70,8 @@ def _network(survey: "Survey") -> Iterator[tuple[str, str]]:
     yield "pairs", f"{survey.pairs:,}; {1 - survey.pairs / survey.events:.0%} of the events repeat one"
 
 
-def _times(survey: "Survey", unit: "TimeUnit | None") -> Iterator[tuple[str, str]]:
-    from streamtemp.stream.times import from_micros
+def _times(survey: "LogSummary", unit: "TimeUnit | None") -> Iterator[tuple[str, str]]:
+    from streamtemp.ingest.times import from_micros
 
     assert survey.span
     first, last = survey.span

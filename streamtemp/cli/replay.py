@@ -133,9 +133,9 @@ def _learn(engine: "Engine", source: "Replay", progress: "Progress", checkpoints
 
     task, total, position = progress.add_task("Learning", total=source.rows), source.rows, engine.position
     pacing, lines = Pacing(), Pacing(shortest=5)
-    while delivery := source.read():
-        position = delivery.position
-        engine.feed(delivery, on_window=lambda report: progress.advance(task, report.events))
+    while batch := source.read():
+        position = batch.position
+        engine.feed(batch, on_window=lambda report: progress.advance(task, report.events))
         if lines.due and not err.is_terminal:
             with lines.timed():
                 say(f"Learned {total - source.rows:,} of {total:,} rows.")

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parts import Share
-from streamtemp.models.sieve import Sieve
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Share
+from streamtemp.retrieval.filters import CandidateFilter
 
 
 class Kept(NamedTuple):
@@ -35,11 +35,11 @@ class Places(NamedTuple):
     rows: Array
 
 
-class OpenSieve(NamedTuple):
+class OpenFilter(NamedTuple):
     """Arrives as a sieve whose pool is every node that the shard has on this side, so that none need travel."""
 
     side: int
-    sieve: Sieve
+    filters: CandidateFilter
 
 
 class Call(NamedTuple):
@@ -62,12 +62,12 @@ class Call(NamedTuple):
                     )
                 case Places(rows):
                     return share.places(rows[picked]).astype(np.int32, copy=False)
-                case OpenSieve(side, sieve):
-                    return OpenSieve(side, narrowed(sieve))
-                case Sieve(pool, _, offsets, bans):
+                case OpenFilter(side, filters):
+                    return OpenFilter(side, narrowed(filters))
+                case CandidateFilter(pool, _, offsets, bans):
                     held = share.holds(bans)
                     offsets = np.concatenate([[0], np.cumsum(held)])[offsets]
-                    return Sieve(
+                    return CandidateFilter(
                         share.places(pool[share.holds(pool)]), held[:0], offsets, share.places(bans[held])
                     )
             return argument

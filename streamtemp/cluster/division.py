@@ -5,12 +5,12 @@ from collections.abc import Container
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.kernels import pairs
-from streamtemp.kernels.dense import BLOCK, aligned_zeros
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parts import Share
-from streamtemp.store.arrays import copied
-from streamtemp.stream.state import State, table_size
+from streamtemp.graph import seen as pairs
+from streamtemp.numeric.arrays import State, aligned_zeros, table_size
+from streamtemp.numeric.dense import BLOCK
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Share
+from streamtemp.store.arrow_files import copied
 
 
 def gathered(pieces: list[State], share: Share) -> State:

@@ -12,20 +12,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from streamtemp.cluster.calls import Call, Column, Kept, Loan, OpenSieve, Places
+from streamtemp.cluster.calls import Call, Column, Kept, Loan, OpenFilter, Places
 from streamtemp.cluster.shard import Shard
 from streamtemp.cluster.shards import SHARD, Shards
 from streamtemp.errors import SettingsError
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.pairs import NEVER
-from streamtemp.kernels.parts import Part, Parts, Result, Share
-from streamtemp.models.sieve import Sieve
-from streamtemp.stream.ids import IdMap
-from streamtemp.stream.network import Network
-from streamtemp.stream.nodes import Nodes
-from streamtemp.stream.seen import SeenPairs
-from streamtemp.stream.state import State, distinct
-from streamtemp.stream.tables import NodeTable
+from streamtemp.graph.ids import IdMap
+from streamtemp.graph.network import Network
+from streamtemp.graph.node_table import NodeTable
+from streamtemp.graph.nodes import Nodes
+from streamtemp.graph.seen import NEVER, SeenPairs
+from streamtemp.numeric.arrays import State, distinct
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Part, Parts, Result, Share
+from streamtemp.retrieval.filters import CandidateFilter
 
 
 class ShardedParts(Parts[Part]):
@@ -76,9 +75,9 @@ class ShardedParts(Parts[Part]):
         return Call(function, (self.kept, *map(self._for_sending, arguments)))
 
     def _for_sending(self, argument: Any) -> Any:
-        if isinstance(argument, Sieve) and len(argument.pool) and not len(argument.allowed):
+        if isinstance(argument, CandidateFilter) and len(argument.pool) and not len(argument.allowed):
             side = int(self._nodes.sides.values[argument.pool[0]])
-            return OpenSieve(side, argument._replace(pool=argument.pool[:0]))
+            return OpenFilter(side, argument._replace(pool=argument.pool[:0]))
         return argument.kept if isinstance(argument, ShardedParts) else argument
 
 

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from streamtemp.cluster.calls import Call, Kept, Loan, OpenSieve
+from streamtemp.cluster.calls import Call, Kept, Loan, OpenFilter
 from streamtemp.cluster.division import gathered
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import serial_blas
-from streamtemp.kernels.parts import Part, Share
+from streamtemp.graph.ids import IdMap
+from streamtemp.graph.node_table import NodeTable
+from streamtemp.graph.nodes import Nodes
+from streamtemp.graph.seen import SeenPairs
+from streamtemp.numeric.arrays import distinct
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Part, Share
+from streamtemp.numeric.threads import serial_blas
 from streamtemp.store.pieces import Piece
-from streamtemp.stream.ids import IdMap
-from streamtemp.stream.nodes import Nodes
-from streamtemp.stream.seen import SeenPairs
-from streamtemp.stream.state import distinct
-from streamtemp.stream.tables import NodeTable
 
 
 class Shard:
@@ -100,8 +100,8 @@ class Shard:
                 return self._kept[key]
             case Loan():
                 return partial(self._borrow, argument)
-            case OpenSieve(side, sieve):
-                return sieve._replace(pool=self.nodes.members(side))
+            case OpenFilter(side, filters):
+                return filters._replace(pool=self.nodes.members(side))
         return argument
 
     def _borrow(self, loan: Loan, rows: Array) -> tuple[tuple[Array, ...], Array]:

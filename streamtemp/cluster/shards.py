@@ -17,13 +17,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from streamtemp import scheduler
+from streamtemp.cluster import scheduler
+from streamtemp.cluster.actor_pool import ActorPool, LostError
 from streamtemp.cluster.calls import Call, Kept
-from streamtemp.cluster.crew import Crew, LostError
 from streamtemp.cluster.shard import Shard
 from streamtemp.errors import ClusterError, require
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parts import Result
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Result
 from streamtemp.store.pieces import RECOVERY, Piece
 
 _log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class Shards:
         self._folder = tempfile.TemporaryDirectory(prefix=RECOVERY, dir=None if read_only else state)
         self._journal, self._logged = tempfile.TemporaryFile(dir=self._folder.name), 0  # noqa: SIM115
         try:
-            self._crew = self._hire(1, None)
+            self._pool = self._hire(1, None)
             if not read_only:
                 if state:  # The workers may run as another user.
                     shutil.copymode(state, self._folder.name)
@@ -59,12 +59,12 @@ class Shards:
 
     def traffic(self) -> dict[str, int]:
         """Since the last recovery."""
-        client, workers = self._surely(Crew.moved)
-        return {"shards": len(self._crew.shares), "client": client, "workers": workers}
+        client, workers = self._surely(ActorPool.moved)
+        return {"shards": len(self._pool.shares), "client": client, "workers": workers}
 
     def ask(self, call: Call) -> list[tuple[Array, Any]]:
         """Perform a call that changes nothing. Gives each shard's entries of the columns, and its result."""
-        return self._surely(lambda crew: _perform(crew, call))
+        return self._surely(lambda pool: _perform(pool, call))
 
     def change(self, call: Call) -> list[Any]:
         with self._changing:
@@ -134,58 +134,58 @@ class Shards:
         self._journal.seek(0)
         return (pickle.load(self._journal) for _ in range(self._logged))
 
-    def _surely(self, work: Callable[[Crew], Result], attempt: int = 1) -> Result:
+    def _surely(self, work: Callable[[ActorPool], Result], attempt: int = 1) -> Result:
         if self._failure:
             raise ClusterError(self._failure)
-        crew = self._crew
+        pool = self._pool
         try:
-            return work(crew)
+            return work(pool)
         except LostError as error:
             cause = str(error)
-        self._recover(crew, cause, attempt)
+        self._recover(pool, cause, attempt)
         return self._surely(work, attempt + 1)
 
-    def _recover(self, lost: Crew, cause: str, attempt: int) -> None:
+    def _recover(self, lost: ActorPool, cause: str, attempt: int) -> None:
         with self._changing:
-            if self._crew is not lost or self._failure:  # Another thread has seen to it.
+            if self._pool is not lost or self._failure:  # Another thread has seen to it.
                 return
             if attempt > _ATTEMPTS:
                 raise ClusterError(f"Workers keep failing, perhaps for want of memory. {cause}")
             _log.warning("%s Rebuilding the shards.", cause)
             lost.dismiss()
             try:
-                self._crew = self._hire(len(lost.shares), self._rebuild)
+                self._pool = self._hire(len(lost.shares), self._rebuild)
             finally:
                 self._journal.seek(0, 2)
-            _log.warning("Going on with %s of the workers.", len(self._crew.shares))
+            _log.warning("Going on with %s of the workers.", len(self._pool.shares))
 
-    def _rebuild(self, crew: Crew) -> None:
+    def _rebuild(self, pool: ActorPool) -> None:
         for call in self._setup:
-            _perform(crew, call)
+            _perform(pool, call)
         try:
             if self._saved:
-                _perform(crew, Call(Shard.load, (SHARD, *self._saved)))
+                _perform(pool, Call(Shard.load, (SHARD, *self._saved)))
         except FileNotFoundError:
             raise ClusterError(
                 "A worker was lost, and the checkpoint is gone. Open the state again."
             ) from None
         for call in self._calls():
-            _perform(crew, call)
+            _perform(pool, call)
 
-    def _hire(self, usual: int, prepare: Callable[[Crew], None] | None) -> Crew:
+    def _hire(self, usual: int, prepare: Callable[[ActorPool], None] | None) -> ActorPool:
         cause = ""
         for _ in range(_ATTEMPTS):
-            crew = None
+            pool = None
             try:
                 self._await_workers(usual, patient=prepare is not None)
-                crew = Crew(self._client, self._bipartite)
+                pool = ActorPool(self._client, self._bipartite)
                 if prepare:
-                    prepare(crew)
-                return crew
+                    prepare(pool)
+                return pool
             except LostError as error:
                 cause = str(error)
-                if crew:
-                    crew.dismiss()
+                if pool:
+                    pool.dismiss()
         raise ClusterError(f"Workers keep failing, perhaps for want of memory. {cause}")
 
     def _await_workers(self, usual: int, patient: bool) -> None:
@@ -210,13 +210,13 @@ class Shards:
             time.sleep(0.1)
 
 
-def _perform(crew: Crew, call: Call) -> list[tuple[Array, Any]]:
-    parts = {share.shard: call.for_share(share) for share in crew.shares}
+def _perform(pool: ActorPool, call: Call) -> list[tuple[Array, Any]]:
+    parts = {share.shard: call.for_share(share) for share in pool.shares}
     # Only a change carries the window and the released keys, which concern every shard.
     calls = {
         shard: own for shard, (own, picked) in parts.items() if len(picked) or not call.ends or call.window
     }
-    return [(parts[shard][1], result) for shard, result in crew.perform(calls).items()]
+    return [(parts[shard][1], result) for shard, result in pool.perform(calls).items()]
 
 
 def _save(shard: Shard, folder: Path, name: str) -> Piece:

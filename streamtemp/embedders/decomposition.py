@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from streamtemp.embedders.embedder import Embedder
-from streamtemp.embedders.memory import require_memory
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import serial_blas
+from streamtemp.embedders.free_memory import require_memory
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.threads import serial_blas
 
 
 class Decomposition(Embedder):

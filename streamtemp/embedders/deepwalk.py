@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.embedders.embedder import Embedder
-from streamtemp.embedders.memory import require_memory
+from streamtemp.embedders.free_memory import require_memory
+from streamtemp.embedders.random_walks import Walker
 from streamtemp.embedders.skipgram import BATCH, skipgram, skipgram_bytes
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.walks import Walker
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array
 
 
 class DeepWalk(Embedder):

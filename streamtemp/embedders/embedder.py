@@ -7,9 +7,9 @@ from typing import ClassVar, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parts import Parts, Share
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Parts, Share
 
 Solution: TypeAlias = Callable[[slice, Array], Array]
 """Gives the vectors of some of a patch's nodes, times a rotation."""

@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 from scipy.sparse.csgraph import shortest_path
 
 from streamtemp.embedders.decomposition import Decomposition
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 
 class Isomap(Decomposition):

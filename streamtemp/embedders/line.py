@@ -7,14 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.embedders.embedder import Embedder
-from streamtemp.embedders.memory import require_memory
-from streamtemp.embedders.skipgram import BATCH, skipgram, skipgram_bytes
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.keys import key_for
-from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.skipgram import quantiles
-from streamtemp.kernels.walks import Walker
+from streamtemp.embedders.free_memory import require_memory
+from streamtemp.embedders.random_walks import Walker
+from streamtemp.embedders.skipgram import BATCH, quantiles, skipgram, skipgram_bytes
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.random import key_for
+from streamtemp.numeric.threads import over_blocks
 
 
 class LINE(Embedder):

@@ -7,7 +7,7 @@ from sklearn.manifold import locally_linear_embedding
 from threadpoolctl import ThreadpoolController
 
 from streamtemp.embedders.decomposition import Decomposition
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 

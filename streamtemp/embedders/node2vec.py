@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from streamtemp.embedders.deepwalk import DeepWalk
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.walks import Walker
+from streamtemp.embedders.random_walks import Walker
+from streamtemp.numeric.csr import Graph
 
 
 class Node2Vec(DeepWalk):

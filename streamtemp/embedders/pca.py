@@ -7,7 +7,7 @@ from scipy.linalg import orth, svd
 from sklearn.utils.extmath import randomized_range_finder
 
 from streamtemp.embedders.decomposition import Decomposition
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 
 class PCA(Decomposition):

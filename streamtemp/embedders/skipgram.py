@@ -1,15 +1,31 @@
-"""What DeepWalk, node2vec and LINE share: vectors trained to tell a walk's neighbours from noise."""
+"""What DeepWalk, node2vec and LINE share: vectors trained to tell a walk's neighbours from noise.
+
+Skip-gram with negative sampling, one position of a walk at a time.
+
+A centre x and the m nodes around it give the objective Σ log σ(x·c) + m·K·E log σ(−x·c'), with c' drawn from
+the noise. word2vec estimates the second term from m·K draws. Here a quarter as many weigh four times as much,
+which is the same gradient in expectation. With m = 1, as in LINE, the step is exactly word2vec's.
+"""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.skipgram import LANES, descend, lane_matrix, quantiles
+from streamtemp.numeric.arrays import aligned_zeros
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array, kernel
+from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.random import below, draw, uniform
+from streamtemp.numeric.simd import as_rows, load, store, total
 
 RATE = 0.025
 BATCH = 1 << 20  # Walks are made and used in batches of about this many nodes, and never all held at once.
+
+LANES = 32
+_SIGMOID = (1 / (1 + np.exp(-np.linspace(-8, 8, 1025)))).astype(np.float32)
+_AHEAD = 16
+_MOST_MOVED = np.float32(0.75)
 
 
 def skipgram_bytes(graph: Graph, dim: int) -> float:
@@ -55,3 +71,96 @@ def skipgram(
         done += len(batch)
     vectors[graph.degrees == 0] = 0
     return vectors[:, :dim].copy()
+
+
+def lane_matrix(rows: int, dim: int) -> Array:
+    """Zeros in the shape that `descend` needs: rows padded to a multiple of `LANES`."""
+    return aligned_zeros((rows, -(-dim // LANES) * LANES), np.float32)
+
+
+def quantiles(shares: Array, size: int) -> Array:
+    """A table in which each node appears in proportion to its share, so that a draw is one look-up."""
+    ends = np.cumsum(shares, dtype=np.float64)
+    counts = np.diff(np.rint(ends * (size / ends[-1])).astype(np.int64), prepend=0)
+    return np.repeat(np.arange(len(shares), dtype=np.int32), counts)
+
+
+def descend(vectors: Array, contexts: Array, *arguments: Any) -> None:
+    """Train two lane matrices, which may be the same one. The further arguments are those of `_descend`."""
+    width = vectors.shape[1] // LANES
+    _descend(as_rows(vectors.reshape(-1, LANES)), as_rows(contexts.reshape(-1, LANES)), width, *arguments)
+
+
+@kernel
+def _descend(
+    vectors: Array,
+    contexts: Array,
+    width: int,
+    walks: Array,
+    rates: Array,
+    noise: Array,
+    kept: Array,
+    window: int,
+    negatives: int,
+    key: int,
+) -> None:
+    """Train on each walk in turn, at that walk's rate. A node has `width` chunks of `LANES` numbers.
+
+    `noise` is a table of quantiles, and `kept` holds each node's chance of staying in a walk.
+    """
+    most = 2 * window * (negatives + 1)
+    path, rows, steps = (
+        np.empty(walks.shape[1], np.int64),
+        np.empty(most, np.int64),
+        np.empty(most, np.float32),
+    )
+    noise_key, reach_key, keep_key = draw(key, 0), draw(key, 1), draw(key, 2)
+    # Negatives are drawn a little before they are used, so that their rows have time to arrive.
+    coming, drawn = np.empty(_AHEAD, np.int64), _AHEAD
+    for i in range(_AHEAD):
+        coming[i] = noise[below(noise_key, i, len(noise))] * width
+
+    for walk in range(len(walks)):
+        rate, length = np.float32(rates[walk]), 0
+        for place in range(len(path)):
+            path[length] = walks[walk, place] * width
+            length += uniform(keep_key, walk * len(path) + place) < kept[walks[walk, place]]
+            later = walks[min(walk + 1, len(walks) - 1), place] * width
+            for column in range(width):
+                prefetch(vectors, later + column)
+                prefetch(contexts, later + column)
+
+        for place in range(length):
+            centre, reach, near = path[place], 1 + below(reach_key, walk * len(path) + place, window), 0
+            for other in range(max(place - reach, 0), min(place + reach + 1, length)):
+                rows[near] = path[other]
+                near += other != place
+            far = max(negatives, (near * negatives + 3) >> 2)
+            for i in range(near, near + far):
+                fresh = noise[below(noise_key, drawn, len(noise))] * width
+                for column in range(width):
+                    prefetch(contexts, fresh + column)
+                rows[i], coming[drawn & (_AHEAD - 1)] = coming[drawn & (_AHEAD - 1)], fresh
+                drawn += 1
+
+            push, moved = -rate * np.float32(near * negatives / far), np.float32(0)
+            for i in range(near + far):
+                terms = load(vectors, centre) * load(contexts, rows[i])
+                for column in range(1, width):
+                    terms = terms + load(vectors, centre + column) * load(contexts, rows[i] + column)
+                score = min(np.float32(8), max(np.float32(-8), total(terms)))
+                chance = _SIGMOID[np.uint32(score * np.float32(64) + np.float32(512.5))]
+                steps[i] = rate - rate * chance if i < near else push * chance
+                moved += abs(steps[i])
+            # Around a hub many of the steps fall on one row. Were their sum to pass 1, it would diverge.
+            if moved > _MOST_MOVED:
+                for i in range(near + far):
+                    steps[i] *= _MOST_MOVED / moved
+
+            for column in range(width):
+                before = after = load(vectors, centre + column)
+                for i in range(near + far):
+                    context = load(contexts, rows[i] + column)
+                    after = after + context * steps[i]
+                    store(contexts, rows[i] + column, context + before * steps[i])
+                store(vectors, centre + column, after)

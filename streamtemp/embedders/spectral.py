@@ -16,13 +16,14 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.embedders.embedder import Embedder, Patch, Solution
-from streamtemp.embedders.memory import require_memory
+from streamtemp.embedders.free_memory import require_memory
 from streamtemp.embedders.subspace import Subspace
-from streamtemp.kernels.dense import BLOCK, aligned_zeros
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import over_blocks, serial_blas
-from streamtemp.kernels.parts import Parts, Share, total
+from streamtemp.numeric.arrays import aligned_zeros
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.dense import BLOCK
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Parts, Share, total
+from streamtemp.numeric.threads import over_blocks, serial_blas
 
 _FEW_NODES, _FEW_EDGES = 100_000, 200_000  # Below either, more iterations cost little.
 
@@ -36,7 +37,7 @@ class Spectral(Embedder):
 
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
         require_memory(self, graph.nodes, 4.0 * graph.nodes * (self.dim + 4) + 4.0 * len(graph.indices))
-        vectors = aligned_zeros((graph.nodes, self.dim), np.dtype(np.float32))
+        vectors = aligned_zeros((graph.nodes, self.dim), np.float32)
         if not graph.edges:
             return vectors
         start = None if start is None else np.ascontiguousarray(start, np.float32)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from streamtemp.embedders.embedder import Patch, Solution
-from streamtemp.kernels.dense import BLOCK
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.parts import Lender
-from streamtemp.kernels.rows import normalise
-from streamtemp.kernels.sparse import blend_neighbours, halve, halve_with_noise, neighbour_sums, widen
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.dense import BLOCK, normalise
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Lender
+from streamtemp.numeric.sparse import blend_neighbours, halve, halve_with_noise, neighbour_sums, widen
+from streamtemp.numeric.threads import over_blocks
 
 _SPAN = 16 * BLOCK  # The neighbours of so many nodes are borrowed from the other shards at a time.
 

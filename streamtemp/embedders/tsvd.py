@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.utils.extmath import randomized_svd
 
 from streamtemp.embedders.decomposition import Decomposition
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 
 class TruncatedSVD(Decomposition):

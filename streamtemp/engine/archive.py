@@ -9,13 +9,13 @@ import pyarrow as pa
 from streamtemp.cluster.division import central, united
 from streamtemp.engine.config import refuse_differences
 from streamtemp.engine.learner import Learner
-from streamtemp.engine.migrations import migrate
 from streamtemp.errors import InputError, SettingsError
-from streamtemp.store.arrays import copied
+from streamtemp.numeric.arrays import State
+from streamtemp.store.arrow_files import copied
 from streamtemp.store.directory import StateDirectory
 from streamtemp.store.manifest import Manifest
+from streamtemp.store.migrations import migrate
 from streamtemp.store.pieces import Piece
-from streamtemp.stream.state import State
 
 
 def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bool = False) -> None:
@@ -27,23 +27,23 @@ def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bo
     save_shards = learner.shards.save if learner.shards else None
     while True:
         # The flushed end of a replay is set aside by the next run, so it adds nothing to the output files.
-        overflow: dict[str, pa.Table] = {} if flushed else learner.journal.overflow()
+        overflow: dict[str, pa.Table] = {} if flushed else learner.output_rows.overflow()
         with learner.lock:
             state = learner.state()
-        state["journal"] = learner.journal.state(without=overflow)
+        state["journal"] = learner.output_rows.state(without=overflow)
         directory.commit(config, position, state, overflow, flushed, save_shards)
         if learner.shards and directory.manifest:
             learner.shards.saved(directory.folder, _shards_of(directory.manifest))
         with learner.lock:
-            learner.journal.clear(overflow)
-            learner.journal.stored = dict(directory.outputs)
+            learner.output_rows.clear(overflow)
+            learner.output_rows.stored = dict(directory.outputs)
         if flushed or directory.has_spare:  # The very first checkpoint is written twice, to have a spare.
             return
 
 
 def restore(learner: Learner, state: State) -> None:
     learner.restore(state)
-    learner.journal.restore(state["journal"])
+    learner.output_rows.restore(state["journal"])
 
 
 def load(learner: Learner, directory: StateDirectory) -> State | None:
@@ -60,7 +60,7 @@ def load(learner: Learner, directory: StateDirectory) -> State | None:
             piece.verify(folder)
         state: State = main.view(folder)
         state = united(state, [piece.view(folder) for piece in pieces]) if pieces else copied(state)
-        migrate(state, manifest.format, learner.config.seed)
+        migrate(state, manifest.format)
         return state
 
     return directory.load(assemble)
@@ -82,4 +82,4 @@ def resume(learner: Learner, directory: StateDirectory, given: Mapping[str, Any]
     inherited = {name: saved[name] for name in ("time_unit", "max_nodes", "cuts") if given[name] is None}
     learner.config = learner.config.model_copy(update=inherited)
     restore(learner, state)
-    learner.journal.stored = dict(directory.outputs)
+    learner.output_rows.stored = dict(directory.outputs)

@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from streamtemp.errors import SettingsError
+from streamtemp.graph.network import Network
+from streamtemp.ingest.times import TimeUnit, parse_length
 from streamtemp.models.model import Model
 from streamtemp.models.registry import BASELINES, model_class
-from streamtemp.stream.network import Network
-from streamtemp.stream.times import TimeUnit, parse_length
-from streamtemp.stream.windows import WindowRule, window_rule
+from streamtemp.windows.rules import WindowRule, window_rule
 
 DEFAULT_MODEL = "blend"
 

@@ -3,9 +3,9 @@
 from time import perf_counter
 from typing import Any
 
-from streamtemp.kernels.jit import Array
 from streamtemp.models.model import Apply, Model, StagedModel
-from streamtemp.stream.snapshot import Snapshot
+from streamtemp.numeric.jit import Array
+from streamtemp.windows.snapshot import Snapshot
 
 
 class Metered(StagedModel):

@@ -22,15 +22,15 @@ from streamtemp.engine.recommending import LinkQueries
 from streamtemp.engine.reports import WindowReport, in_own_time
 from streamtemp.engine.vectors import VectorQueries
 from streamtemp.errors import InputError, StateError
-from streamtemp.kernels.parallel import serial_blas
+from streamtemp.ingest.source import SourceBatch
+from streamtemp.ingest.times import EARLIEST, TimeUnit
 from streamtemp.models.model import Model
 from streamtemp.models.settings import checked
+from streamtemp.numeric.threads import serial_blas
 from streamtemp.store import outputs
 from streamtemp.store.directory import StateDirectory
 from streamtemp.store.manifest import saved_config
-from streamtemp.stream.source import Delivery
-from streamtemp.stream.times import EARLIEST, TimeUnit
-from streamtemp.stream.windower import StreamClock
+from streamtemp.windows.windower import StreamClock
 
 
 class Engine(LinkQueries, VectorQueries):
@@ -108,13 +108,13 @@ class Engine(LinkQueries, VectorQueries):
 
     def push(self, src: Any, dst: Any, time: Any, weight: Any = None) -> list[WindowReport]:
         """Add one event, or columns of them. Returns the reports of the windows that closed."""
-        inbox = self._learner.inbox
+        buffer = self._learner.buffer
         with self._writing:
             if weight is None and not self._refusal:
                 with self._learner.lock:
-                    if inbox.take_single(src, dst, time):
+                    if buffer.take_single(src, dst, time):
                         return []
-            return self.feed(inbox.sift(src, dst, time, weight))
+            return self.feed(buffer.sift(src, dst, time, weight))
 
     def push_table(
         self, frame: Any, src: str = "src", dst: str = "dst", time: str = "time", weight: str | None = None
@@ -131,37 +131,37 @@ class Engine(LinkQueries, VectorQueries):
         return self.push(*(frame[name] for name in names))
 
     def feed(
-        self, delivery: Delivery, on_window: Callable[[WindowReport], None] | None = None
+        self, batch: SourceBatch, on_window: Callable[[WindowReport], None] | None = None
     ) -> list[WindowReport]:
         """Add what a source has read. `on_window` is told of each window as soon as it is learned."""
         with self._changing():
-            if self._learner.sealed and len(delivery.events):
+            if self._learner.sealed and len(batch.events):
                 raise StateError(
                     f"A state cut into {self._learner.config.window} cannot take further events."
                 )
             with self._learner.lock:
-                self._learner.inbox.take(delivery)
+                self._learner.buffer.take(batch)
             return self._learn_closed(on_window)
 
     def advance(self, time: Any) -> list[WindowReport]:
         """Close every window that ends at or before this time."""
         with self._changing():
             with self._learner.lock:
-                self._learner.inbox.windower.advance(self._learner.inbox.intake.moment(time))
+                self._learner.buffer.windower.advance(self._learner.buffer.validator.moment(time))
             return self._learn_closed()
 
     def flush(self) -> list[WindowReport]:
         """Close what is open, for good: an event that comes later for those windows is late."""
         with self._changing():
             with self._learner.lock:
-                self._learner.inbox.windower.close_open()
+                self._learner.buffer.windower.close_open()
             return self._learn_closed()
 
     def close_idle(self, trusted_until: int = EARLIEST) -> list[WindowReport]:
         """Close the open windows of a quiet stream. Doubtful events from these microseconds on keep waiting."""
         with self._changing():
             with self._learner.lock:
-                self._learner.inbox.windower.close_open(trusted_until)
+                self._learner.buffer.windower.close_open(trusted_until)
             return self._learn_closed()
 
     def forget(self, node: Id, side: Side = None) -> bool:
@@ -223,7 +223,7 @@ class Engine(LinkQueries, VectorQueries):
     def clock(self) -> StreamClock:
         """How far the stream has come, and which times are still in doubt."""
         with self._learner.lock:
-            return self._learner.inbox.windower.clock
+            return self._learner.buffer.windower.clock
 
     def status(self) -> dict[str, Any]:
         """What became of the events, and how every model has scored so far."""
@@ -232,7 +232,7 @@ class Engine(LinkQueries, VectorQueries):
             return {
                 "model": learner.config.model,
                 "window": learner.config.window,
-                "events": learner.inbox.counts(),
+                "events": learner.buffer.counts(),
                 "nodes": learner.network.nodes.count,
                 "windows": learner.network.windows,
                 **learner.totals,
@@ -242,7 +242,7 @@ class Engine(LinkQueries, VectorQueries):
 
     def metrics(self) -> pa.Table:
         """A row for each window and model."""
-        return in_own_time(self._table("metrics"), self._learner.inbox.intake.own_unit)
+        return in_own_time(self._table("metrics"), self._learner.buffer.validator.own_unit)
 
     def costs(self) -> dict[str, dict[str, float]]:
         """Each model's seconds of learning and of scoring since this engine was opened, and its state's bytes."""
@@ -260,7 +260,7 @@ class Engine(LinkQueries, VectorQueries):
 
     def parse_id(self, text: str) -> Id:
         """The id that a user means by some text, as on a command line: an integer, if the ids here are."""
-        if self._learner.inbox.intake.id_type != pa.int64():
+        if self._learner.buffer.validator.id_type != pa.int64():
             return text
         try:
             return int(text)
@@ -282,7 +282,7 @@ class Engine(LinkQueries, VectorQueries):
             raise StateError("An engine on a cluster cannot be copied. Make a checkpoint, and open that.")
         with self._writing:
             learner = self._learner
-            state = learner.state() | {"journal": learner.journal.state()}
+            state = learner.state() | {"journal": learner.output_rows.state()}
             return {"config": learner.config, "classes": self._classes, "state": deepcopy(state)}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -303,9 +303,9 @@ class Engine(LinkQueries, VectorQueries):
             if self._refusal:
                 raise StateError(self._refusal)
             with self._learner.lock:
-                self._learner.inbox.settle()
+                self._learner.buffer.settle()
             yield
-            self._learner.inbox.expect_singles()
+            self._learner.buffer.expect_singles()
 
     def _learn_closed(self, on_window: Callable[[WindowReport], None] | None = None) -> list[WindowReport]:
         reports = []
@@ -313,7 +313,7 @@ class Engine(LinkQueries, VectorQueries):
         self._refusal = (
             "A window failed half way, so this engine has stopped. Open its last checkpoint again."
         )
-        windows = iter(self._learner.inbox.windower.next_closed, None)
+        windows = iter(self._learner.buffer.windower.next_closed, None)
         if first := next(windows, None):
             with serial_blas():  # Taking hold of BLAS anew would be a tenth of a small window's cost.
                 for window in chain([first], windows):
@@ -323,13 +323,13 @@ class Engine(LinkQueries, VectorQueries):
         self._refusal = ""
         if self._directory is None:
             with self._learner.lock:
-                self._learner.journal.trim()
+                self._learner.output_rows.trim()
         return reports
 
     def _table(self, name: str) -> pa.Table:
         with self._learner.lock:
-            journal = self._learner.journal
-            output, latest = journal.stored.get(name), journal.table(name)
+            output_rows = self._learner.output_rows
+            output, latest = output_rows.stored.get(name), output_rows.table(name)
         if not (output and self._directory):
             return latest
         return pa.concat_tables([outputs.read(self._directory.folder, output), latest])

@@ -9,15 +9,15 @@ from streamtemp.cluster.shards import Shards
 from streamtemp.engine import archive
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.reports import SCHEMAS, redacted
+from streamtemp.graph.nodes import DST, SRC
+from streamtemp.ingest.events import Reject
 from streamtemp.models.model import Model
 from streamtemp.store.directory import StateDirectory
-from streamtemp.stream.events import Reject
-from streamtemp.stream.nodes import DST, SRC
 
 
 def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int]:
     """Which of these sides have the node, in a closed window or in an open one."""
-    nodes, pending = learner.network.nodes, learner.inbox.windower.pending
+    nodes, pending = learner.network.nodes, learner.buffer.windower.pending
 
     def waits(end: int) -> bool:
         return any((batch.dst if end == DST else batch.src).index(node[0]).as_py() >= 0 for batch in pending)
@@ -32,12 +32,12 @@ def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int
 def forget_in_memory(learner: Learner, node: pa.Array, end: int) -> None:
     """The node's pending events count as skipped from now on."""
     name, either = node[0].as_py(), not learner.network.bipartite
-    learner.inbox.skipped += learner.inbox.windower.remove(name, either or end == SRC, either or end == DST)
+    learner.buffer.skipped += learner.buffer.windower.remove(name, either or end == SRC, either or end == DST)
     if (rows := learner.network.nodes.find(node, end))[0] >= 0:
         learner.drop(rows)
     if learner.shards:  # Their log names the node, and the checkpoint that they would recover from is to go.
         learner.shards.settle(force=True)
-    learner.journal.rejects[:] = [redacted(reject, name) for reject in learner.journal.rejects]
+    learner.output_rows.rejects[:] = [redacted(reject, name) for reject in learner.output_rows.rejects]
 
 
 def forget_on_disk(
@@ -64,10 +64,10 @@ def _rewrite(live: Learner, saved: Learner, directory: StateDirectory, node: pa.
     directory.rewrite("rejects", redact)
     for _ in range(2):  # Both generations must be replaced.
         archive.save(saved, directory, position)
-    live.journal.stored = dict(directory.outputs)
+    live.output_rows.stored = dict(directory.outputs)
     if flushed:
         saved.settled = saved.network.windows
-        saved.inbox.windower.close_open()
-        while window := saved.inbox.windower.next_closed():
+        saved.buffer.windower.close_open()
+        while window := saved.buffer.windower.next_closed():
             saved.learn(window)
         archive.save(saved, directory, position, flushed=True)

@@ -7,26 +7,28 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from streamtemp.cluster.network import ShardedNetwork
 from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.costs import Metered
-from streamtemp.engine.history import History
-from streamtemp.engine.reports import Journal, WindowReport
+from streamtemp.engine.reports import OutputRows, WindowReport
+from streamtemp.engine.trajectories import History
 from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
 from streamtemp.evaluation.prequential import score_window
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import serial_blas, side_by_side
+from streamtemp.graph.network import Network
+from streamtemp.graph.pending import PendingContacts
+from streamtemp.ingest.times import from_micros
 from streamtemp.models.model import Apply, Model
 from streamtemp.models.registry import BASELINES
-from streamtemp.stream.inbox import Inbox
-from streamtemp.stream.network import Network
-from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.state import State
-from streamtemp.stream.times import from_micros
-from streamtemp.stream.windower import Window
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.threads import serial_blas, side_by_side
+from streamtemp.windows.buffer import EventBuffer
+from streamtemp.windows.snapshot import Snapshot
+from streamtemp.windows.windower import Window
 
 _log = logging.getLogger(__name__)
 
@@ -39,10 +41,11 @@ class Learner:
     ) -> None:
         self.config, self.shards = config, shards
         self.lock = threading.RLock()
-        self.journal = Journal()
-        self.inbox = Inbox(config.rule(), config.time_unit, config.bipartite, self.journal.rejects)
+        self.output_rows = OutputRows()
+        self.buffer = EventBuffer(config.rule(), config.time_unit, config.bipartite, self.output_rows.rejects)
         kind = config.bipartite, config.undirected, config.seed
         self.network = ShardedNetwork(*kind, shards) if shards else Network(*kind)
+        self._pending = PendingContacts()
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
         self.metered = {name: Metered(model) for name, model in self.models.items()}
@@ -74,9 +77,9 @@ class Learner:
                     apply()
                 network.absorb(snapshot)
                 self.history.record(snapshot)
-                self.inbox.done(window)
+                self.buffer.done(window)
                 start, end = (
-                    from_micros(time, self.inbox.intake.own_unit) for time in (window.start, window.end)
+                    from_micros(time, self.buffer.validator.own_unit) for time in (window.start, window.end)
                 )
                 figures = health.figures()
                 counts = len(src), edges, late, unknown, new, self._keep_to_budget()
@@ -87,6 +90,11 @@ class Learner:
         if self.shards:
             self.shards.settle()
         return report
+
+    def pending_contacts(self, ids: pa.Array) -> tuple[Array, pa.Array]:
+        """Whom some distinct sources have reached in open windows: places in `ids`, and destinations."""
+        mirrored = self.network.undirected
+        return self._pending.of(ids, self.buffer.pending_for(ids, mirrored), mirrored)
 
     def drop(self, rows: Array) -> None:
         """Remove some known nodes from the network and from every model."""
@@ -99,7 +107,7 @@ class Learner:
 
     def state(self) -> State:
         return {
-            "inbox": self.inbox.state(),
+            "inbox": self.buffer.state(),
             "network": self.network.state(),
             "models": {name: model.state() for name, model in self.models.items()},
             "history": self.history.state(),
@@ -111,7 +119,7 @@ class Learner:
         }
 
     def restore(self, state: State) -> None:
-        self.inbox.restore(state["inbox"])
+        self.buffer.restore(state["inbox"])
         self.network.restore(state["network"])
         for name, model in self.models.items():
             model.restore(state["models"][name])
@@ -150,7 +158,7 @@ class Learner:
         return len(idle)
 
     def _record(self, report: WindowReport, window: Window) -> None:
-        self.journal.add(report, window.start, window.end)
+        self.output_rows.add(report, window.start, window.end)
         self.scoreboard.add(report.metrics)
         self.health = {name: getattr(report, name) for name in self.health}
         for name in self.totals:

@@ -8,15 +8,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.engine.filters import build_sieve
 from streamtemp.engine.learner import Learner
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.models.sieve import Sieve, Top
-from streamtemp.stream.columns import id_column
-from streamtemp.stream.contacts import spans
-from streamtemp.stream.nodes import DST, SRC
-from streamtemp.stream.state import distinct
+from streamtemp.graph.nodes import DST, SRC
+from streamtemp.ingest.columns import id_column
+from streamtemp.numeric.arrays import distinct, spans
+from streamtemp.numeric.jit import Array
+from streamtemp.retrieval.filters import CandidateFilter, build_filter
+from streamtemp.retrieval.top import Top
 
 Id: TypeAlias = str | int
 Side: TypeAlias = Literal["src", "dst"] | None
@@ -52,7 +51,7 @@ class Queries:
             yield
 
     def _ids(self, values: Any) -> pa.Array:
-        ids = id_column(values, self._learner.inbox.intake.id_type)
+        ids = id_column(values, self._learner.buffer.validator.id_type)
         if ids.null_count and ids.type != pa.string():
             return ids.fill_null(-(2**63))
         return ids.fill_null("") if ids.null_count else ids
@@ -64,12 +63,12 @@ class Queries:
         rows = self._rows(values, end)
         return distinct(rows[rows >= 0])
 
-    def _sieve(
+    def _filter(
         self, end: int, sources: Array, allow: Any, exclude: Any, seen: list[tuple[Array, Array]]
-    ) -> Sieve:
+    ) -> CandidateFilter:
         allowed = None if allow is None else self._known(allow, end)
         banned = sources[:0] if exclude is None else self._known(exclude, end)
-        return build_sieve(self._learner.network.nodes, end, sources, allowed, banned, seen)
+        return build_filter(self._learner.network.nodes, end, sources, allowed, banned, seen)
 
     def _seen(self, ids: pa.Array, sources: Array) -> list[tuple[Array, Array]]:
         """Pairs of a place in `ids` and a row that it has reached, in closed windows or in open ones."""
@@ -77,9 +76,7 @@ class Queries:
         offsets, rows = network.seen.destinations(sources)
         seen = [(np.arange(len(sources)).repeat(offsets[1:] - offsets[:-1]), rows)]
         askers = None if len(ids) == 1 else ids.dictionary_encode()
-        places, reached = self._learner.inbox.contacts(
-            ids if askers is None else askers.dictionary, network.undirected
-        )
+        places, reached = self._learner.pending_contacts(ids if askers is None else askers.dictionary)
         if len(places):
             rows = network.nodes.find(reached, DST)
             if askers is not None:  # An id may stand in several places.

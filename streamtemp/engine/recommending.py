@@ -7,10 +7,10 @@ import numpy as np
 
 from streamtemp.engine.queries import Id, Queries, Ranking, at_most
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.models.sieve import Top
-from streamtemp.stream.columns import id_column, is_scalar
-from streamtemp.stream.nodes import DST, SRC
+from streamtemp.graph.nodes import DST, SRC
+from streamtemp.ingest.columns import id_column, is_scalar
+from streamtemp.numeric.jit import Array
+from streamtemp.retrieval.top import Top
 
 
 class LinkQueries(Queries):
@@ -46,11 +46,11 @@ class LinkQueries(Queries):
             raise InputError("Give a node or a basket, not both.")
         with self._learner.lock:
             items, nobody = self._known(basket, DST), np.array([-1], np.int32)
-            sieve = self._sieve(DST, nobody, allow, exclude, [(np.zeros(len(items), int), items)])
-            k = at_most(k, len(sieve.pool))
-            top = self._learner.model.for_basket(items, k, sieve) if len(items) and k else None
+            filters = self._filter(DST, nobody, allow, exclude, [(np.zeros(len(items), int), items)])
+            k = at_most(k, len(filters.pool))
+            top = self._learner.model.for_basket(items, k, filters) if len(items) and k else None
             return (
-                self._named(top or self._learner.models["popularity"].top(nobody, k, sieve))[0] if k else []
+                self._named(top or self._learner.models["popularity"].top(nobody, k, filters))[0] if k else []
             )
 
     def recommend_many(
@@ -67,14 +67,14 @@ class LinkQueries(Queries):
             ids = self._ids(nodes)
             sources = learner.network.nodes.find(ids, SRC)
             seen = self._seen(ids, sources) if exclude_seen else []
-            sieve = self._sieve(DST, sources, allow, exclude, seen)
-            k, known = at_most(k, len(sieve.pool)), sources >= 0
+            filters = self._filter(DST, sources, allow, exclude, seen)
+            k, known = at_most(k, len(filters.pool)), sources >= 0
             if k and len(sources) and known.all():
-                return self._named(learner.model.top(sources, k, sieve))
+                return self._named(learner.model.top(sources, k, filters))
             top = Top.empty(len(sources), k)
             for model, chosen in ((learner.model, known), (learner.models["popularity"], ~known)):
                 if k and chosen.any():
-                    top.rows[chosen], top.scores[chosen] = model.top(sources[chosen], k, sieve.of(chosen))
+                    top.rows[chosen], top.scores[chosen] = model.top(sources[chosen], k, filters.of(chosen))
             return self._named(top)
 
     def rank(
@@ -88,7 +88,7 @@ class LinkQueries(Queries):
         """The eligible items with their scores, best first. Unknown items come last, and ties keep their order."""
         learner = self._learner
         with learner.lock:
-            ids = id_column(items, learner.inbox.intake.id_type).drop_null().unique()
+            ids = id_column(items, learner.buffer.validator.id_type).drop_null().unique()
             asker = self._ids([node])
             rows, source = learner.network.nodes.find(ids, DST), learner.network.nodes.find(asker, SRC)
             src = source.repeat(len(rows))
@@ -100,7 +100,7 @@ class LinkQueries(Queries):
             allowed = None if allow is None else set(self._ids(allow).to_pylist())
             if exclude_seen:
                 banned |= set(ids.filter(learner.network.seen.holds(src, rows)).to_pylist())
-                banned |= set(learner.inbox.contacts(asker, learner.network.undirected)[1].to_pylist())
+                banned |= set(learner.pending_contacts(asker)[1].to_pylist())
         order = np.lexsort((rows < 0, -scores))
         ranked = zip(ids.take(order).to_pylist(), scores[order].tolist(), strict=True)
         return [pair for pair in ranked if pair[0] not in banned and (allowed is None or pair[0] in allowed)]
@@ -121,7 +121,7 @@ class LinkQueries(Queries):
                 )
             for place, reason in zip(known, found, strict=True):
                 reasons[place] = reason
-            lately = set(learner.inbox.contacts(asker, learner.network.undirected)[1].to_pylist())
+            lately = set(learner.pending_contacts(asker)[1].to_pylist())
             reasons = [
                 ("seen", -1) if item in lately else why
                 for item, why in zip(ids.to_pylist(), reasons, strict=True)

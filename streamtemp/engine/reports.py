@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from streamtemp.evaluation.metrics import UNSCORED, Metrics
-from streamtemp.stream.events import Reject
-from streamtemp.stream.state import State
-from streamtemp.stream.times import TimeUnit, from_micros
+from streamtemp.ingest.events import Reject
+from streamtemp.ingest.times import TimeUnit, from_micros
+from streamtemp.numeric.arrays import State
 
 _SPILL = 2000  # Fewer rows than this stay in the checkpoint, so that the output files grow in large steps.
 _WITHOUT_STATE = 200_000  # The rows of each table that an engine with no state directory keeps.
@@ -51,7 +51,7 @@ SCHEMAS = {
 }
 
 
-class Journal:
+class OutputRows:
     """The latest rows of the metrics and of the rejects: those not yet moved to the output files."""
 
     def __init__(self) -> None:

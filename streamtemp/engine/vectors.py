@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from streamtemp.engine.queries import ENDS, Id, Queries, Ranking, Side, at_most, ends_of
 from streamtemp.errors import InputError, UnknownNodeError
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.rows import normalise
-from streamtemp.stream.columns import is_scalar
+from streamtemp.ingest.columns import is_scalar
+from streamtemp.numeric.dense import normalise
+from streamtemp.numeric.jit import Array
 
 _BATCH = 2**18
 
@@ -32,9 +32,9 @@ class VectorQueries(Queries):
             query, end = self._vectors(row), int(nodes.sides.values[row[0]])
             normalise(query)
             seen = self._seen(self._ids([node]), row) if exclude_seen and not nodes.bipartite else []
-            sieve = self._sieve(end, row, allow, exclude, seen)
-            k = at_most(k, len(sieve.pool))
-            return self._named(learner.model.nearest(query, k, sieve))[0] if k else []
+            filters = self._filter(end, row, allow, exclude, seen)
+            k = at_most(k, len(filters.pool))
+            return self._named(learner.model.nearest(query, k, filters))[0] if k else []
 
     def vectors(self, nodes: Any, side: Side = None, forecast: bool = False) -> Array:
         """A row for each node, or one vector for a single id. `forecast` gives those of the next window."""
@@ -47,13 +47,13 @@ class VectorQueries(Queries):
         with self._learner.lock:
             row = self._located([node], side)
             self._vectors(row)  # Refuses a model that has none.
-            return self._learner.history.table(self._learner.inbox.intake.own_unit, int(row[0]))
+            return self._learner.history.table(self._learner.buffer.validator.own_unit, int(row[0]))
 
     def trajectories(self) -> pa.Table:
         """Every trajectory that is kept, by window."""
         with self._learner.lock:
             self._vectors(np.empty(0, np.int32))
-            return self._learner.history.table(self._learner.inbox.intake.own_unit)
+            return self._learner.history.table(self._learner.buffer.validator.own_unit)
 
     def vector_table(self, changed_since: int = 0, forecast: bool = False) -> pa.Table:
         """`node`, `vector` and, if bipartite, `side`: of the nodes that moved after the window of that number."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from streamtemp.kernels.evaluation import centred, turning
-from streamtemp.kernels.jit import Array
 from streamtemp.models.model import Model
-from streamtemp.stream.snapshot import Snapshot
+from streamtemp.numeric.jit import Array, kernel
+from streamtemp.numeric.primitives import dot
+from streamtemp.windows.snapshot import Snapshot
 
 _WATCHED = 512
 
@@ -35,3 +35,29 @@ class HealthCheck:
             return None, None
         total, count = turning(before, np.ascontiguousarray(after, np.float32))
         return effective_rank(after), max(total / count, 0.0) if count else None
+
+
+@kernel
+def centred(vectors: Array) -> Array:
+    """The rows less their mean."""
+    result = np.empty(vectors.shape, np.float32)
+    for column in range(vectors.shape[1]):
+        total = 0.0
+        for row in range(len(vectors)):
+            total += vectors[row, column]
+        mean = np.float32(total / len(vectors))
+        for row in range(len(vectors)):
+            result[row, column] = vectors[row, column] - mean
+    return result
+
+
+@kernel
+def turning(before: Array, after: Array) -> tuple[float, int]:
+    """The sum of 1 minus the cosine over the rows that are zero in neither matrix, and their number."""
+    total, count = 0.0, 0
+    for row in range(len(before)):
+        lengths = np.sqrt(np.float64(dot(before, row, before, row)) * dot(after, row, after, row))
+        if lengths > 0:
+            total += 1 - dot(before, row, after, row) / lengths
+            count += 1
+    return total, count

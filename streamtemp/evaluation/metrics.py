@@ -1,19 +1,25 @@
-"""The figures that say how well a sample was ranked, and their running means."""
+"""The figures that say how well a sample was ranked, and their running means.
+
+Draw the pairs on which a window is scored; measure how models ranked them, and how vectors moved.
+"""
 
 from typing import TypeAlias
 
-from streamtemp.evaluation.sample import Sample
-from streamtemp.kernels.evaluation import rank_links, separate
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.state import State
+import numpy as np
+
+from streamtemp.evaluation.negatives import HISTORICAL, LINK, RANDOM, Sample
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array, kernel
 
 TASKS = ("", "new_", "hist_", "new_hist_")
 MEASURES = ("auc", "ap", "mrr", "hits", "ndcg")
 
+_NAMES = {task + "links": [task + name for name in MEASURES] for task in TASKS}
+NEW, HIST = 1, 2  # The bits of a task's number: only unseen pairs count; the negatives are historical.
+CUTOFF = 10  # Of Hits and NDCG.
+
 Metrics: TypeAlias = dict[str, float | None]
 """Each measure of each task, or None where there was nothing to rank; and the task's number of `links`."""
-
-_NAMES = {task + "links": [task + name for name in MEASURES] for task in TASKS}
 UNSCORED: Metrics = {
     name: 0 if name == links else None for links, names in _NAMES.items() for name in (*names, links)
 }
@@ -61,3 +67,74 @@ class Scoreboard:
 
     def restore(self, state: State) -> None:
         self._sums = {model: dict(sums) for model, sums in state.items()}
+
+
+@kernel
+def rank_links(starts: Array, kinds: Array, seen: Array, scores: Array) -> tuple[Array, Array, Array]:
+    """In each task, rank each positive among its source's negatives by every row of scores. Ties take the mean rank.
+
+    Returns, by task and model, five figures of which the last three are set: reciprocal rank, hit and discounted
+    gain. Then each task's number of positives that had negatives. Then, by task and model, the scores of those
+    and of one negative for each, padded with infinity.
+    """
+    links = 0
+    for kind in kinds:
+        links += kind == LINK
+    figures, counts = np.zeros((4, len(scores), 5)), np.zeros(4, np.int64)
+    compared = np.full((4, len(scores), 2, links), np.inf)
+    positives, negatives = np.empty(len(kinds), np.int64), np.empty(len(kinds), np.int64)
+    rivals = np.empty(len(kinds))
+    for task in range(4):
+        for i in range(len(starts) - 1):
+            found, size = 0, 0
+            for pair in range(starts[i], starts[i + 1]):
+                counted = not (task & NEW and seen[pair])
+                positives[found], negatives[size] = pair, pair
+                found += counted and kinds[pair] == LINK
+                size += kinds[pair] == HISTORICAL if task & HIST else counted and kinds[pair] == RANDOM
+            if not (found and size):
+                continue
+            for model in range(len(scores)):
+                for rival in range(size):
+                    rivals[rival] = scores[model, negatives[rival]]
+                for link in range(found):
+                    score, above, place = scores[model, positives[link]], 0, counts[task] + link
+                    for rival in range(size):
+                        above += int(rivals[rival] > score) + int(rivals[rival] >= score)
+                    rank = 1 + above / 2
+                    figures[task, model, 2] += 1 / rank
+                    if rank <= CUTOFF:
+                        figures[task, model, 3] += 1
+                        figures[task, model, 4] += 1 / np.log2(1 + rank)
+                    compared[task, model, 0, place] = score
+                    compared[task, model, 1, place] = rivals[place % size]
+            counts[task] += found
+    return figures, counts, compared
+
+
+@kernel
+def separate(compared: Array, counts: Array, figures: Array) -> None:
+    """Finish what `rank_links` gave, once `compared` is sorted: set AUC and AP, and turn the sums into means."""
+    for task in range(len(counts)):
+        count = counts[task]
+        for model in range(figures.shape[1] if count else 0):
+            both, own = compared[task, model], figures[task, model]
+            own[0], own[1] = auc_and_ap(both[0, :count], both[1, :count])
+            for figure in range(2, len(own)):
+                own[figure] /= count
+
+
+@kernel
+def auc_and_ap(positives: Array, negatives: Array) -> tuple[float, float]:
+    """The area under the ROC curve and the average precision, from ascending scores."""
+    area, precision, lower, not_higher, first = 0.0, 0.0, 0, 0, 0
+    for i in range(len(positives)):
+        while lower < len(negatives) and negatives[lower] < positives[i]:
+            lower += 1
+        while not_higher < len(negatives) and negatives[not_higher] <= positives[i]:
+            not_higher += 1
+        if positives[i] > positives[first]:
+            first = i
+        area += (lower + not_higher) / 2
+        precision += (len(positives) - first) / (len(positives) - first + len(negatives) - lower)
+    return area / len(positives) / len(negatives), precision / len(positives)

@@ -7,12 +7,12 @@ import numpy as np
 
 from streamtemp.errors import StreamtempError
 from streamtemp.evaluation.metrics import UNSCORED, Metrics, measure
-from streamtemp.evaluation.sample import draw_sample
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.keys import key_for
-from streamtemp.kernels.parallel import side_by_side
+from streamtemp.evaluation.negatives import draw_sample
+from streamtemp.graph.network import Network
 from streamtemp.models.model import Model
-from streamtemp.stream.network import Network
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.random import key_for
+from streamtemp.numeric.threads import side_by_side
 
 
 def score_window(network: Network, models: Mapping[str, Model], src: Array, dst: Array) -> dict[str, Metrics]:

@@ -13,10 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
 
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.keys import key_for
-from streamtemp.kernels.parallel import serial_blas
-from streamtemp.stream.snapshot import pair_keys
+from streamtemp.numeric.arrays import pair_keys
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.random import key_for
+from streamtemp.numeric.threads import serial_blas
 
 
 class Sample(NamedTuple):

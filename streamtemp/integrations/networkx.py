@@ -8,8 +8,8 @@ import numpy as np
 
 from streamtemp import Engine, Model, Snapshot, WindowReport
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.network import Network
+from streamtemp.graph.network import Network
+from streamtemp.numeric.jit import Array
 
 
 def push_graph(engine: Engine, graph: Any, time: Any, weight: str | None = None) -> list[WindowReport]:

@@ -43,15 +43,15 @@ class StreamRanker(Ranker):
         self.engine = Engine(window, model, settings=settings, bipartite=bipartite, seed=seed or 0)
         self._events = 0
 
-    def learn_one(self, user: Any, item: Any, y: Any, x: dict[str, Any] | None = None) -> None:
+    def learn_one(self, user: Any, item: Any, y: Any, x: dict[Hashable, Any] | None = None) -> None:
         if y > 0:
             self.engine.push(user, item, (x or {}).get("time", self._events), None if y == 1 else y)
             self._events += 1
 
-    def predict_one(self, user: Any, item: Any, x: dict[str, Any] | None = None) -> Any:
+    def predict_one(self, user: Any, item: Any, x: dict[Hashable, Any] | None = None) -> Any:
         return self.engine.rank(user, [item])[0][1]
 
-    def rank(self, user: Any, items: Iterable[Any], x: dict[str, Any] | None = None) -> list[Hashable]:
+    def rank(self, user: Any, items: Iterable[Any], x: dict[Hashable, Any] | None = None) -> list[Hashable]:
         """Best first. Equal items come in the order of their ids, and never in that of their hashes."""
         return [item for item, _ in self.engine.rank(user, sorted(items))]
 

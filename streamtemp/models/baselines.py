@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.pairs import NEVER
+from streamtemp.graph.network import Network
+from streamtemp.graph.nodes import DST, NodeTable
+from streamtemp.graph.seen import NEVER
+from streamtemp.ingest.times import SECOND
 from streamtemp.models.model import Apply, Model, StagedModel
-from streamtemp.stream.network import Network
-from streamtemp.stream.nodes import DST, NodeTable
-from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.times import SECOND
+from streamtemp.numeric.jit import Array
+from streamtemp.windows.snapshot import Snapshot
 
 
 class EdgeBank(Model):

@@ -7,16 +7,17 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.keys import key_for
-from streamtemp.kernels.rows import normalise
-from streamtemp.models.search import search
+from streamtemp.graph.network import Network
+from streamtemp.graph.nodes import NodeTable
 from streamtemp.models.settings import Settings
-from streamtemp.models.sieve import Sieve, Top
-from streamtemp.stream.network import Network
-from streamtemp.stream.nodes import NodeTable
-from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.state import State
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.dense import normalise
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.random import key_for
+from streamtemp.retrieval.exact import search
+from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.top import Top
+from streamtemp.windows.snapshot import Snapshot
 
 Apply: TypeAlias = Callable[[], None]
 
@@ -93,18 +94,18 @@ class Model(ABC):
         cosines = vectors @ earlier.T / (np.linalg.norm(earlier, axis=1) + 1e-30)
         return [("similar", row) for row in past[cosines.argmax(axis=1)].tolist()]
 
-    def for_basket(self, items: Array, k: int, sieve: Sieve) -> Top | None:
+    def for_basket(self, items: Array, k: int, filters: CandidateFilter) -> Top | None:
         """The best k for a visitor known only by these destinations, or None if the model cannot tell."""
         vectors = self.vectors(items)
         if vectors is None:
             return None
         query = np.array(vectors.mean(axis=0, keepdims=True), np.float32)
         normalise(query)
-        return self.nearest(query, k, sieve)
+        return self.nearest(query, k, filters)
 
-    def nearest(self, queries: Array, k: int, sieve: Sieve) -> Top:
+    def nearest(self, queries: Array, k: int, filters: CandidateFilter) -> Top:
         """For each query of unit length, the k nodes that pass the sieve whose vectors have the highest cosine."""
-        return search(self.all_vectors(), queries, k, sieve)
+        return search(self.all_vectors(), queries, k, filters)
 
     def all_vectors(self) -> Array:
         """The vectors as one matrix by row, which must not be changed."""
@@ -112,15 +113,15 @@ class Model(ABC):
             self.vectors(np.arange(self.network.nodes.size, dtype=np.int32)), np.float32
         )
 
-    def top(self, sources: Array, k: int, sieve: Sieve) -> Top:
+    def top(self, sources: Array, k: int, filters: CandidateFilter) -> Top:
         """Each source's best k that pass the sieve. Retrieval widens until it has k, or there are no more."""
         top = Top.empty(len(sources), k)
         for i, source in enumerate(sources.tolist()):
-            wanted, rows = k + len(sieve.banned(i)), sieve.pool[:0]
-            while len(rows) < k and max(4 * wanted, _FEW) < len(sieve.pool):
-                rows = sieve.passing(i, np.unique(self.candidates(source, wanted)).astype(np.int32))
+            wanted, rows = k + len(filters.banned(i)), filters.pool[:0]
+            while len(rows) < k and max(4 * wanted, _FEW) < len(filters.pool):
+                rows = filters.passing(i, np.unique(self.candidates(source, wanted)).astype(np.int32))
                 wanted *= 4
-            rows = sieve.passing(i, sieve.pool) if len(rows) < k else rows
+            rows = filters.passing(i, filters.pool) if len(rows) < k else rows
             top.fill(i, rows, np.asarray(self.score(np.full(len(rows), source, np.int32), rows)))
         return top
 

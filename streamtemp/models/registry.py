@@ -7,11 +7,11 @@ from streamtemp.models.model import Model
 
 MODELS = {
     "blend": "streamtemp.models.blend:Blend",
-    "retrofit": "streamtemp.models.retrofit:Retrofit",
-    "static": "streamtemp.models.static:Static",
-    "homo-lt": "streamtemp.models.homo_lt:HomoLT",
-    "heter-lt": "streamtemp.models.heter_lt:HeterLT",
-    "bcgd": "streamtemp.models.bcgd:BCGD",
+    "retrofit": "streamtemp.models.embedding.retrofit:Retrofit",
+    "static": "streamtemp.models.embedding.static:Static",
+    "homo-lt": "streamtemp.models.embedding.homo_lt:HomoLT",
+    "heter-lt": "streamtemp.models.embedding.heter_lt:HeterLT",
+    "bcgd": "streamtemp.models.embedding.bcgd:BCGD",
     "dtine": "streamtemp.models.dtine:DTINE",
     "edgebank": "streamtemp.models.baselines:EdgeBank",
     "recency": "streamtemp.models.baselines:Recency",
@@ -24,8 +24,11 @@ def model_class(name: str) -> type[Model]:
     """A built-in model, or the user's own, given as `package.module:Class`."""
     if name not in MODELS and ":" not in name:
         raise SettingsError(f"There is no model {name!r}. Choose {', '.join(MODELS)}, or give module:Class.")
+    # A state that was given a built-in class names the module in which that release kept it.
+    built_in = {path.partition(":")[2]: path for path in MODELS.values()}
+    moved = built_in.get(name.partition(":")[2]) if name.startswith("streamtemp.models.") else None
     try:
-        found = pkgutil.resolve_name(MODELS.get(name, name))
+        found = pkgutil.resolve_name(moved or MODELS.get(name, name))
     except StreamtempError:
         raise
     except (ImportError, AttributeError, ValueError) as error:

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 _WEAKEST = 0.02  # Fainter affinities are most of the edges, and Louvain's time goes by edges.
 _RESOLUTION = 0.5  # At 1, modularity cuts a neighbour graph's large even groups into arbitrary parts.

@@ -8,7 +8,7 @@ Two weak forces keep it legible: a pull to the centre, and a push between dots t
 import numpy as np
 from scipy import sparse
 
-from streamtemp.kernels.jit import Array, kernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.report.neighbours import units
 
 _ANCHOR = 0.01

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 _PERPLEXITY = 20
 

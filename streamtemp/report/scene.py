@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.linalg import orthogonal_procrustes
 
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import serial_blas
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.threads import serial_blas
 from streamtemp.report.communities import communities
 from streamtemp.report.layout import first_layout, next_layout
 from streamtemp.report.neighbours import affinities, units

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from scipy import stats
 
 from streamtemp.evaluation.metrics import MEASURES, TASKS
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.times import MICROS, SECOND, TimeUnit, unit_shown_by
+from streamtemp.ingest.times import MICROS, SECOND, TimeUnit, unit_shown_by
+from streamtemp.numeric.jit import Array
 
 POINTS = 200  # A longer stream has several windows to a point.
 _BATCHES, _FEWEST = 20, 5

@@ -7,8 +7,8 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from streamtemp.ingest.times import SECOND
 from streamtemp.service.served import Served
-from streamtemp.stream.times import SECOND
 
 _COUNTERS = {
     "read": ("events_read", "Rows read. Each has one fate."),

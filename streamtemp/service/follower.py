@@ -7,9 +7,9 @@ from typing import Any
 from streamtemp import Engine
 from streamtemp.engine.reports import WindowReport
 from streamtemp.errors import StreamtempError
+from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp.service.allowance import Allowance
 from streamtemp.service.quiet import Clocks, Quiet
-from streamtemp.stream.source import Delivery, Source
 
 _log = logging.getLogger(__name__)
 POLL = 0.1
@@ -42,7 +42,7 @@ class Follower:
         self._quiet = Quiet(idle, engine.status()["window"], clocks)
         self._allowance = Allowance(clocks.monotonic)
         self._quiet.start_again(engine.clock)
-        self._before_first_row: list[Delivery] = []
+        self._before_first_row: list[SourceBatch] = []
         self._newest: WindowReport | None = None
         self._unsaved = self._untold = False
         self._judged, self._silent_until = engine.status()["events"], clocks.monotonic()
@@ -60,21 +60,21 @@ class Follower:
     def step(self) -> None:
         """Read once and do what follows from it. With nothing to read, wait a moment."""
         try:
-            delivery = self.source.read()
+            batch = self.source.read()
         except (StreamtempError, OSError):
             self._commit()  # What has been read is sound, and a pipe would not give it again.
             raise
         self._connected = self.source.connected
-        self._caught_up = delivery is None and self._connected
-        if delivery:
-            self._feed(delivery)
+        self._caught_up = batch is None and self._connected
+        if batch:
+            self._feed(batch)
         elif not self._connected:
             self._quiet.start_again(self.engine.clock)
         elif self._quiet.long_enough(stream := self.engine.clock):
             self._note(self.engine.close_idle(self._quiet.trusted_until(stream)))
-        if self._allowance.due(caught_up=delivery is None):
+        if self._allowance.due(caught_up=batch is None):
             self._commit()
-        if delivery is None and not self.source.finished:
+        if batch is None and not self.source.finished:
             self._quiet.wait(POLL)
 
     def facts(self) -> dict[str, Any]:
@@ -85,19 +85,19 @@ class Follower:
             "last_window": self._newest and self._newest.metrics,
         }
 
-    def _feed(self, delivery: Delivery) -> None:
+    def _feed(self, batch: SourceBatch) -> None:
         if self._as_bipartite and self.source.two_kinds:
             self.engine.close()
             self.engine = self._as_bipartite()
             for earlier in self._before_first_row:
                 self.engine.feed(earlier)
-        if self.source.two_kinds is not None or len(delivery.events):
+        if self.source.two_kinds is not None or len(batch.events):
             self._as_bipartite, self._before_first_row = None, []
-        elif self._as_bipartite and (delivery.rejects or delivery.skipped):
-            self._before_first_row.append(delivery)
-        self._note(self.engine.feed(delivery))
-        self.position, self._unsaved = delivery.position, True
-        if len(delivery.events):
+        elif self._as_bipartite and (batch.rejects or batch.skipped):
+            self._before_first_row.append(batch)
+        self._note(self.engine.feed(batch))
+        self.position, self._unsaved = batch.position, True
+        if len(batch.events):
             self._quiet.start_again(self.engine.clock)
             self._warn_if_late()
 

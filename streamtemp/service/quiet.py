@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streamtemp.stream.times import EARLIEST, SECOND
-from streamtemp.stream.windower import StreamClock
+from streamtemp.ingest.times import EARLIEST, SECOND
+from streamtemp.windows.windower import StreamClock
 
 _RECENT = 86_400  # An event stamped within so many seconds before it was read is taken to be live.
 _REAL = 10**8 * SECOND  # Bare numbers below this, which would be before 1973, are taken to count steps.

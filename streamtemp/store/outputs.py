@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from streamtemp.store import disk
-from streamtemp.store.arrays import mapped
+from streamtemp.store.arrow_files import mapped
 from streamtemp.store.manifest import DamageError
 
 

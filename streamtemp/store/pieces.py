@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from streamtemp.store import arrays, disk
+from streamtemp.store import arrow_files as arrays
+from streamtemp.store import disk
 from streamtemp.store.manifest import DamageError
 
 # Begins the name of a folder in which shards are saved between checkpoints. Writers delete any that they find.

@@ -8,9 +8,9 @@ from itertools import groupby, product
 from typing import Any
 
 from streamtemp.errors import SettingsError
+from streamtemp.graph.network import Network
 from streamtemp.models.registry import model_class
 from streamtemp.models.settings import Settings
-from streamtemp.stream.network import Network
 
 MOST_RUNS = 20_000
 

@@ -110,11 +110,11 @@ def _replay(run: Run) -> Outcome:
         def costs() -> dict[str, float]:
             return {name: cost + before.get(name, 0) for name, cost in engine.costs()[model].items()}
 
-        for delivery in run.transcript.deliveries(before["events"]):
-            engine.feed(delivery)
+        for batch in run.transcript.batches(before["events"]):
+            engine.feed(batch)
             if pacing.due:
                 with pacing.timed():
-                    engine.checkpoint(costs() | {"state_bytes": 0, "events": delivery.position})
+                    engine.checkpoint(costs() | {"state_bytes": 0, "events": batch.position})
             _check_wanted(run)
         engine.flush()
         return engine.status() | {"costs": costs(), "resumed_at": before["events"]}

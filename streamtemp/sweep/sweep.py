@@ -9,11 +9,11 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from streamtemp import scheduler
+from streamtemp.cluster import scheduler
 from streamtemp.engine.engine import Engine
 from streamtemp.errors import StateError
+from streamtemp.ingest.source import Source
 from streamtemp.store.manifest import generations
-from streamtemp.stream.source import Source
 from streamtemp.sweep.grid import Variant
 from streamtemp.sweep.run import Outcome, Run, code_of
 from streamtemp.sweep.transcript import Transcript
@@ -50,7 +50,7 @@ class Sweep:
         """Read the log, and find which runs have been finished before. The options are the engine's."""
         transcript = Transcript.write(source, self.folder / f"_events-{uuid.uuid4().hex}.arrows")
         # A window that does not suit this log is refused here, and not once in every run.
-        Engine(**options, model="edgebank").feed(next(transcript.deliveries()))
+        Engine(**options, model="edgebank").feed(next(transcript.batches()))
         self.runs = [
             Run(variant, seed, dict(options), transcript, code_of(variant.model))
             for seed in seeds

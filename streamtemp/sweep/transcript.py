@@ -9,9 +9,9 @@ from typing import Self
 import pyarrow as pa
 
 from streamtemp.errors import InputError
-from streamtemp.stream.events import EventBatch
-from streamtemp.stream.source import Delivery, Source
-from streamtemp.stream.times import TimeUnit
+from streamtemp.ingest.events import EventBatch
+from streamtemp.ingest.source import Source, SourceBatch
+from streamtemp.ingest.times import TimeUnit
 
 _STEP = 4096  # Events between two chances to make a checkpoint, or to stop.
 
@@ -30,20 +30,20 @@ class Transcript:
     def write(cls, source: Source, path: Path) -> Self:
         writer, unit, skipped, rejected = None, None, 0, 0
         with pa.OSFile(str(path), "wb") as sink:
-            for delivery in iter(source.read, None):
-                skipped, rejected = skipped + delivery.skipped, rejected + len(delivery.rejects)
-                if len(delivery.events):
-                    columns = delivery.events.state().items()
-                    batch = pa.record_batch({name: column for name, column in columns if column is not None})
-                    writer, unit = writer or pa.ipc.new_stream(sink, batch.schema), delivery.time_unit
-                    writer.write(batch)
+            for batch in iter(source.read, None):
+                skipped, rejected = skipped + batch.skipped, rejected + len(batch.rejects)
+                if len(batch.events):
+                    columns = batch.events.state().items()
+                    rows = pa.record_batch({name: column for name, column in columns if column is not None})
+                    writer, unit = writer or pa.ipc.new_stream(sink, rows.schema), batch.time_unit
+                    writer.write(rows)
             if writer is None:
                 raise InputError("The log holds no usable events. `streamtemp inspect` shows how it is read.")
             writer.close()
         with path.open("rb") as file:
             return cls(path, hashlib.file_digest(file, "sha256").hexdigest(), unit, skipped, rejected)
 
-    def deliveries(self, done: int = 0) -> Iterator[Delivery]:
+    def batches(self, done: int = 0) -> Iterator[SourceBatch]:
         """The events after the first `done`. Each position is the number of events so far."""
         passed = 0
         with pa.OSFile(str(self.path)) as file:
@@ -52,5 +52,5 @@ class Transcript:
                 events = EventBatch(batch["src"], batch["dst"], batch["time"].to_numpy().copy(), weight)
                 for first in range(max(done - passed, 0), len(events), _STEP):
                     some = events.slice(first, first + _STEP)
-                    yield Delivery(some, passed + first + len(some), self.time_unit, file="log")
+                    yield SourceBatch(some, passed + first + len(some), self.time_unit, file="log")
                 passed += len(events)

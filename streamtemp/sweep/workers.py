@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
 from streamtemp.errors import ClusterError, require
-from streamtemp.kernels.parallel import thread_count
+from streamtemp.numeric.threads import thread_count
 from streamtemp.sweep.run import Outcome, Run, check_code, perform
 
 Outcomes: TypeAlias = Generator[tuple[Run, Outcome], None, None]

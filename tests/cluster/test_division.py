@@ -3,9 +3,9 @@ import pytest
 
 from streamtemp import Engine
 from streamtemp.cluster.division import central, gathered, united
-from streamtemp.kernels.dense import BLOCK
-from streamtemp.kernels.parts import Parts, Share
-from streamtemp.store.arrays import copied
+from streamtemp.numeric.dense import BLOCK
+from streamtemp.numeric.parts import Parts, Share
+from streamtemp.store.arrow_files import copied
 from tests.streams import outcome, planted
 
 

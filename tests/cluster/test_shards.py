@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from streamtemp import Engine, scheduler
+from streamtemp import Engine
 from streamtemp.cli import main
-from streamtemp.cluster import crew, shards
+from streamtemp.cluster import actor_pool as pool
+from streamtemp.cluster import scheduler, shards
 from streamtemp.cluster.calls import Call
 from streamtemp.errors import ClusterError, SettingsError, StateError
-from streamtemp.models import index
-from streamtemp.store.tables import write_tables
+from streamtemp.retrieval import index
+from streamtemp.store.table_files import write_tables
 from tests.streams import outcome, planted
 
 SETTINGS = {"dim": 8, "base.iterations": 2, "refit": 0.6}
@@ -46,7 +47,7 @@ def answers(engine):
 
 def kill_a_worker_during(monkeypatch, *moments):
     """At each (function, window) in turn, the last shard's process is killed as it gets that call."""
-    perform, waiting = crew.Crew.perform, list(moments)
+    perform, waiting = pool.ActorPool.perform, list(moments)
 
     def fatal(self, calls):
         call = calls.get(last := len(self.shares) - 1)
@@ -55,7 +56,7 @@ def kill_a_worker_during(monkeypatch, *moments):
             calls = calls | {last: Call(signal.raise_signal, (signal.SIGKILL,))}
         return perform(self, calls)
 
-    monkeypatch.setattr(crew.Crew, "perform", fatal)
+    monkeypatch.setattr(pool.ActorPool, "perform", fatal)
     return waiting
 
 
@@ -108,7 +109,7 @@ def test_the_commands_outlive_a_worker_that_never_returns(
     lone_worker, running, monkeypatch, tmp_path, capsys
 ):
     write_tables(log := tmp_path / "log.csv", iter([pa.table({"src": SRC, "dst": DST, "time": TIME})]))
-    address, results, perform = running.scheduler_address, [], crew.Crew.perform
+    address, results, perform = running.scheduler_address, [], pool.ActorPool.perform
     monkeypatch.setattr(shards, "_GRACE", 0)
 
     def fatal(self, calls):
@@ -116,7 +117,7 @@ def test_the_commands_outlive_a_worker_that_never_returns(
             lone_worker.kill()
         return perform(self, calls)
 
-    monkeypatch.setattr(crew.Crew, "perform", fatal)
+    monkeypatch.setattr(pool.ActorPool, "perform", fatal)
     for name, cluster in (("one", []), ("many", ["--cluster", address])):
         state, settings = (
             ["--state", tmp_path / name, *cluster],

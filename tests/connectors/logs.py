@@ -41,15 +41,15 @@ class Outcome:
     position: object = None
     time_unit: object = None
 
-    def add(self, delivery):
-        batch = delivery.events
-        seconds = [micros / 10**6 for micros in batch.time.tolist()]
-        self.events += zip(batch.src.to_pylist(), batch.dst.to_pylist(), seconds, strict=True)
-        self.weights += batch.weights.tolist()
-        self.lines += [] if delivery.lines is None else delivery.lines.tolist()
-        self.rejects += delivery.rejects
-        self.skipped += delivery.skipped
-        self.position, self.time_unit = json.loads(json.dumps(delivery.position)), delivery.time_unit
+    def add(self, batch):
+        events = batch.events
+        seconds = [micros / 10**6 for micros in events.time.tolist()]
+        self.events += zip(events.src.to_pylist(), events.dst.to_pylist(), seconds, strict=True)
+        self.weights += events.weights.tolist()
+        self.lines += [] if batch.lines is None else batch.lines.tolist()
+        self.rejects += batch.rejects
+        self.skipped += batch.skipped
+        self.position, self.time_unit = json.loads(json.dumps(batch.position)), batch.time_unit
 
     @property
     def rows(self):
@@ -59,8 +59,8 @@ class Outcome:
 def drain(source, position=None):
     """All that a source has to give just now."""
     outcome = Outcome(position=position)
-    while delivery := source.read():
-        outcome.add(delivery)
+    while batch := source.read():
+        outcome.add(batch)
     return outcome
 
 

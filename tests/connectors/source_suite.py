@@ -22,12 +22,12 @@ def collect(source, rows, patience=20):
     """Read until so many rows have come, then make sure that no more follow."""
     outcome, deadline = Outcome(), time.monotonic() + patience
     while outcome.rows < rows and time.monotonic() < deadline:
-        if delivery := source.read():
-            outcome.add(delivery)
+        if batch := source.read():
+            outcome.add(batch)
         else:
             time.sleep(0.01)
-    while (delivery := source.read()) and time.monotonic() < deadline:
-        outcome.add(delivery)
+    while (batch := source.read()) and time.monotonic() < deadline:
+        outcome.add(batch)
     assert outcome.rows == rows
     return outcome
 

@@ -9,7 +9,8 @@ import pytest
 from streamtemp import Engine
 from streamtemp.errors import InputError, SettingsError
 from streamtemp_connectors import kafka
-from streamtemp_connectors.brokers import cluster, partition
+from streamtemp_connectors.brokers import kafka_client as cluster
+from streamtemp_connectors.brokers import partition
 from streamtemp_connectors.live import open_live
 from streamtemp_connectors.options import ReadOptions
 from tests.connectors.brokers import frozen, kafka_cluster, until
@@ -237,8 +238,8 @@ def test_an_engine_that_is_stopped_at_every_delivery_finds_no_event_late(feed, t
             Engine(window="100s", model="recency", state=tmp_path) as engine,
             feed.open(position=engine.position) as source,
         ):
-            engine.feed(delivery := until(source.read))
-            engine.checkpoint(delivery.position)
+            engine.feed(batch := until(source.read))
+            engine.checkpoint(batch.position)
             counts = engine.status()["events"]
     assert counts == {"read": 1000, "learned": 900, "pending": 100, "skipped": 0, "rejected": 0, "late": 0}
 

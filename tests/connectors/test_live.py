@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from streamtemp.errors import InputError, MissingExtraError, SettingsError
-from streamtemp_connectors.brokers.access import Address, credentials, without
+from streamtemp_connectors.brokers.address import Address, credentials, without
 from streamtemp_connectors.live import open_live
 from streamtemp_connectors.options import ReadOptions
 from tests.connectors.logs import append, drain, events, lines, replay

@@ -9,7 +9,8 @@ import pytest
 
 from streamtemp import Engine
 from streamtemp.errors import InputError
-from streamtemp_connectors.files import ledger, reader, sorter
+from streamtemp_connectors.files import offsets as offsets
+from streamtemp_connectors.files import reader, sorter
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.replay import Replay
 from tests.connectors.logs import HEADER, START, Outcome, append, events, lines, replay
@@ -34,10 +35,10 @@ def shuffled(count, seed):
     return [(f"u{seed}-{n}", "v", START + draw.randrange(40)) for n in range(count)]
 
 
-def interrupt(paths, deliveries, position=None, **options):
+def interrupt(paths, batches, position=None, **options):
     outcome = Outcome()
     with Replay(paths, ReadOptions(**options), position) as source:
-        for _ in range(deliveries):
+        for _ in range(batches):
             outcome.add(source.read())
     return outcome
 
@@ -141,7 +142,7 @@ def test_a_rotated_log_is_continued_when_both_files_are_given(log):
 
 
 def test_a_position_forgets_only_old_files_that_are_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "REMEMBERED", 5)
+    monkeypatch.setattr(offsets, "REMEMBERED", 5)
     paths = [append(tmp_path / f"{n}.csv", lines(events(n + 1, n))) for n in range(100)]
     position = replay(*paths[:99]).position
     for path in paths[1:99]:

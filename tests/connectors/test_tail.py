@@ -374,6 +374,6 @@ def test_a_file_whose_only_row_has_no_end_holds_nothing_up(log, caplog, monkeypa
 def test_a_file_name_that_is_not_utf8_is_spelled_out(tmp_path, source):
     append(tmp_path / os.fsdecode(b"caf\xe9.csv"), lines(events(3)) + "bad\n")
     with source([tmp_path], ReadOptions()) as opened:
-        deliveries = list(iter(opened.read, None))
-    names = {deliveries[-1].file, deliveries[0].rejects[0].file}
+        batches = list(iter(opened.read, None))
+    names = {batches[-1].file, batches[0].rejects[0].file}
     assert names == {f"{tmp_path}/caf\\xe9.csv"}

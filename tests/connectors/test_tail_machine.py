@@ -71,8 +71,8 @@ class Tailing(RuleBasedStateMachine):
     @rule(count=st.integers(1, 6))
     def read(self, count):
         for _ in range(count):
-            if delivery := self.source.read():
-                self.outcome.add(delivery)
+            if batch := self.source.read():
+                self.outcome.add(batch)
 
     @rule()
     def checkpoint(self):
@@ -95,8 +95,8 @@ class Tailing(RuleBasedStateMachine):
             return
         try:
             append(self.log, self.unwritten)
-            while delivery := self.source.read():
-                self.outcome.add(delivery)
+            while batch := self.source.read():
+                self.outcome.add(batch)
             assert self.outcome.events == events(self.written)
         finally:
             self.source.close()

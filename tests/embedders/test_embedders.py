@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from streamtemp.embedders import EMBEDDERS, embedder_class
-from streamtemp.kernels.graph import Graph
+from streamtemp.numeric.csr import Graph
 
 
 def graph_of(network, weights=None):

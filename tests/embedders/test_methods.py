@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 
 from streamtemp.embedders import EMBEDDERS, embedder_class
 from streamtemp.errors import SettingsError
-from streamtemp.kernels.graph import Graph
+from streamtemp.numeric.csr import Graph
 
 
 def fit(name, network, start=None, seed=0, **settings):

@@ -5,9 +5,8 @@ from sklearn import metrics
 
 from streamtemp import Engine, Model
 from streamtemp.evaluation.health import effective_rank
-from streamtemp.evaluation.metrics import measure
-from streamtemp.evaluation.sample import Sample
-from streamtemp.kernels.evaluation import LINK, RANDOM, auc_and_ap
+from streamtemp.evaluation.metrics import auc_and_ap, measure
+from streamtemp.evaluation.negatives import LINK, RANDOM, Sample
 from tests.streams import learned, planted
 
 

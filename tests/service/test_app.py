@@ -11,7 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamtemp import Engine
-from streamtemp.models.retrofit import Retrofit
+from streamtemp.models.embedding.retrofit import Retrofit
 from streamtemp.service.endpoint import Endpoint
 from streamtemp.service.questions import MAX_BODY, MAX_IDS, MAX_K, MAX_VECTORS
 from streamtemp.service.server import serving

@@ -109,9 +109,9 @@ def test_slow_training_is_not_idleness(rig, monkeypatch):
     rig.start(idle=600)
     feed = rig.engine.feed
 
-    def slowly(delivery):
+    def slowly(batch):
         rig.now += DAY
-        return feed(delivery)
+        return feed(batch)
 
     monkeypatch.setattr(rig.engine, "feed", slowly)
     for time in range(0, 50, 10):

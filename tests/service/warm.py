@@ -19,7 +19,7 @@ with tempfile.TemporaryDirectory() as folder:
     log, state = Path(folder, "log.csv"), Path(folder, "state")
     log.write_text(HEADER + "".join(traffic(3000)))
     with Engine("1h", "retrofit", state=state) as engine, open_live([str(log)], ReadOptions()) as source:
-        while delivery := source.read():
-            engine.feed(delivery)
+        while batch := source.read():
+            engine.feed(batch)
         engine.checkpoint()
     Engine.open(state, read_only=True).recommend("n1", exclude_seen=True)

@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from streamtemp.models.retrofit import Retrofit, RetrofitSettings
+from streamtemp.models.embedding.retrofit import Retrofit, RetrofitSettings
 
 
 class UnluckySettings(RetrofitSettings):

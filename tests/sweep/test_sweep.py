@@ -13,8 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from streamtemp import Engine, scheduler
+from streamtemp import Engine
 from streamtemp.cli import main
+from streamtemp.cluster import scheduler
 from streamtemp.sample import drifting_communities, write_log
 from streamtemp.sweep import workers
 from streamtemp.sweep.grid import variants
@@ -57,8 +58,8 @@ def in_this_process(monkeypatch):
 def undisturbed(seed=0, **settings):
     engine = Engine("1d", "retrofit", settings={"dim": 8} | settings, seed=seed)
     with Replay(["log.csv"], ReadOptions()) as source:
-        for delivery in iter(source.read, None):
-            engine.feed(delivery)
+        for batch in iter(source.read, None):
+            engine.feed(batch)
     engine.flush()
     return engine.status()
 

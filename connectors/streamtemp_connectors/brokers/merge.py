@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 WILD_RUN = 8  # So many wild times in a row hold nothing back.
 LOOK_AHEAD = 2 * WILD_RUN

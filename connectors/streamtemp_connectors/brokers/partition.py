@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.events import EventBatch, Reject
-from streamtemp.stream.source import Delivery
+from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.source import SourceBatch
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.brokers.merge import LOOK_AHEAD, Waiting
 from streamtemp_connectors.parsing.parser import Rows
 
@@ -43,7 +43,7 @@ class Partition:
     def __len__(self) -> int:
         return len(self._offsets)
 
-    def add(self, parsed: Delivery, offsets: Sequence[int], stamps: Sequence[int]) -> None:
+    def add(self, parsed: SourceBatch, offsets: Sequence[int], stamps: Sequence[int]) -> None:
         self._offsets, self._stamps = np.append(self._offsets, offsets), np.append(self._stamps, stamps)
         self._rejects += parsed.rejects
         if len(parsed.events):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from streamtemp.stream.events import EventBatch
+from streamtemp.ingest.events import EventBatch
 from streamtemp_connectors.parsing.parser import Rows
 
 

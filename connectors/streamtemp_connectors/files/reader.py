@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamtemp.errors import InputError
-from streamtemp.kernels.fields import MAX_RECORD
-from streamtemp.stream.events import Reject
+from streamtemp.ingest.events import Reject
 from streamtemp_connectors.files.content import TABLES
 from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.parsing.fields import ALL, NOT_TEXT, Block, cut, shown
@@ -25,6 +24,7 @@ from streamtemp_connectors.parsing.layout import (
 )
 from streamtemp_connectors.parsing.parser import Parser, Rows
 from streamtemp_connectors.parsing.records import decode, find_keys
+from streamtemp_connectors.parsing.splitter import MAX_RECORD
 
 BLOCK = 1 << 21
 HEAD = 1 << 18  # The layout is found from so many bytes, and at most so many rows.

@@ -14,7 +14,7 @@ from typing import IO
 import pyarrow as pa
 
 from streamtemp.errors import InputError
-from streamtemp.stream.events import Reject
+from streamtemp.ingest.events import Reject
 from streamtemp_connectors.files.content import Content, MovedError
 from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.files.paths import absolute, spelled

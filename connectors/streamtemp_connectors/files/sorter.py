@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamtemp.errors import StateError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.events import EventBatch
+from streamtemp.ingest.events import EventBatch
+from streamtemp.numeric.jit import Array
 
 RUN = 1 << 20  # events sorted at once
 PAGE = 1 << 13  # events of each run that a merge holds

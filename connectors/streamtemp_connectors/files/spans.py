@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.times import MICROS, SECOND, TimeUnit, parse_length
+from streamtemp.ingest.times import MICROS, SECOND, TimeUnit, parse_length
+from streamtemp.numeric.jit import Array
 
 _WINDOWS = ["1ms", "10ms", "100ms", "1s", "10s", "1min", "10min", "1h", "6h", "1d", "7d", "30d", "365d"]
 _STEPS = ["1", "10", "100", "1000", "10000"]

@@ -8,8 +8,8 @@ from pathlib import Path
 from streamtemp.errors import InputError
 from streamtemp_connectors.files.content import DamagedError, MovedError
 from streamtemp_connectors.files.followed import ABANDONED, SETTLED, Followed
-from streamtemp_connectors.files.ledger import Ledger
 from streamtemp_connectors.files.marks import recognise
+from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import signature, spelled
 from streamtemp_connectors.files.reader import Reader, about
 from streamtemp_connectors.files.rotation import Listing
@@ -24,9 +24,9 @@ class _NotReadyError(Exception):
 
 class Tracker:
     def __init__(
-        self, listing: Listing, ledger: Ledger, parser: Parser, history: Mapping[str, list[int]]
+        self, listing: Listing, offsets: FileOffsets, parser: Parser, history: Mapping[str, list[int]]
     ) -> None:
-        self._listing, self._ledger, self._parser = listing, ledger, parser
+        self._listing, self._offsets, self._parser = listing, offsets, parser
         self._history = {found for signatures in history.values() for found in signatures}
         self._said: set[str] = set()
 
@@ -61,7 +61,7 @@ class Tracker:
 
     def report_gaps(self, path: Path, newest: Followed | None = None) -> None:
         """Look for a log's files that were being read and are now missing, and say if they are lost."""
-        for mark in self._ledger.unclosed(path):
+        for mark in self._offsets.unclosed(path):
             if self._listing.holds(mark.number):
                 continue
             if newest and self._listing.has_moved(newest):
@@ -74,7 +74,7 @@ class Tracker:
                     self._listing.adopt(file)
                     raise MovedError
                 file.close()
-            self._ledger.amend(mark, closed=True)
+            self._offsets.amend(mark, closed=True)
             self._warn(
                 f"Gap: the file that was {mark.path} is gone. "
                 f"Whatever was written to it after line {mark.line - 1} is lost."
@@ -83,14 +83,14 @@ class Tracker:
     def _is_current(self, file: Followed) -> bool:
         """Whether a reader still stands where its log was left, which a copy of the file may have changed."""
         if file.mark:
-            return self._ledger.is_at(file.mark)
-        return bool(file.step) and not self._ledger.has_begun(file.step[1], file.since)  # type: ignore[index]
+            return self._offsets.is_at(file.mark)
+        return bool(file.step) and not self._offsets.has_begun(file.step[1], file.since)  # type: ignore[index]
 
     def _identify(self, file: Followed, older: Sequence[Followed], newer: Sequence[Followed]) -> None:
         """Find which log a file holds and start a reader there, unless it has nothing to give."""
-        content, file.since = file.open(self._parser.options.encoding), self._ledger.born
+        content, file.since = file.open(self._parser.options.encoding), self._offsets.born
         try:
-            file.mark = self._ledger.untouched(content, file.stamp)
+            file.mark = self._offsets.untouched(content, file.stamp)
             while not file.mark and content.is_packed and content.read(1 << 20):
                 pass
         except DamagedError as error:
@@ -102,12 +102,12 @@ class Tracker:
         if file.mark:
             return file.rest()
         is_history = not (file.named or any(f.mark for f in older)) and signature(content) in self._history
-        file.mark, likeness = recognise(content, self._ledger.marks)
+        file.mark, likeness = recognise(content, self._offsets.marks)
         if likeness.verdict == "shorter" and not newer:
             self._warn(f"{file.path} begins like a log that was read further. Waiting for it to catch up.")
         if likeness.verdict == "shorter" or (content.is_table if file.mark else is_history):
             return file.rest()
-        name, earlier = spelled(file.path), self._ledger.layout_before(file.family)
+        name, earlier = spelled(file.path), self._offsets.layout_before(file.family)
         file.reader = Reader(content.read, name, self._parser, file.mark, likeness.rest, earlier)
         return None
 
@@ -130,7 +130,7 @@ class Tracker:
             return
         is_over = file.quiet_for > ABANDONED and not file.content.has_writer()
         if file.mark and (superseded or is_over):
-            self._ledger.amend(file.mark, superseded or not file.listed, file.stamp if is_over else ())
+            self._offsets.amend(file.mark, superseded or not file.listed, file.stamp if is_over else ())
         if is_over and (superseded or not file.listed or not file.mark):
             file.rest()
 

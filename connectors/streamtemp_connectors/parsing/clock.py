@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError, SettingsError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.times import EARLIEST, LATEST, TimeUnit, of_another_size, to_micros, unit_shown_by
+from streamtemp.ingest.times import EARLIEST, LATEST, TimeUnit, of_another_size, to_micros, unit_shown_by
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.parsing.dates import DATE, NO_TIME, format_of, instant, instants
 from streamtemp_connectors.parsing.numerals import floats, mask
 

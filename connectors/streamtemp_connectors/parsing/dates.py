@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.times import EPOCH
+from streamtemp.ingest.times import EPOCH
+from streamtemp.numeric.jit import Array
 
 ISO = "ISO 8601"
 NO_TIME = np.iinfo(np.int64).min

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamtemp.kernels.fields import MAX_RECORD, STRAY_QUOTE, TOO_LONG, gather, split
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.parsing.layout import JSON, Layout
+from streamtemp_connectors.parsing.splitter import MAX_RECORD, STRAY_QUOTE, TOO_LONG, gather, split
 
 ALL = 1 << 62
 MAX_ROWS = 1 << 17

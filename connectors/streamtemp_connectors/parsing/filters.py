@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import SettingsError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.events import MAX_WEIGHT
+from streamtemp.ingest.events import MAX_WEIGHT
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.parsing.dates import ISO, NO_TIME, instant, instants
 from streamtemp_connectors.parsing.numerals import floats, mask, number
 

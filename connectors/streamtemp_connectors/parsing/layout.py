@@ -11,8 +11,8 @@ from zlib import crc32
 from streamtemp.errors import InputError
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.columns import Column, choose
 from streamtemp_connectors.parsing.dates import DATE
+from streamtemp_connectors.parsing.roles import Column, choose
 
 SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 JSON = "json"

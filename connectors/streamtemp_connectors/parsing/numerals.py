@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 
 PLAIN = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
 # Each spelling with its thousands mark. None takes 1,234, which is a thousand in London and one in Paris.

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError, SettingsError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.events import EventBatch, Reject, weight_faults
-from streamtemp.stream.source import Delivery
-from streamtemp.stream.times import TimeUnit
+from streamtemp.ingest.events import EventBatch, Reject, weight_faults
+from streamtemp.ingest.source import SourceBatch
+from streamtemp.ingest.times import TimeUnit
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing.clock import EXCEL, Clock
 from streamtemp_connectors.parsing.fields import Fields
@@ -54,9 +54,11 @@ class Parser:
     def time_unit(self) -> TimeUnit | None:
         return None if self.clock.form else self.clock.unit or "s"
 
-    def deliver(self, rows: Rows, position: Mapping[str, Any], file: str) -> Delivery:
+    def deliver(self, rows: Rows, position: Mapping[str, Any], file: str) -> SourceBatch:
         position = {**position, **self.saved}
-        return Delivery(rows.events, position, self.time_unit, rows.rejects, rows.skipped, file, rows.lines)
+        return SourceBatch(
+            rows.events, position, self.time_unit, rows.rejects, rows.skipped, file, rows.lines
+        )
 
     def parse(self, fields: Fields, file: str) -> Rows:
         """A row's first fault is its reason, and a row that is not wanted need not be sound."""

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.kernels.jit import Array
+from streamtemp.numeric.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.columns import Column, choose
 from streamtemp_connectors.parsing.fields import Fields, as_text, whole_ids
 from streamtemp_connectors.parsing.filters import Condition
 from streamtemp_connectors.parsing.layout import JSON, Finding, Layout, describe, floated
+from streamtemp_connectors.parsing.roles import Column, choose
 
 MAX_DEPTH = 100
 # Numbers keep their spelling, so that the id 7 is the id "7", and no long one is rounded.

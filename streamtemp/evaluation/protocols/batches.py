@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.evaluation.protocols.log import Log
-from streamtemp.stream.times import MICROS, TimeUnit
-from streamtemp.stream.windower import LONGEST_GAP
-from streamtemp.stream.windows import window_rule
+from streamtemp.ingest.times import MICROS, TimeUnit
+from streamtemp.windows.rules import window_rule
+from streamtemp.windows.windower import LONGEST_GAP
 
 
 class Batch(NamedTuple):

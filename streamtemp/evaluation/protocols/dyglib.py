@@ -10,8 +10,8 @@ from streamtemp.evaluation.protocols.batches import Batching
 from streamtemp.evaluation.protocols.log import Log
 from streamtemp.evaluation.protocols.protocol import Figures, TimeSplit
 from streamtemp.evaluation.protocols.trial import Trial
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.snapshot import distinct_pairs, pair_keys
+from streamtemp.numeric.arrays import distinct_pairs, pair_keys
+from streamtemp.numeric.jit import Array
 
 BATCH = 200
 

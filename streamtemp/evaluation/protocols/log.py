@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.events import EventBatch
-from streamtemp.stream.source import Source
-from streamtemp.stream.times import TimeUnit
+from streamtemp.ingest.events import EventBatch
+from streamtemp.ingest.source import Source
+from streamtemp.ingest.times import TimeUnit
+from streamtemp.numeric.jit import Array
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,15 @@ class Log:
     def read(cls, source: Source, bipartite: bool | None = None, undirected: bool = False) -> Self:
         """Read a source to its end, and close it. Without `bipartite`, the columns' names decide."""
         with source:
-            deliveries = list(iter(source.read, None))
-        if not (sound := [delivery for delivery in deliveries if len(delivery.events)]):
+            batches = list(iter(source.read, None))
+        if not (sound := [batch for batch in batches if len(batch.events)]):
             raise InputError("The log holds no usable events. `streamtemp inspect` shows how it is read.")
-        events = EventBatch.concat([delivery.events for delivery in sound])
+        events = EventBatch.concat([batch.events for batch in sound])
         return replace(
             cls.of(events, bool(source.two_kinds) if bipartite is None else bipartite, undirected),
             time_unit=sound[0].time_unit,
-            skipped=sum(delivery.skipped for delivery in deliveries),
-            rejected=sum(len(delivery.rejects) for delivery in deliveries),
+            skipped=sum(batch.skipped for batch in batches),
+            rejected=sum(len(batch.rejects) for batch in batches),
         )
 
     def __len__(self) -> int:

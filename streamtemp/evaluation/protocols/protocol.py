@@ -8,8 +8,8 @@ from streamtemp.errors import SettingsError
 from streamtemp.evaluation.protocols.batches import Batch
 from streamtemp.evaluation.protocols.log import Log
 from streamtemp.evaluation.protocols.trial import Trial
-from streamtemp.kernels.parallel import serial_blas
 from streamtemp.models.model import Model
+from streamtemp.numeric.threads import serial_blas
 
 Figures: TypeAlias = dict[str, float]
 

@@ -9,8 +9,8 @@ from streamtemp.evaluation.protocols.batches import Batch
 from streamtemp.evaluation.protocols.log import Log
 from streamtemp.evaluation.protocols.protocol import Figures
 from streamtemp.evaluation.protocols.trial import Trial
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.snapshot import distinct_pairs
+from streamtemp.numeric.arrays import distinct_pairs
+from streamtemp.numeric.jit import Array
 
 _PAIRS = 2**21  # The most that are scored in one call, which bounds the memory of a long window.
 

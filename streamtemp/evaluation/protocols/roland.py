@@ -9,10 +9,10 @@ from streamtemp.evaluation.protocols.batches import Batching
 from streamtemp.evaluation.protocols.log import Log
 from streamtemp.evaluation.protocols.protocol import Figures, Protocol
 from streamtemp.evaluation.protocols.trial import Trial
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.keys import key_for
-from streamtemp.stream.snapshot import pair_keys
-from streamtemp.stream.times import SECOND
+from streamtemp.ingest.times import SECOND
+from streamtemp.numeric.arrays import pair_keys
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.random import key_for
 
 _DRAWN, _KEPT = 1500, 1000
 _SOURCES = 2048  # The most that are scored in one call, which bounds the memory of a busy week.

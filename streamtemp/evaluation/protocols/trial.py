@@ -8,10 +8,10 @@ import numpy as np
 from streamtemp.errors import SettingsError
 from streamtemp.evaluation.protocols.batches import Batch
 from streamtemp.evaluation.protocols.log import Log
-from streamtemp.kernels.jit import Array
+from streamtemp.graph.network import Network
 from streamtemp.models.model import Model
-from streamtemp.stream.network import Network
-from streamtemp.stream.windower import Window
+from streamtemp.numeric.jit import Array
+from streamtemp.windows.windower import Window
 
 
 class Trial:

@@ -13,22 +13,23 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.errors import SettingsError
-from streamtemp.kernels.features import POPULAR, TARGET, WALK
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.keys import key_for
-from streamtemp.kernels.parallel import over_blocks, side_by_side
+from streamtemp.graph.network import Network
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.blend.drift import DriftWatch
 from streamtemp.models.blend.examples import Examples, draw_examples
+from streamtemp.models.blend.features import POPULAR, TARGET, WALK
 from streamtemp.models.blend.pairs import QUOTA, Surveyor
 from streamtemp.models.blend.ranker import Ranker
 from streamtemp.models.model import Apply, Model, StagedModel
 from streamtemp.models.registry import model_class
 from streamtemp.models.settings import Settings
-from streamtemp.models.sieve import Sieve, Top
-from streamtemp.stream.network import Network
-from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.state import State
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.random import key_for
+from streamtemp.numeric.threads import over_blocks, side_by_side
+from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.top import Top
+from streamtemp.windows.snapshot import Snapshot
 
 _FEW = 512  # If no more nodes than this are eligible, all are scored.
 _PAIRS = 4096  # Described at a time.
@@ -104,20 +105,20 @@ class Blend(StagedModel):
     def candidates(self, src: int, k: int) -> Array:
         return self._surveyor.pairs(np.array([src], np.int32), quota=max(k, QUOTA)).dst
 
-    def top(self, sources: Array, k: int, sieve: Sieve, basket: Array | None = None) -> Top:
+    def top(self, sources: Array, k: int, filters: CandidateFilter, basket: Array | None = None) -> Top:
         top, surveyor = Top.empty(len(sources), k), self._surveyor
 
         def retrieve(i: int, j: int) -> None:
-            part = sieve._replace(offsets=sieve.offsets[i : j + 1])
+            part = filters._replace(offsets=filters.offsets[i : j + 1])
             pairs = surveyor.pairs(
-                sources[i:j], None, max(2 * k, QUOTA) * (len(sieve.pool) > _FEW), part, basket
+                sources[i:j], None, max(2 * k, QUOTA) * (len(filters.pool) > _FEW), part, basket
             )
             scores = self._ranker.score(pairs.features)
             for place, (start, stop) in enumerate(pairwise(pairs.starts.tolist()), i):
                 if stop - start >= k:
                     top.fill(place, pairs.dst[start:stop], scores[start:stop])
                     continue
-                rows = sieve.passing(place, sieve.pool)
+                rows = filters.passing(place, filters.pool)
                 wide = surveyor.pairs(
                     sources[place : place + 1], (np.array([0, len(rows)]), rows), basket=basket
                 )
@@ -126,8 +127,8 @@ class Blend(StagedModel):
         over_blocks(retrieve, len(sources), 16)
         return top
 
-    def for_basket(self, items: Array, k: int, sieve: Sieve) -> Top:
-        return self.top(np.array([-1], np.int32), k, sieve, items)
+    def for_basket(self, items: Array, k: int, filters: CandidateFilter) -> Top:
+        return self.top(np.array([-1], np.int32), k, filters, items)
 
     def reasons(self, src: int, dst: Array) -> list[tuple[str, int]]:
         """An unseen node is trending if it stands out from the candidates more by popularity than by nearness."""
@@ -154,8 +155,8 @@ class Blend(StagedModel):
     def all_vectors(self) -> Array:
         return self._embedding.all_vectors() if self._embedding else super().all_vectors()
 
-    def nearest(self, queries: Array, k: int, sieve: Sieve) -> Top:
-        return (self._embedding.nearest if self._embedding else super().nearest)(queries, k, sieve)
+    def nearest(self, queries: Array, k: int, filters: CandidateFilter) -> Top:
+        return (self._embedding.nearest if self._embedding else super().nearest)(queries, k, filters)
 
     def changed(self, nodes: Array) -> Array:
         return self._embedding.changed(nodes) if self._embedding else super().changed(nodes)

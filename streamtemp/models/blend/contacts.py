@@ -4,14 +4,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamtemp.kernels import contacts, meetings
-from streamtemp.kernels.contacts import COUNTS, DEGREE, LONGEST, SPEEDS, TOTALS
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import over_blocks
+from streamtemp.ingest.times import SECOND
+from streamtemp.models.blend import contact_lists as contacts
+from streamtemp.models.blend import contact_updates as meetings
+from streamtemp.models.blend.contact_lists import COUNTS, DEGREE, LONGEST, SPEEDS, TOTALS
 from streamtemp.models.model import Apply, Model
-from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.state import State
-from streamtemp.stream.times import SECOND
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.threads import over_blocks
+from streamtemp.windows.snapshot import Snapshot
 
 # Each half-life lasts so many windows, but at least until there have been so many events for each seen pair.
 _WINDOWS = np.array([1 / 4, 2, 16, 256])

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from streamtemp.kernels.jit import Array
-from streamtemp.stream.state import State
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array
 
 _A_WINDOW = 100  # With more, the ordinary swing from one window to the next would count as a drift.
 _LONGEST = 20_000

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.contacts import AGE, BACK, COUNTS, LONGEST, NEVER
-from streamtemp.kernels.features import PAIR, SEEN
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.rows import normalise
-from streamtemp.kernels.survey import survey
+from streamtemp.graph.network import Network
+from streamtemp.models.blend.candidates import survey
+from streamtemp.models.blend.contact_lists import AGE, BACK, COUNTS, LONGEST, NEVER
 from streamtemp.models.blend.contacts import Contacts
+from streamtemp.models.blend.features import PAIR, SEEN
 from streamtemp.models.model import Model
-from streamtemp.models.sieve import Sieve
-from streamtemp.stream.network import Network
+from streamtemp.numeric.dense import normalise
+from streamtemp.numeric.jit import Array
+from streamtemp.retrieval.filters import CandidateFilter
 
 QUOTA = 96  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
 _AMPLE = 4096  # A quota that takes all that walks and trends can offer.
@@ -44,11 +44,11 @@ class Surveyor:
         sources: Array,
         given: tuple[Array, Array] | None = None,
         quota: int = 0,
-        sieve: Sieve | None = None,
+        filters: CandidateFilter | None = None,
         basket: Array | None = None,
     ) -> Pairs:
         """Each source's candidates, if there is a quota, then its `given` destinations (offsets and rows)."""
-        contacts, blank = self._contacts, Sieve.open(sources, len(sources))
+        contacts, blank = self._contacts, CandidateFilter.open(sources, len(sources))
         pairs = Pairs(
             *survey(
                 (*contacts.arrays, self._embedding.all_vectors() if self._embedding else _NO_VECTORS),
@@ -57,7 +57,7 @@ class Surveyor:
                 contacts.of(sources) if basket is None else _just_met(basket[:LONGEST]),
                 given or (blank.offsets, blank.bans),
                 (contacts.trending, self._near if quota else _NO_VECTORS),
-                (sieve or blank)[1:],
+                (filters or blank)[1:],
                 min(quota, _AMPLE),
                 self._network.bipartite,
                 self._walks,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from streamtemp.kernels.features import FEATURES, PAIR, POPULAR, SEEN, WALK
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.lanes import LANES
-from streamtemp.kernels.ranker import BATCH, GRAIN, GROUP, aligned, descend, forward
-from streamtemp.stream.state import State, with_room
+from streamtemp.models.blend.features import FEATURES, PAIR, POPULAR, SEEN, WALK
+from streamtemp.models.blend.mlp import BATCH, GRAIN, GROUP, descend, forward
+from streamtemp.numeric.arrays import State, aligned_zeros, with_room
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.simd import LANES
 
 _GROUPS = 4096  # In the replay buffer.
 _REPLAYS = 3  # How often a group is trained on, on average.
@@ -47,7 +47,8 @@ class Ranker:
         if self._replayed // BATCH == steps:
             return self.served
         buffer, scaling = (self._features[:held], self._marks[:held]), self._scaling()
-        descend(self._layers, scaling, buffer, steps, self._replayed // BATCH, key)
+        scratch = aligned_zeros((3, max(FEATURES + 2, GROUP), LANES), np.float32)
+        descend(self._layers, scaling, buffer, steps, self._replayed // BATCH, key, scratch)
         return self._to_serve(scaling)
 
     def state(self) -> State:
@@ -56,7 +57,9 @@ class Ranker:
         buffer = {"features": self._features[:held], "marks": self._marks[:held]}
         return arrays | buffer | {"groups": self._groups, "replayed": self._replayed}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: State | None) -> None:
+        if state is None:  # A state of format 1 had other features.
+            return
         self._layers, self._powers, self.served[:] = state["layers"], state["powers"], state["served"]
         self._features, self._marks = state["features"], state["marks"]
         self._groups, self._replayed = state["groups"], state["replayed"]
@@ -68,7 +71,7 @@ class Ranker:
 
     def _to_serve(self, scaling: Array) -> Array:
         """The running mean of the weights, with the standardising folded in."""
-        served = aligned(FEATURES + 2)
+        served = aligned_zeros((FEATURES + 2, LANES), np.float32)
         served[:] = self._layers[3]
         served[:FEATURES] /= scaling[1, :, None]
         served[FEATURES] -= (scaling[0, :, None] * served[:FEATURES]).sum(axis=0)

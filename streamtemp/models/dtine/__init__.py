@@ -4,7 +4,7 @@ Gong, Ji, Xie, Gao and Qin, "Exploring Temporal Information for Dynamic Network 
 The equations here are reconstructed from a prose summary of it; docs/dtine.md says how sure each one is.
 """
 
-from streamtemp.models.dtine.model import DTINE
+from streamtemp.models.dtine.dtine import DTINE
 from streamtemp.models.dtine.settings import DTINESettings
 
 __all__ = ["DTINE", "DTINESettings"]

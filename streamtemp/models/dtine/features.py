@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.kernels.graph import Graph
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.keys import key_for
-from streamtemp.kernels.neighbourhood import common_neighbours, sample_edges, sample_two_hops
-from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.sparse import blend_neighbours
-from streamtemp.models.dtine.contacts import Past
+from streamtemp.models.dtine.neighbourhood import common_neighbours, sample_edges, sample_two_hops
+from streamtemp.models.dtine.recent_pairs import Past
 from streamtemp.models.dtine.settings import DTINESettings
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.random import key_for
+from streamtemp.numeric.sparse import blend_neighbours
+from streamtemp.numeric.threads import over_blocks
 
 
 class Edges(NamedTuple):

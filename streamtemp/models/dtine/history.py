@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import over_blocks
 from streamtemp.models.model import Model
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.threads import over_blocks
 
 _BLOCK = 4096
 

@@ -7,8 +7,8 @@ keep a GPU waiting, so only that step is sent, once.
 import torch
 from torch import Tensor
 
-from streamtemp.kernels.jit import Array
 from streamtemp.models.dtine.history import History
+from streamtemp.numeric.jit import Array
 
 
 class Resident:

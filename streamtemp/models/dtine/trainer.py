@@ -13,17 +13,17 @@ from torch import Tensor
 from torch.nn.functional import embedding
 from torch.optim.adam import adam
 
+from streamtemp.embedders.random_walks import Walker
 from streamtemp.errors import SettingsError
-from streamtemp.kernels.jit import Array
-from streamtemp.kernels.parallel import over_blocks
-from streamtemp.kernels.walks import Walker
 from streamtemp.models.dtine.encoder import Encoder
 from streamtemp.models.dtine.history import History
 from streamtemp.models.dtine.loss import walk_loss
 from streamtemp.models.dtine.resident import Resident
 from streamtemp.models.dtine.settings import DTINESettings
-from streamtemp.stream.snapshot import Snapshot
-from streamtemp.stream.state import State
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.threads import over_blocks
+from streamtemp.windows.snapshot import Snapshot
 
 _NOISE = 64  # Nodes drawn for a step, and shared by all its walks.
 _CPU_BLOCK, _GPU_BLOCK = 512, 32_768  # Nodes encoded at once: what a cache holds, and what fills a GPU.

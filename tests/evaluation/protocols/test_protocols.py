@@ -11,9 +11,9 @@ from streamtemp import Model, StreamtempError
 from streamtemp.evaluation.protocols import ROLAND, TGB, UTG, DyGLib, Log
 from streamtemp.evaluation.protocols.ranking import Negatives, mean_ranks
 from streamtemp.evaluation.protocols.trial import Trial
+from streamtemp.ingest.events import EventBatch
 from streamtemp.models.baselines import EdgeBank, Recency
 from streamtemp.models.registry import model_class
-from streamtemp.stream.events import EventBatch
 
 HOUR = 3600 * 10**6
 TIME_SPLITS = {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamtemp.evaluation.protocols import ROLAND, TGB, UTG, DyGLib, Log
-from streamtemp.kernels.pairs import NEVER
+from streamtemp.graph.seen import NEVER
 from streamtemp.models.baselines import EdgeBank, Recency
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.replay import Replay

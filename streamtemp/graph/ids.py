@@ -1,0 +1,208 @@
+"""The users' ids, and the rows that stand for them.
+
+A hash table from byte strings to rows, read straight from Arrow's buffers.
+
+A slot is two words: the id itself if it has at most eight bytes, or else its hash; then its length, its
+side and its row. Short ids are therefore found without a second trip to memory.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from streamtemp.numeric.arrays import State, table_size, with_room
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.random import mix
+from streamtemp.numeric.threads import over_blocks
+
+_NO_ROWS = np.empty(0, np.int32)
+_BLOCK = 16_384
+
+_AHEAD = 16
+
+
+class IdMap:
+    """Maps text or integer ids to rows and back. Each side of a bipartite network is its own name space."""
+
+    def __init__(self) -> None:
+        self._integers = False
+        self._slots = np.zeros((table_size(0), 2), np.int64)
+        self._entries = 0
+        self._text, self._text_size = np.zeros(0, np.uint8), 0
+        self._starts, self._lengths = np.zeros(0, np.int64), np.zeros(0, np.int32)
+
+    def find(self, ids: pa.Array, side: int) -> Array:
+        """The row of each id, or -1."""
+        offsets, data = _bytes_of(ids)
+
+        def look_up(i: int, j: int) -> Array:
+            return find(self._slots, self._text, self._starts, offsets[i : j + 1], data, side, _NO_ROWS)[0]
+
+        return (
+            look_up(0, len(ids))
+            if len(ids) <= _BLOCK
+            else np.concatenate(over_blocks(look_up, len(ids), _BLOCK))
+        )
+
+    def add(self, ids: pa.Array, side: int, spare: Array) -> tuple[Array, int]:
+        """Give absent ids rows from the front of `spare`. Returns each id's row, and how many were taken."""
+        self._integers = pa.types.is_integer(ids.type)
+        self._starts = with_room(self._starts, int(spare.max()) + 1)
+        self._lengths = with_room(self._lengths, len(self._starts))
+        if table_size(self._entries + len(ids)) > len(self._slots):
+            self._refill(table_size(self._entries + len(ids)), np.zeros(len(self._starts), bool))
+        offsets, data = _bytes_of(ids)
+        rows, added = find(self._slots, self._text, self._starts, offsets, data, side, spare)
+        self._entries += len(added)
+        self._keep(rows[added], data, offsets[added].astype(np.int64), offsets[added + 1] - offsets[added])
+        return rows, len(added)
+
+    def names(self, rows: Array) -> pa.Array:
+        """The ids of some rows, as they were given."""
+        offsets, data = gather(self._text, self._starts[rows], self._lengths[rows])
+        if self._integers:
+            return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(data)])
+        if len(data) < 2**31:  # A cast would take longer than the rest of a small query's naming.
+            return pa.StringArray.from_buffers(
+                len(rows), pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)
+            )
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+        return pa.Array.from_buffers(pa.large_string(), len(rows), buffers).cast(pa.string())
+
+    def drop(self, rows: Array) -> None:
+        """Remove some rows, and every byte of their ids."""
+        gone = np.zeros(len(self._starts), bool)
+        gone[rows] = True
+        self._refill(len(self._slots), gone)
+        self._entries -= len(rows)
+        self._lengths[rows] = 0
+        kept = np.flatnonzero(self._lengths)
+        text, self._text, self._text_size = self._text, np.zeros(0, np.uint8), 0
+        self._keep(kept, text, self._starts[kept], self._lengths[kept])
+
+    def state(self, rows: Array) -> State:
+        return {"ids": self.names(rows)}
+
+    def restore(self, state: State, side: int) -> None:
+        """Take back the `ids` of some `rows`."""
+        if len(state["rows"]):
+            self.add(state["ids"], side, state["rows"])
+
+    def _keep(self, rows: Array, data: Array, starts: Array, lengths: Array) -> None:
+        offsets, text = gather(data, starts, lengths)
+        self._text = with_room(self._text, self._text_size + len(text))
+        self._text[self._text_size : self._text_size + len(text)] = text
+        self._starts[rows], self._lengths[rows] = self._text_size + offsets[:-1], lengths
+        self._text_size += len(text)
+
+    def _refill(self, size: int, gone: Array) -> None:
+        slots = np.zeros((size, 2), np.int64)
+        refill(self._slots, slots, gone)
+        self._slots = slots
+
+
+def _bytes_of(ids: pa.Array) -> tuple[Array, Array]:
+    """Offsets and bytes, without a copy. An integer id is its eight bytes."""
+    buffers, end = ids.buffers(), ids.offset + len(ids) + 1
+    if pa.types.is_integer(ids.type):
+        offsets = np.arange(8 * ids.offset, 8 * end, 8, dtype=np.int32)
+    else:
+        offsets = np.frombuffer(buffers[1], np.int32, end)[ids.offset :]
+    data = np.frombuffer(buffers[-1] or b"", np.uint8)
+    # Whether an array is writable is part of its type to numba, and each type is compiled anew.
+    offsets.flags.writeable = data.flags.writeable = False
+    return offsets, data
+
+
+@inline
+def _key(data: Array, start: int, stop: int) -> np.int64:
+    key = np.uint64(0)
+    for first in range(start, stop, 8):
+        word = np.uint64(0)
+        for place in range(first, min(first + 8, stop)):
+            word = (word << np.uint64(8)) | np.uint64(data[place])
+        key = mix(key) ^ word
+    return np.int64(key)
+
+
+@inline
+def _home(slots: Array, key: np.int64, tag: int) -> int:
+    return np.int64(mix(key + (tag << 56)) >> np.uint64(1)) & (len(slots) - 1)  # type: ignore[return-value]
+
+
+@inline
+def _same(left: Array, i: int, right: Array, j: int, length: int) -> bool:
+    for place in range(length):  # noqa: SIM110
+        if left[i + place] != right[j + place]:
+            return False
+    return True
+
+
+@kernel
+def find(
+    slots: Array, text: Array, starts: Array, offsets: Array, data: Array, side: int, spare: Array
+) -> tuple[Array, Array]:
+    """The row of each id, and the places of the ids that were added.
+
+    With no `spare` rows, an absent id gives -1. Otherwise it takes the next of them, and the caller then
+    copies it to `text` and notes where in `starts`.
+    """
+    count = len(offsets) - 1
+    keys, rows, added = np.empty(count, np.int64), np.empty(count, np.int32), np.empty(len(spare), np.int64)
+    used = 0
+    for ahead in range(count + _AHEAD):
+        if ahead < count:
+            keys[ahead] = _key(data, offsets[ahead], offsets[ahead + 1])
+            prefetch(slots, 2 * _home(slots, keys[ahead], 2 * (offsets[ahead + 1] - offsets[ahead]) + side))
+        i = ahead - _AHEAD
+        if i < 0:
+            continue
+        length = offsets[i + 1] - offsets[i]
+        tag, row = 2 * length + side, -1
+        slot = _home(slots, keys[i], tag)
+        while slots[slot, 1] != 0:
+            label = slots[slot, 1]
+            if slots[slot, 0] == keys[i] and label >> 32 == tag:
+                found = label & 0xFFFFFFFF
+                # A row added by this very call has no text yet: its start holds ~offset into `data`.
+                if length <= 8 or (
+                    _same(text, starts[found], data, offsets[i], length)
+                    if starts[found] >= 0
+                    else _same(data, ~starts[found], data, offsets[i], length)
+                ):
+                    row = found
+                    break
+            slot = (slot + 1) & (len(slots) - 1)
+        if row < 0 and len(spare):
+            row, added[used] = spare[used], i
+            used += 1
+            slots[slot, 0], slots[slot, 1], starts[row] = keys[i], tag << 32 | row, ~np.int64(offsets[i])
+        rows[i] = row
+    return rows, added[:used]
+
+
+@kernel
+def refill(old: Array, slots: Array, gone: Array) -> None:
+    """Move every entry of `old` into the empty `slots`, but for those whose row is marked as gone."""
+    for place in range(len(old)):
+        if place + _AHEAD < len(old):
+            prefetch(slots, 2 * _home(slots, old[place + _AHEAD, 0], old[place + _AHEAD, 1] >> 32))
+        key, label = old[place, 0], old[place, 1]
+        if label != 0 and not gone[label & 0xFFFFFFFF]:
+            slot = _home(slots, key, label >> 32)
+            while slots[slot, 1] != 0:
+                slot = (slot + 1) & (len(slots) - 1)
+            slots[slot, 0], slots[slot, 1] = key, label
+
+
+@kernel
+def gather(text: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """Pieces of a text laid end to end: their offsets, and the bytes."""
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    for i in range(len(starts)):
+        offsets[i + 1] = offsets[i] + lengths[i]
+    data = np.empty(offsets[-1], np.uint8)
+    for i in range(len(starts)):
+        for place in range(lengths[i]):
+            data[offsets[i] + place] = text[starts[i] + place]
+    return offsets, data

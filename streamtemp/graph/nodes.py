@@ -1,0 +1,152 @@
+"""The known nodes, and the tables that hold a row for each of them."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
+
+from streamtemp.graph.ids import IdMap
+from streamtemp.graph.node_table import NodeTable
+from streamtemp.numeric.arrays import State, with_room
+from streamtemp.numeric.jit import Array
+from streamtemp.numeric.parts import Share
+
+__all__ = ["DST", "SRC", "NodeTable", "Nodes"]
+
+SRC, DST = 0, 1  # The sides of a bipartite network. In any other, every node is on side 0.
+
+
+class Nodes:
+    """Gives each id a row, reusing those of dropped nodes, and keeps every node table in step.
+
+    A node gets its row when its first window has been scored, and is known once that has been learned.
+    """
+
+    def __init__(self, bipartite: bool, share: Share | None = None) -> None:
+        self.bipartite, self.share = bipartite, share or Share()
+        self.window = 0  # The window being learned, or else the last one learned. The first is 1.
+        self.size = 0  # Every row in use lies below this.
+        self.count = 0
+        self.capacity = 64
+        self.ids = IdMap()
+        self._free = np.empty(0, np.int32)
+        self._tables: dict[str, NodeTable] = {}
+        self._members = [np.empty(0, np.int32), np.empty(0, np.int32)]
+        self._member_counts = [0, 0]
+        self.sides = self.central_table("side", (), np.int8)
+        self.last_active = self.central_table("last_active", (), np.int32)  # 0 for a row that is not known.
+
+    def table(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> NodeTable:
+        """Add a table whose rows have the given shape."""
+        return self.central_table(name, shape, dtype)
+
+    def central_table(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NodeTable:
+        """Add a table that stays in this process even if the others are in shards."""
+        if name in self._tables:
+            raise ValueError(f"There is already a node table called {name!r}.")
+        self._tables[name] = NodeTable(self, shape, dtype)
+        return self._tables[name]
+
+    def side(self, end: int) -> int:
+        """The side on which sources (SRC) or destinations (DST) live."""
+        return end if self.bipartite else 0
+
+    def members(self, end: int) -> Array:
+        """The rows of the known nodes that can be a source (SRC), or a destination (DST)."""
+        return self._members[self.side(end)][: self._member_counts[self.side(end)]]
+
+    def known(self) -> Array:
+        """The rows of all known nodes, ascending."""
+        return np.flatnonzero(self.last_active.values[: self.size]).astype(np.int32)
+
+    def find(self, ids: pa.Array, end: int) -> Array:
+        """The row of each id, or -1 if it is not known."""
+        rows = self.ids.find(ids, self.side(end))
+        if self.count + len(self._free) < self.size:  # Some rows belong to the window being learned.
+            rows[self.last_active.values[rows] == 0] = -1
+        return rows
+
+    def names(self, rows: Array) -> pa.Array:
+        return self.ids.names(rows)
+
+    def admit(self, ids: pa.Array, rows: Array, end: int) -> Array:
+        """Complete what `find` gave, with a row for each new id."""
+        absent = np.flatnonzero(rows < 0)
+        if not len(absent):
+            return rows
+        reused = self._free[: len(absent)]
+        fresh = np.arange(self.size, self.size + len(absent) - len(reused), dtype=np.int32)
+        spare, rows = np.concatenate([reused, fresh]), rows.copy()
+        rows[absent], taken = self.ids.add(ids.take(absent), self.side(end), spare)
+        self._free = self._free[taken:]
+        self.resize(self.size + max(taken - len(reused), 0))
+        self.sides.values[spare[:taken]] = self.side(end)
+        return rows
+
+    def mark_active(self, rows: Array) -> None:
+        """Note that these distinct nodes were in the current window, which makes newcomers known."""
+        newcomers = rows[self.last_active.values[rows] == 0]
+        self.last_active.values[rows] = self.window
+        self.count += len(newcomers)
+        for side in range(1 + self.bipartite):
+            joining, count = newcomers[self.sides.values[newcomers] == side], self._member_counts[side]
+            self._members[side] = with_room(self._members[side], count + len(joining))
+            self._members[side][count : count + len(joining)] = joining
+            self._member_counts[side] += len(joining)
+
+    def longest_idle(self, count: int) -> Array:
+        rows = self.known()
+        return np.sort(rows[np.argsort(self.last_active.values[rows], kind="stable")[:count]])
+
+    def drop(self, rows: Array) -> None:
+        """Forget some known nodes, and keep their rows for newcomers."""
+        self.clear(rows)
+        self._free = np.concatenate([self._free, rows.astype(np.int32)])
+
+    def clear(self, rows: Array) -> None:
+        """Forget some known nodes, and clear their row in every table."""
+        self.ids.drop(rows)
+        for table in self._tables.values():
+            table.values[rows], table.changed[rows] = 0, 0
+        self.count -= len(rows)
+        for side in range(1 + self.bipartite):
+            members = self.members(side)
+            self._members[side] = members[self.last_active.values[members] > 0]
+            self._member_counts[side] = len(self._members[side])
+
+    def state(self) -> State:
+        members = [self.members(side) for side in range(1 + self.bipartite)]
+        return {
+            "window": self.window,
+            "size": self.size,
+            "free": self._free,
+            "sides": {str(side): {"rows": rows} | self.ids.state(rows) for side, rows in enumerate(members)},
+            "tables": {
+                name: {"values": table.values[: self.size], "changed": table.changed[: self.size]}
+                for name, table in self._tables.items()
+            },
+        }
+
+    def restore(self, state: State) -> None:
+        self.window, self._free = state["window"], state["free"]
+        if state["size"]:
+            self.size = self.capacity = state["size"]
+            for name, table in self._tables.items():
+                table.values, table.changed = (
+                    state["tables"][name]["values"],
+                    state["tables"][name]["changed"],
+                )
+        for side, saved in enumerate(state["sides"].values()):
+            self._members[side], self._member_counts[side] = saved["rows"], len(saved["rows"])
+            self.ids.restore(saved, side)
+        self.count = sum(self._member_counts)
+
+    def reserve(self, extra: int) -> None:
+        """Make room ahead of `admit`. Readers may go on meanwhile, since they see one array or the other."""
+        if self.size + extra > self.capacity:
+            for table in self._tables.values():
+                table.grow(self.size + extra)
+            self.capacity = len(self.sides.values)
+
+    def resize(self, size: int) -> None:
+        self.reserve(size - self.size)
+        self.size = size

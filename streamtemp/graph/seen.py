@@ -1,0 +1,167 @@
+"""Every pair that has ever been in contact.
+
+An exact set of ordered pairs of rows.
+
+`slots` is a hash table from a pair to the time of its last contact. Besides, the pairs of one source form
+a chain, newest first: `heads[source]` and `links[entry] = (destination, next)` count entries from 1.
+"""
+
+import numpy as np
+
+from streamtemp.graph.nodes import Nodes
+from streamtemp.numeric.arrays import State, table_size, with_room
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.random import mix
+from streamtemp.numeric.threads import over_blocks
+
+NEVER = np.iinfo(np.int64).min
+_AHEAD = 16
+
+
+class SeenPairs:
+    """The exact set of (source, destination) rows, each with the time of its last contact."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self.count = 0
+        self._heads = nodes.table("seen", (), np.int32)
+        self._slots = np.zeros((table_size(0), 2), np.int64)
+        self._links = np.zeros((1, 2), np.int32)
+
+    def last_contact(self, src: Array, dst: Array) -> Array:
+        """When each pair last met, or NEVER."""
+        slots = self._slots
+        return np.concatenate(
+            over_blocks(lambda i, j: last_contact(slots, src[i:j], dst[i:j]), len(src), 16_384)
+        )
+
+    def holds(self, src: Array, dst: Array) -> Array:
+        seen: Array = self.last_contact(src, dst) != NEVER
+        return seen
+
+    def destinations(self, sources: Array, limit: int = 2**31) -> tuple[Array, Array]:
+        """Each source's destinations, the latest to be new first: `rows[offsets[i] : offsets[i + 1]]`."""
+        return destinations(self._heads.values, self._links, sources, limit)
+
+    def reserve(self, extra: int) -> None:
+        """Make room ahead of `add`. Readers may go on meanwhile, since they see one table or the other."""
+        self._links = with_room(self._links, self.count + extra + 1)
+        if table_size(self.count + extra) > len(self._slots):
+            self._refill(table_size(self.count + extra), *[np.empty(0, bool)] * 2)
+
+    def add(self, src: Array, dst: Array, time: Array) -> None:
+        self.reserve(len(src))
+        self.count = add(self._slots, self._heads.values, self._links, self.count, src, dst, time)
+
+    def drop(self, gone: Array) -> None:
+        """Remove every pair with a row that is marked in `gone`."""
+        share = self._heads.nodes.share
+        gone_src = gone[share.rows(np.arange(share.size(len(gone))))]
+        self._refill(len(self._slots), gone_src, gone)
+        links = np.zeros_like(self._links)
+        self.count = rechain(self._heads.values, self._links, links, gone_src, gone)
+        self._links = links
+
+    def state(self) -> State:
+        return {"slots": self._slots, "links": self._links[: self.count + 1]}
+
+    def restore(self, state: State) -> None:
+        self._slots, self._links, self.count = state["slots"], state["links"], len(state["links"]) - 1
+
+    def _refill(self, size: int, gone_src: Array, gone: Array) -> None:
+        slots = np.zeros((size, 2), np.int64)
+        refill(self._slots, slots, gone_src, gone)
+        self._slots = slots
+
+
+@inline
+def _key(source: int, target: int) -> np.int64:
+    return (np.int64(source) + 1) << 32 | np.int64(target)
+
+
+@inline
+def _home(slots: Array, key: np.int64) -> int:
+    return np.int64(mix(key) >> np.uint64(1)) & (len(slots) - 1)  # type: ignore[return-value]
+
+
+@inline
+def _slot(slots: Array, key: np.int64) -> int:
+    """Where a key stands, or would be put."""
+    slot = _home(slots, key)
+    while slots[slot, 0] != 0 and slots[slot, 0] != key:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@kernel
+def last_contact(slots: Array, src: Array, dst: Array) -> Array:
+    times = np.full(len(src), NEVER)
+    for i in range(len(src)):
+        ahead = min(i + _AHEAD, len(src) - 1)
+        prefetch(slots, 2 * _home(slots, _key(src[ahead], dst[ahead])))
+        if src[i] >= 0 and dst[i] >= 0:
+            slot = _slot(slots, _key(src[i], dst[i]))
+            if slots[slot, 0] != 0:
+                times[i] = slots[slot, 1]
+    return times
+
+
+@kernel
+def add(slots: Array, heads: Array, links: Array, count: int, src: Array, dst: Array, time: Array) -> int:
+    """Note some contacts, and return the new number of pairs."""
+    for i in range(len(src)):
+        ahead = min(i + _AHEAD, len(src) - 1)
+        prefetch(slots, 2 * _home(slots, _key(src[ahead], dst[ahead])))
+        prefetch(heads, src[ahead])
+        key = _key(src[i], dst[i])
+        slot = _slot(slots, key)
+        if slots[slot, 0] == 0:
+            count += 1
+            slots[slot, 0], slots[slot, 1] = key, time[i]
+            links[count, 0], links[count, 1] = dst[i], heads[src[i]]
+            heads[src[i]] = count
+        else:
+            slots[slot, 1] = max(slots[slot, 1], time[i])
+    return count
+
+
+@kernel
+def refill(old: Array, slots: Array, gone_src: Array, gone: Array) -> None:
+    """Move every pair of `old` into the empty `slots`, but for those with a source or destination that is gone."""
+    for place in range(len(old)):
+        prefetch(slots, 2 * _home(slots, old[min(place + _AHEAD, len(old) - 1), 0]))
+        key = old[place, 0]
+        if key != 0 and not (len(gone) and (gone_src[(key >> 32) - 1] or gone[key & 0xFFFFFFFF])):
+            slot = _slot(slots, key)
+            slots[slot, 0], slots[slot, 1] = key, old[place, 1]
+
+
+@kernel
+def rechain(heads: Array, old: Array, links: Array, gone_src: Array, gone: Array) -> int:
+    """Copy the chains, in their order, without the rows that are gone. Returns the number of pairs."""
+    count = 0
+    for source in range(len(gone_src)):
+        entry, first = heads[source], count + 1
+        while entry != 0 and not gone_src[source]:
+            if not gone[old[entry, 0]]:
+                count += 1
+                links[count, 0], links[count, 1] = old[entry, 0], count + 1
+            entry = old[entry, 1]
+        heads[source] = first if count >= first else 0
+        links[count, 1] = 0
+    return count
+
+
+@kernel
+def destinations(heads: Array, links: Array, sources: Array, limit: int) -> tuple[Array, Array]:
+    """Up to `limit` of each source's destinations, newest first, as offsets and rows."""
+    offsets, found = np.zeros(len(sources) + 1, np.int64), np.empty(16 * len(sources) + 16, np.int32)
+    for i in range(len(sources)):
+        entry, size = heads[sources[i]] if sources[i] >= 0 else 0, offsets[i]
+        while entry != 0 and size - offsets[i] < limit:
+            if size == len(found):
+                found = np.concatenate((found, found))
+            found[size], entry = links[entry, 0], links[entry, 1]
+            size += 1
+        offsets[i + 1] = size
+    return offsets, found[: offsets[-1]]

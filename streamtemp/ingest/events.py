@@ -1,0 +1,75 @@
+"""Events as columns, and the rules by which a row becomes one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamtemp.numeric.jit import Array
+
+MAX_WEIGHT = 1e15  # Sums of weights are kept in single precision.
+
+
+@dataclass(frozen=True, slots=True)
+class EventBatch:
+    """Sound events, with their ids still raw."""
+
+    src: pa.Array  # string or int64, with no nulls
+    dst: pa.Array
+    time: Array  # int64 microseconds
+    weight: Array | None = None  # float32, positive
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def weights(self) -> Array:
+        """Each event's weight, which is 1 where none was given."""
+        return np.ones(len(self), np.float32) if self.weight is None else self.weight
+
+    def slice(self, start: int, stop: int) -> "EventBatch":
+        weight = None if self.weight is None else self.weight[start:stop]
+        return EventBatch(self.src[start:stop], self.dst[start:stop], self.time[start:stop], weight)
+
+    def take(self, places: Array) -> "EventBatch":
+        weight = None if self.weight is None else self.weight[places]
+        return EventBatch(self.src.take(places), self.dst.take(places), self.time[places], weight)
+
+    def state(self) -> dict[str, Any]:
+        return {"src": self.src, "dst": self.dst, "time": self.time, "weight": self.weight}
+
+    @staticmethod
+    def concat(batches: Sequence["EventBatch"]) -> "EventBatch":
+        if len(batches) == 1:
+            return batches[0]
+        weighted = any(batch.weight is not None for batch in batches if len(batch))
+        return EventBatch(
+            pa.concat_arrays([batch.src for batch in batches]),
+            pa.concat_arrays([batch.dst for batch in batches]),
+            np.concatenate([batch.time for batch in batches]),
+            np.concatenate([batch.weights for batch in batches]) if weighted else None,
+        )
+
+    @staticmethod
+    def empty() -> "EventBatch":
+        return EventBatch(pa.array([], pa.string()), pa.array([], pa.string()), np.empty(0, np.int64))
+
+
+class Reject(NamedTuple):
+    """An unusable row, kept so that it can be mended."""
+
+    file: str  # or topic, or stream
+    line: int  # counted from 1; the row, offset or event number where there are no lines
+    reason: str
+    text: str
+
+
+def weight_faults(weights: Array) -> dict[str, Array]:
+    """Which rows their weight makes unusable, by reason. A row that weighs zero is sound, and skipped."""
+    return {
+        "the weight is not a number": np.isnan(weights),
+        "the weight is negative": weights < 0,
+        f"the weight is infinite or above {MAX_WEIGHT:g}": weights > MAX_WEIGHT,
+    }

@@ -1,0 +1,132 @@
+"""Where a source's short walks end, at a cost that no hub can raise.
+
+The nodes reached are noted in a small hash table: `index` leads to a node's entry, which is its place in `nodes`
+and its column in `notes`. Entry 0 stands for every node that was not reached.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy import float32, uint32
+
+from streamtemp.models.blend.contact_lists import BACK, HABIT, LONGEST, MASS, TOTALS, pull
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.primitives import prefetch
+
+# What is noted of a node. For two steps and for three: the probability by long and by short memory, and the
+# number of walks. Then its place in the source's own list, from 1.
+TWO, THREE, OWN = 0, 3, 6
+_BRANCHES = 32  # A walk takes only a node's strongest contacts.
+_BITS = 14
+
+Reach: TypeAlias = tuple[Array, Array, Array]
+
+
+@kernel
+def empty_reach() -> Reach:
+    most = LONGEST + 2 * _BRANCHES**2 + 16
+    return np.zeros(1 << _BITS, np.uint16), np.empty(most, np.int32), np.zeros((OWN + 1, most), float32)
+
+
+@kernel
+def clear(reach: Reach, entries: int) -> None:
+    reach[0][:] = 0
+    for note in range(OWN + 1):
+        reach[2][note][:entries] = 0
+
+
+@inline
+def _slot(index: Array, nodes: Array, node: int) -> uint32:
+    slot = uint32(uint32(node) * uint32(2654435761)) >> uint32(32 - _BITS)
+    nodes[0] = node  # So one test finds both the node and an empty slot.
+    while nodes[index[slot]] != node:
+        slot = (slot + uint32(1)) & uint32(len(index) - 1)
+    return slot
+
+
+@inline
+def entry_of(index: Array, nodes: Array, node: int) -> int:
+    return index[_slot(index, nodes, node)]  # type: ignore[no-any-return]
+
+
+@inline
+def _note(index: Array, nodes: Array, entries: int, node: int) -> tuple[np.uint16, int]:
+    """A node's entry, made if need be, and the new number of entries."""
+    slot = _slot(index, nodes, node)
+    fresh = index[slot] == 0
+    entry = np.uint16(index[slot] + fresh * entries)
+    index[slot], nodes[entry] = entry, node
+    return entry, entries + fresh
+
+
+@kernel
+def highest(scores: Array, count: int) -> Array:
+    """The places of the `count` highest scores above 0. Those within about a tenth of each other count as tied.
+
+    A tally of the floats' leading bits finds the threshold several times faster than a heap would.
+    """
+    bits, tally, top = scores.view(uint32), np.zeros(4096, np.int16), uint32(0)
+    for i in range(len(bits)):
+        tally[bits[i] >> uint32(20)] += 1
+        top = max(top, bits[i] >> uint32(20))
+    floor, ties = np.int64(top), min(count, len(bits) - tally[0])
+    while tally[floor] < ties:
+        floor, ties = floor - 1, ties - tally[floor]
+    places, size = np.empty(count + 1, np.int32), 0
+    for i in range(len(bits)):
+        level = np.int64(bits[i] >> uint32(20))
+        tied = (level == floor) & (ties > 0)
+        places[size], size, ties = i, size + ((level > floor) | tied), ties - tied
+    return places[:size]
+
+
+@kernel
+def _step(
+    memory: tuple[Array, ...], reach: Reach, entries: int, ends: Array, chances: Array, note: int
+) -> int:
+    """Spread the walks' two probabilities from their ends so far to those nodes' contacts."""
+    others, pulls, spans, totals = memory[:4]
+    index, nodes, notes = reach
+    for node in ends:
+        prefetch(spans, 3 * node)
+        prefetch(totals, TOTALS * node + MASS)
+    for node in ends:
+        for contact in range(spans[node, 0], spans[node, 0] + min(spans[node, 1], _BRANCHES) + 15, 16):
+            prefetch(others, contact)
+            prefetch(pulls, contact)
+    for i in range(len(ends)):
+        start, size, mass = spans[ends[i], 0], spans[ends[i], 1], totals[ends[i], MASS] + float32(1e-9)
+        slow, fast = chances[0, i] / mass, chances[1, i] / mass
+        for contact in range(np.uint64(start), np.uint64(start + min(size, _BRANCHES))):
+            entry, entries = _note(index, nodes, entries, others[contact])
+            notes[note, entry] += slow * pulls[contact]
+            notes[note + 1, entry] += fast * pulls[contact]
+            notes[note + 2, entry] += float32(1)
+    return entries
+
+
+@kernel
+def walk(
+    memory: tuple[Array, ...], reach: Reach, source: int, others: Array, counts: Array, walks: bool
+) -> int:
+    """Note a source's contacts in a clear table, and where walks through them end. Returns the number of entries."""
+    index, nodes, notes = reach
+    firsts, entries, slow, fast = np.empty((3, len(others)), float32), 1, float32(1e-9), float32(1e-9)
+    for i in range(len(others)):
+        entry, entries = _note(index, nodes, entries, others[i])
+        notes[OWN, entry] = i + 1
+        firsts[0, i], firsts[1, i] = pull(counts, i), counts[i, HABIT] + counts[i, BACK + HABIT]
+        firsts[2, i], slow, fast = firsts[0, i] + 4 * firsts[1, i], slow + firsts[0, i], fast + firsts[1, i]
+    if not walks:
+        return entries
+    chances, chosen = np.empty((2, _BRANCHES), float32), highest(firsts[2], _BRANCHES)
+    for i in range(len(chosen)):
+        chances[0, i], chances[1, i] = firsts[0, chosen[i]] / slow, firsts[1, chosen[i]] / fast
+    entries = _step(memory, reach, entries, others[chosen], chances, TWO)
+
+    seconds = notes[TWO][:entries] + notes[TWO + 1][:entries]
+    seconds[entry_of(index, nodes, source)] = 0
+    chosen = highest(seconds, _BRANCHES)
+    for i in range(len(chosen)):
+        chances[0, i], chances[1, i] = notes[TWO, chosen[i]], notes[TWO + 1, chosen[i]]
+    return _step(memory, reach, entries, nodes[chosen], chances, THREE)

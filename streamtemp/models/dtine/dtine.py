@@ -1,0 +1,127 @@
+"""DTINE on a stream: each window moves its nodes' features, trains the encoder a little, and encodes them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamtemp.errors import require
+from streamtemp.graph.network import Network
+from streamtemp.models.dtine.features import Edges, advance, strength
+from streamtemp.models.dtine.history import History
+from streamtemp.models.dtine.recent_pairs import RecentContacts
+from streamtemp.models.dtine.settings import DTINESettings
+from streamtemp.models.embedding.alignment import embed_next
+from streamtemp.models.embedding.newcomers import seed_newcomers
+from streamtemp.models.embedding.pair_memory import PairMemory
+from streamtemp.models.embedding.vector_model import VectorModel
+from streamtemp.models.model import Apply
+from streamtemp.numeric.arrays import State, distinct
+from streamtemp.numeric.dense import normalise
+from streamtemp.numeric.jit import Array
+from streamtemp.windows.snapshot import Snapshot
+
+_REFRESHED = 256  # A window encodes at least so many rows anew, beside its own.
+
+if TYPE_CHECKING:
+    from streamtemp.models.dtine.trainer import Trainer
+
+
+class DTINE(VectorModel):
+    """The paper embeds its first snapshot once. Here that base is refitted whenever enough links are new."""
+
+    schema = DTINESettings
+
+    def __init__(self, network: Network, settings: Any = None, name: str = "dtine") -> None:
+        super().__init__(network, settings, name)
+        settings = self.settings
+        self.history = History(self, settings.history if settings.temporal else 1, settings.dim)
+        self._base = settings.embedder()
+        self._memory = PairMemory(settings.half_life)
+        self._contacts = RecentContacts(settings.history)
+        self._next_refreshed = 0
+        self._trainer: Trainer | None = None
+        if settings.temporal:
+            require("torch", "torch")
+            from streamtemp.models.dtine import trainer
+
+            self._trainer = trainer.Trainer(settings, self.history)
+
+    def strength(self, edges: Edges) -> Array:
+        """Equation 1, the least certain part of the reconstruction. A subclass may read it differently."""
+        return strength(edges)
+
+    def embed(self, snapshot: Snapshot, train: bool) -> Apply:
+        settings, history, trainer, rows = self.settings, self.history, self._trainer, snapshot.nodes
+        if trainer and train and settings.forecasting:
+            trainer.train(snapshot, self.key(snapshot, "walks"))
+        refitted = self._update_base(snapshot)
+        past, key = self._contacts.add(snapshot), self.key(snapshot, "samples")
+        features = advance(history.latest(rows), snapshot.graph, past, settings, key, self.strength)
+        history.append(rows, features, settings.anchor)
+        if trainer:
+            trainer.follow(rows, refitted)
+        if trainer and train and not settings.forecasting:
+            trainer.train(snapshot, self.key(snapshot, "walks"))
+
+        encode = trainer.encode if trainer else history.latest
+        if refitted:
+            table = np.zeros(self.embedding.values.shape, np.float32)
+            known = history.lengths(np.arange(self.network.nodes.size)) > 0
+            table[np.flatnonzero(known)] = encode(np.flatnonzero(known))
+            return self.embedding.replacement(table, changed=known)
+        if trainer and train:
+            rows = distinct(np.concatenate([rows, self._stale(max(len(rows), _REFRESHED))]))
+        vectors = encode(rows)
+        return lambda: self.embedding.write(rows, vectors)
+
+    def _update_base(self, snapshot: Snapshot) -> bool:
+        """Give every node of the window a base vector. Says whether those of all nodes were refitted."""
+        memory, refit, base = self._memory, self.settings.refit, self.history.base
+        if refit != "never" or snapshot.number == 1:
+            memory.add(snapshot, self.network.nodes.count)
+        due = snapshot.number == 1 or (refit != "never" and memory.fresh >= refit * memory.pairs)
+        if due:
+            graph = memory.consolidate(self.network.nodes.size)
+            old, seed = base.values[: graph.nodes], self.key(snapshot, "refit") >> 1
+            vectors = embed_next(self._base, graph, old, seed, warm=True, unit=True, align=True)
+            remembered = np.flatnonzero(graph.degrees)
+            base.write(remembered, vectors[remembered])
+
+        vectors = base.read(snapshot.nodes)
+        missing = vectors[:, 0] == 0  # Looking at whole rows takes far longer, and few are left in doubt.
+        missing[missing] = ~vectors[missing].any(axis=1)
+        if missing.any():
+            seed_newcomers(*snapshot.links, vectors, missing, self.key(snapshot, "newcomers") >> 1)
+            normalise(seeded := vectors[missing])
+            base.write(snapshot.nodes[missing], seeded)
+        return bool(due)
+
+    def _stale(self, count: int) -> Array:
+        """The next known nodes in turn. An absent one's vector was made by weights that have moved on."""
+        size = self.network.nodes.size
+        rows = ((self._next_refreshed + np.arange(min(count, size))) % size).astype(np.int32)
+        self._next_refreshed = (self._next_refreshed + len(rows)) % size
+        known: Array = rows[self.history.lengths(rows) > 0]
+        return known
+
+    def drop(self, gone: Array) -> None:
+        self._memory.drop(gone)
+        self._contacts.drop(gone)
+        if self._trainer:
+            self._trainer.resident.expire()
+
+    def state(self) -> State:
+        return super().state() | {
+            "memory": self._memory.state(),
+            "contacts": self._contacts.state(),
+            "next_refreshed": self._next_refreshed,
+            "encoder": self._trainer.state() if self._trainer else None,
+        }
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._memory.restore(state["memory"])
+        self._contacts.restore(state["contacts"])
+        self._next_refreshed = state["next_refreshed"]
+        if self._trainer:
+            self._trainer.restore(state["encoder"])

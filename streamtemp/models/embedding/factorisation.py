@@ -1,0 +1,98 @@
+"""One window's step of incremental block-coordinate gradient descent (Zhu et al., 2016).
+
+It minimises ‖A − Z·Zᵀ‖² + λ·Σ_u (1 − z_u·z'_u) over non-negative rows of unit length, with z' the rows of the
+window before. Only the window's nodes move. All others enter through their Gram matrix, so they cost nothing.
+
+The steps of block-coordinate gradient descent that go edge by edge.
+"""
+
+import numpy as np
+
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.jit import Array, kernel
+from streamtemp.numeric.primitives import dot
+from streamtemp.numeric.threads import serial_blas
+
+TOLERANCE = 1e-4  # A sweep must lower the objective by this much for each node of the window.
+
+
+def restart(graph: Graph, prior: Array, seed: int) -> Array:
+    """The normalised sum of each node's neighbours' rows, or else its own, or else a random corner."""
+    z: Array = graph.unweighted().to_scipy() @ prior
+    alone = ~z.any(axis=1)
+    z[alone] = prior[alone]
+    blank = np.flatnonzero(~z.any(axis=1))
+    z[blank, np.random.default_rng(seed).integers(z.shape[1], size=len(blank))] = 1
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
+    return z
+
+
+def descend(
+    graph: Graph, z: Array, prior: Array, rest: Array, nodes: int, smoothness: float, sweeps: int
+) -> None:
+    """Improve the window's rows `z` in place. `rest` is ZᵀZ of the other nodes; `nodes` counts them all.
+
+    With B = ZᵀZ, a sweep sets z_u ← Π(z_u + step·[2·z_u + 2·Σ_v A_uv·z_v − 2·z_u·B + λ·z'_u]) for each
+    active u. A row rests once it is back within δ of its prior, and wakes when a neighbour's move has changed
+    the score of their edge by ζ.
+    """
+    indptr, indices, dim = graph.indptr, graph.indices, z.shape[1]
+    weights = graph.weights / graph.weights.max()  # No product of unit rows can pass 1.
+    zeta = np.sqrt(-np.log1p(-1 / nodes))
+    delta, lipschitz = 2 * zeta / dim, 2 * np.sqrt(nodes * (nodes - 2) + dim)
+    ends, scores_before = np.repeat(np.arange(len(z)), graph.degrees), edge_products(indptr, indices, prior)
+    active, momentum, loss = np.ones(len(z), bool), 1.0, np.inf
+
+    with serial_blas():
+        gram = rest + z.T @ z
+        for _ in range(sweeps):
+            last, momentum = momentum, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+            step = float((momentum + last - 1) / momentum / lipschitz)
+            rows = np.flatnonzero(active)
+            linear = np.eye(dim) + 2 * step * (np.eye(dim) - gram)
+            moves = z[rows] @ linear.astype(np.float32) + step * smoothness * prior[rows]
+            sweep(indptr, indices, weights, z, rows, moves, step)
+
+            scores, gram, shift = edge_products(indptr, indices, z), rest + z.T @ z, z - prior
+            woken = np.flatnonzero(np.abs(scores - scores_before) >= zeta)
+            woken = woken[active[ends[woken]]]
+            active &= (np.abs(shift) > delta).any(axis=1)
+            active[indices[woken]] = True
+
+            fit = np.square(gram).sum() - 2 * (weights * scores).sum(dtype=np.float64)
+            last_loss, loss = loss, fit + smoothness / 2 * float(np.vdot(shift, shift))
+            if last_loss - loss < TOLERANCE * len(z) or not active.any():
+                break
+
+
+@kernel
+def sweep(
+    indptr: Array, indices: Array, weights: Array, z: Array, active: Array, moves: Array, step: float
+) -> None:
+    """Move each active row in turn, and project it back onto the non-negative vectors of unit length.
+
+    `moves[i]` is where row `active[i]` would go if it had no neighbours. It is overwritten.
+    """
+    for i in range(len(active)):
+        node = active[i]
+        for edge in range(indptr[node], indptr[node + 1]):
+            other, pull = indices[edge], np.float32(2 * step * weights[edge])
+            for column in range(z.shape[1]):
+                moves[i, column] += pull * z[other, column]
+        for column in range(z.shape[1]):
+            moves[i, column] = moves[i, column] if moves[i, column] > np.float32(1e-7) else np.float32(0)
+        square = dot(moves, i, moves, i)
+        if square > 0:
+            scale = np.float32(1) / np.sqrt(square)
+            for column in range(z.shape[1]):
+                z[node, column] = moves[i, column] * scale
+
+
+@kernel
+def edge_products(indptr: Array, indices: Array, z: Array) -> Array:
+    """z_u·z_v for every edge, in the order of `indices`."""
+    products = np.empty(len(indices), np.float32)
+    for node in range(len(indptr) - 1):
+        for edge in range(indptr[node], indptr[node + 1]):
+            products[edge] = dot(z, node, z, indices[edge])
+    return products

@@ -1,0 +1,241 @@
+"""The decayed memory of who has met whom, from which a base embedding is refitted.
+
+Folding new links into sorted neighbour lists.
+"""
+
+import numpy as np
+
+from streamtemp.numeric.arrays import State, with_room
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.dense import BLOCK
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.parts import Parts, Share, total
+from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.threads import over_blocks
+from streamtemp.windows.snapshot import Snapshot
+
+_FAINT = 2.0**-10  # A pair that has faded to this share of the usual link is forgotten.
+_PAIRS_A_NODE = 128
+_GRAIN = 19  # Weights are counted by their bits above these: in 16 steps for each doubling.
+_LINK = {"src": np.int32, "dst": np.int32, "weight": np.float32, "age": np.float64}
+
+_AHEAD = 16
+
+
+@kernel
+def upper_edges(indptr: Array, indices: Array, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
+    """Each edge of a graph once, but no loop, with its ends named by `rows`."""
+    size = len(indices) // 2
+    src, dst, weight, count = (
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
+        np.empty(size, np.float32),
+        0,
+    )
+    for node in range(len(rows)):
+        for edge in range(indptr[node], indptr[node + 1]):
+            if indices[edge] > node:
+                src[count], dst[count], weight[count] = rows[node], rows[indices[edge]], weights[edge]
+                count += 1
+    return src[:count], dst[:count], weight[:count]
+
+
+class NeighbourLists:
+    """A shard's part of the memory: its nodes' lists, and the links with an end here that are not yet in them."""
+
+    def __init__(self, share: Share) -> None:
+        self.share = share
+        self.graph = Graph(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+        self._links: dict[str, Array] = {name: np.zeros(0, kind) for name, kind in _LINK.items()}
+        self._waiting = 0
+
+    def __len__(self) -> int:
+        return self.graph.nodes
+
+    def add(self, src: Array, dst: Array, weight: Array, age: float) -> None:
+        start, self._waiting = self._waiting, self._waiting + len(src)
+        for name, values in zip(_LINK, (src, dst, weight, age), strict=True):
+            self._links[name] = with_room(self._links[name], self._waiting)
+            self._links[name][start : self._waiting] = values
+
+    def fresh_weights(self) -> Array:
+        """The histogram of the waiting links, each counted in one shard alone."""
+        links = self.state()["links"]
+        return _histogram(links["weight"][self.share.places(links["src"]) >= 0])
+
+    def weights(self) -> Array:
+        return _histogram(self.graph.weights)
+
+    def fold(self, size: int, age: float, fade: float, floor: float) -> int:
+        """Fade the lists, add the waiting links as they stand at this age, and return the number of entries."""
+        links, nodes, old = self.state()["links"], self.share.size(size), self.graph
+        faded = links["weight"] * np.exp2(links["age"] - age, dtype=np.float32)
+        ends = np.stack([links["src"], links["dst"]])
+        starts, keys = group(nodes, self.share.places(ends), ends[::-1], faded)
+        indptr = np.pad(old.indptr, (0, nodes - old.nodes), "edge")
+        blocks = over_blocks(
+            lambda i, j: merge(
+                indptr[i : j + 1], old.indices, old.weights, fade, starts[i : j + 1], keys, floor
+            ),
+            nodes,
+            BLOCK,
+        )
+        degrees, indices, weights = map(np.concatenate, zip(*blocks, strict=True))
+        np.cumsum(degrees, out=indptr[1:])
+        self.graph, self._waiting = Graph(indptr, indices, weights), 0
+        return len(indices)
+
+    def mass(self, usual: float, start: int, stop: int) -> float:
+        weights = self.graph.weights[self.graph.indptr[start] : self.graph.indptr[stop]]
+        return float(np.minimum(weights, usual).sum(dtype=np.float64))
+
+    def drop(self, gone: Array) -> None:
+        links, graph = self.state()["links"], self.graph
+        staying = ~(gone[links["src"]] | gone[links["dst"]])
+        self._links = {name: column[staying] for name, column in links.items()}
+        self._waiting = int(staying.sum())
+        kept = ~(gone[graph.indices] | gone[self.share.rows(np.arange(graph.nodes))].repeat(graph.degrees))
+        indptr = np.concatenate([[0], np.cumsum(kept)])[graph.indptr]
+        self.graph = Graph(indptr, graph.indices[kept], graph.weights[kept])
+
+    def state(self) -> State:
+        links = {name: column[: self._waiting] for name, column in self._links.items()}
+        return {"graph": self.graph._asdict(), "links": links}
+
+    def restore(self, state: State) -> None:
+        self.graph, self._links = Graph(**state["graph"]), dict(state["links"])
+        self._waiting = len(self._links["src"])
+
+
+class PairMemory:
+    """Each window adds 1, or its weight, to each of its undirected pairs, and all of them fade.
+
+    A window's links are only appended. `fold` takes them in, at a cost in proportion to the whole
+    memory, so it is called when they have come to a fixed share of it.
+    """
+
+    def __init__(self, half_life: float, lists: Parts[NeighbourLists] | None = None) -> None:
+        self._half_life = half_life
+        self.lists = lists or Parts(NeighbourLists(Share()))
+        self.age = 0.0  # In half-lives.
+        self.fresh = 0  # Links since the last consolidation.
+        self.pairs = 0.0  # At the last consolidation. A pair that has faded to a tenth counts as a tenth.
+        self._graph_age = 0.0
+
+    def add(self, snapshot: Snapshot, nodes: int) -> None:
+        src, dst, weight = upper_edges(*snapshot.links, snapshot.nodes)
+        # However short the windows, half a life lasts until there have been a link for every two nodes.
+        self.age += snapshot.elapsed * min(1 / self._half_life, 2 * len(src) / max(nodes, 1))
+        self.lists.send(NeighbourLists.add, (src, dst), (weight,), self.age)
+        self.fresh += len(src)
+
+    def fold(self, size: int) -> None:
+        """Bring the lists up to date, for the rows below `size`."""
+        lists = self.lists
+        usual = _quantile(lists.each(NeighbourLists.fresh_weights), self.fresh // 2) if self.fresh else 1.0
+        fade = 2 ** (self._graph_age - self.age)
+        entries = sum(lists.each(NeighbourLists.fold, size, self.age, fade, _FAINT * usual))
+        if (excess := entries - 2 * _PAIRS_A_NODE * max(size, 1000)) > 0:
+            lists.each(
+                NeighbourLists.fold,
+                size,
+                self.age,
+                1.0,
+                _quantile(lists.each(NeighbourLists.weights), excess),
+            )
+        self.pairs = float(total(lists.blocks(NeighbourLists.mass, usual))) / usual / 2
+        self._graph_age, self.fresh = self.age, 0
+
+    def consolidate(self, size: int) -> Graph:
+        """The whole memory, as a graph on rows below `size`."""
+        self.fold(size)
+        return self.lists.whole().graph
+
+    def drop(self, gone: Array) -> None:
+        self.lists.each(NeighbourLists.drop, gone)
+        self._count_fresh()
+
+    def state(self) -> State:
+        return {"age": self.age, "graph_age": self._graph_age, "pairs": self.pairs} | self.lists.state()
+
+    def restore(self, state: State) -> None:
+        self.age, self._graph_age, self.pairs = state["age"], state["graph_age"], state["pairs"]
+        self.lists.restore(state)
+        self._count_fresh()
+
+    def _count_fresh(self) -> None:
+        self.fresh = int(np.sum(self.lists.each(NeighbourLists.fresh_weights)))
+
+
+def _histogram(weights: Array) -> Array:
+    return np.bincount(weights.view(np.int32) >> _GRAIN, minlength=2 ** (31 - _GRAIN))
+
+
+def _quantile(histograms: list[Array], rank: int) -> float:
+    """The weight that has so many below it, rounded down to its step. Unlike medians, histograms add up."""
+    step = np.searchsorted(np.cumsum(np.sum(histograms, axis=0)), rank, side="right")
+    return float(np.int32(max(int(step), 1) << _GRAIN).view(np.float32))
+
+
+@kernel
+def group(nodes: int, places: Array, others: Array, weights: Array) -> tuple[Array, Array]:
+    """Arcs by node, as offsets and keys that sort by neighbour. `places` and `others` have a line for each
+    direction of the links, and a place of -1 is left out."""
+    starts, bits = np.zeros(nodes + 2, np.int64), weights.view(np.uint32)
+    for place in places.ravel():
+        starts[place + 2] += place >= 0
+    for node in range(nodes):
+        starts[node + 2] += starts[node + 1]
+    keys, last = np.empty(starts[-1], np.int64), len(weights) - 1
+    for way in range(2):
+        for i in range(len(weights)):
+            prefetch(starts, places[way, min(i + 2 * _AHEAD, last)] + 1)
+            prefetch(keys, starts[places[way, min(i + _AHEAD, last)] + 1])
+            place = places[way, i]
+            if place >= 0:
+                keys[starts[place + 1]] = np.int64(others[way, i]) << 32 | bits[i]
+                starts[place + 1] += 1
+    return starts[:-1], keys
+
+
+@inline
+def _insertion_sort(keys: Array, start: int, stop: int) -> None:
+    for i in range(start + 1, stop):
+        key, j = keys[i], i
+        while j > start and keys[j - 1] > key:
+            keys[j] = keys[j - 1]
+            j -= 1
+        keys[j] = key
+
+
+@kernel
+def merge(
+    indptr: Array, indices: Array, weights: Array, fade: float, starts: Array, keys: Array, floor: float
+) -> tuple[Array, Array, Array]:
+    """Some nodes' faded lists plus their new arcs, without what is below the floor: degrees, neighbours, weights."""
+    room = indptr[-1] - indptr[0] + starts[-1] - starts[0]
+    degrees, merged, sums = (
+        np.empty(len(starts) - 1, np.int64),
+        np.empty(room, np.int32),
+        np.empty(room, np.float32),
+    )
+    size = 0
+    for node in range(len(degrees)):
+        old, new, before = indptr[node], starts[node], size
+        old_end, new_end = indptr[node + 1], starts[node + 1]
+        if new_end - new > 48:
+            keys[new:new_end].sort()
+        else:
+            _insertion_sort(keys, new, new_end)
+        while old < old_end or new < new_end:
+            other, weight = keys[new] >> 32 if new < new_end else 2**31, 0.0
+            if old < old_end and indices[old] <= other:
+                other, weight = indices[old], fade * weights[old]
+                old += 1
+            while new < new_end and keys[new] >> 32 == other:
+                weight += float(np.uint32(keys[new]).view(np.float32))
+                new += 1
+            merged[size], sums[size] = other, weight
+            size += sums[size] >= floor
+        degrees[node] = size - before
+    return degrees, merged[:size], sums[:size]

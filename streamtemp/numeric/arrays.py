@@ -1,0 +1,61 @@
+"""Plain numpy steps that several folders share: aligned and growing arrays, distinct values, and pair keys."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from streamtemp.numeric.jit import Array
+
+State: TypeAlias = dict[str, Any]
+"""What a part of the engine saves: a dict of numpy arrays, Arrow arrays, plain JSON values and such dicts."""
+
+
+def with_room(array: Array, rows: int) -> Array:
+    """The array itself if it has that many rows, or else a copy with zeros to spare."""
+    if rows <= len(array):
+        return array
+    grown = aligned_zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+def table_size(entries: int) -> int:
+    """The number of slots, a power of two, that keeps a hash table at most two thirds full."""
+    return 1 << max(entries * 3 // 2, 15).bit_length()
+
+
+def distinct(values: Array) -> Array:
+    """The distinct values, ascending. Sorting is several times faster here than `np.unique`."""
+    ordered = np.sort(values)
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return ordered[first]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, so that fetching a row takes no more lines than it fills."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 128, np.uint8)
+    start = -raw.ctypes.data % 128
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def pair_keys(src: Array, dst: Array) -> Array:
+    """One integer for each pair of rows, which sorts by source and then by destination."""
+    keys: Array = src.astype(np.int64) << 32 | dst
+    return keys
+
+
+def distinct_pairs(src: Array, dst: Array, mirrored: bool = False) -> Array:
+    """The ascending keys of the distinct pairs, and if `mirrored` of their reverses too."""
+    keys = pair_keys(src, dst)
+    return distinct(np.concatenate([keys, pair_keys(dst, src)]) if mirrored else keys)
+
+
+def spans(firsts: Array, lasts: Array) -> tuple[Array, Array]:
+    """All the ranges from `firsts[i]` up to `lasts[i]`, laid end to end: each entry's i, and the entries."""
+    sizes = lasts - firsts
+    owners = np.arange(len(sizes)).repeat(sizes)
+    return owners, np.arange(len(owners)) + (lasts - sizes.cumsum())[owners]

@@ -1,0 +1,58 @@
+"""Small steps that kernels of every folder use: dot products, prefetching and binary search."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from streamtemp.numeric.jit import Array, inline
+from streamtemp.numeric.simd import item_address
+
+
+@inline
+def dot(left: Array, i: Any, right: Array, j: Any) -> np.float32:
+    """Row i of one float32 matrix times row j of another."""
+    total = np.float32(0)
+    for column in range(left.shape[1]):
+        total += left[i, column] * right[j, column]
+    return total
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading one whole record, or the item at a flat index of a contiguous array. Any index is safe."""
+    size = array.dtype.size if isinstance(array.dtype, types.Record) else 1
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, word = item_address(context, builder, signature, arguments, flat=True), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for offset in range(0, size, 64):
+            builder.call(function, [builder.gep(address, [word(offset)]), word(0), word(3), word(1)])
+
+    return types.void(array, index), generate
+
+
+@inline
+def prefetch_row(matrix: Array, row: Any) -> None:
+    """Start loading a whole row of a contiguous matrix of four-byte items."""
+    width = matrix.shape[1]
+    for column in range(0, width, 16):
+        prefetch(matrix, row * width + column)
+    prefetch(matrix, row * width + width - 1)
+
+
+@inline
+def holds(ordered: Array, start: Any, stop: Any, value: Any) -> bool:
+    """Whether the ascending `ordered[start:stop]` holds a value."""
+    low, high = np.int64(start), np.int64(stop)
+    while low < high:
+        middle = (low + high) >> 1
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low < stop and ordered[low] == value  # type: ignore[no-any-return]

@@ -1,0 +1,93 @@
+"""One thread pool that works on fixed blocks of rows, so that the thread count never changes a result."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+_WORTH_A_THREAD = 2000
+
+
+def thread_count() -> int:
+    """STREAMTEMP_THREADS, or else every core that the process may use."""
+    if (chosen := os.environ.get("STREAMTEMP_THREADS", "")).isdecimal() and int(chosen):
+        return int(chosen)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def over_blocks(work: Callable[[int, int], Result], rows: int, block: int) -> list[Result]:
+    """Call `work(start, stop)` on each block of rows, and return the results in block order.
+
+    The caller takes blocks too, so a query never waits for the pool to finish training a window.
+    """
+    if rows <= block:
+        return [work(0, rows)]
+    starts = range(0, rows, block)
+    todo, results = iter(starts), {}
+
+    def take_blocks() -> None:
+        for start in todo:
+            results[start] = work(start, min(start + block, rows))
+
+    threads = thread_count()
+    others = [_pool(threads, os.getpid()).submit(take_blocks) for _ in range(min(threads, len(starts)) - 1)]
+    try:
+        take_blocks()
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return [results[start] for start in starts]
+
+
+def side_by_side(jobs: Sequence[Callable[[], Result]], rows: int) -> list[Result]:
+    """The results of independent jobs. If they work on many rows, all but the first may run on other threads."""
+    if rows < _WORTH_A_THREAD or (threads := thread_count()) == 1:
+        return [job() for job in jobs]
+    others = [_pool(threads, os.getpid()).submit(job) for job in jobs[1:]]
+    try:
+        first = jobs[0]()
+        rest = [
+            job() if other.cancel() else other.result()
+            for job, other in zip(jobs[:0:-1], others[::-1], strict=True)
+        ]
+    finally:
+        wait([other for other in others if not other.cancel()])
+    return [first, *rest[::-1]]
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """A pool for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(threads - 1, thread_name_prefix="streamtemp")
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  scipy's own BLAS can only be found once it is loaded.
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_holders: list[Any] = []
+_holders_lock = threading.Lock()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, where its sums are repeatable. The last holder to leave restores it."""
+    with _holders_lock:
+        _holders.append(_holders[0] if _holders else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _holders_lock:
+            limit = _holders.pop()
+            if not _holders:
+                limit.restore_original_limits()

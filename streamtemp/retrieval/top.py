@@ -1,0 +1,63 @@
+"""The best k rows for each query, with their scores."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamtemp.numeric.jit import Array, inline
+
+
+@inline
+def keep_best(scores: Array, rows: Array, score: Any, row: Any) -> None:
+    """Replace the worst entry of a heap, which stands at 0. Among equal scores the higher row is worse.
+
+    A heap starts as scores of -inf and rows of -1; call this when a score beats `scores[0]`.
+    """
+    place, size = 0, len(scores)
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        other = min(child + 1, size - 1)
+        if scores[other] < scores[child] or (scores[other] == scores[child] and rows[other] > rows[child]):
+            child = other
+        if scores[child] > score or (scores[child] == score and rows[child] < row):
+            break
+        scores[place], rows[place] = scores[child], rows[child]
+        place = child
+    scores[place], rows[place] = score, row
+
+
+class Top(NamedTuple):
+    """For each source, rows and their scores, best first. A short list ends in rows of -1."""
+
+    rows: Array
+    scores: Array
+
+    @staticmethod
+    def empty(sources: int, k: int) -> "Top":
+        return Top(np.full((sources, k), -1, np.int32), np.full((sources, k), -np.inf))
+
+    @staticmethod
+    def merged(parts: Sequence["Top"]) -> "Top":
+        """The best of several equally long lists for each source, which may be in any order."""
+        if len(parts) == 1:
+            return parts[0].ordered()
+        k = parts[0].rows.shape[1]
+        rows, scores = Top(
+            *(np.concatenate(columns, axis=1) for columns in zip(*parts, strict=True))
+        ).ordered()
+        return Top(rows[:, :k], scores[:, :k])
+
+    def ordered(self) -> "Top":
+        order = np.lexsort((self.rows, -self.scores))
+        line = np.arange(len(order))[:, None]
+        return Top(self.rows[line, order], self.scores[line, order])
+
+    def fill(self, i: int, rows: Array, scores: Array) -> None:
+        """Make the best of these rows the list of source i. Among equals the lower row comes first."""
+        k = self.rows.shape[1]
+        if len(rows) > k:
+            good = scores >= np.partition(scores, -k)[-k]
+            rows, scores = rows[good], scores[good]
+        best = np.lexsort((rows, -scores))[:k]
+        self.rows[i, : len(best)], self.scores[i, : len(best)] = rows[best], scores[best]

@@ -1,0 +1,50 @@
+"""Search in a node table, which runs where its rows live."""
+
+import numpy as np
+
+from streamtemp.graph.node_table import NodeTable
+from streamtemp.numeric.jit import Array
+from streamtemp.retrieval import index
+from streamtemp.retrieval.exact import search
+from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.top import Top
+
+
+class VectorSearch:
+    def __init__(self, table: NodeTable) -> None:
+        self._parts = table.parts.make(_Part)
+
+    def expire(self) -> None:
+        """Say that the table has been written to."""
+        self._parts.each(_Part.expire)
+
+    def reset(self) -> None:
+        """Say that the table has been restored."""
+        self._parts.each(_Part.reset)
+
+    def top(self, queries: Array, k: int, filters: CandidateFilter, cosine: bool = True) -> Top:
+        """For each query, the k rows that pass the sieve with the highest cosine, or dot product."""
+        indexed = (
+            cosine and len(filters.pool) > index.EXACT
+        )  # Of the whole pool, so that shards change no answer.
+        tops = self._parts.ask(_Part.top, queries, k, filters, cosine, indexed)
+        return tops[0] if len(tops) == 1 else Top.merged(tops)
+
+
+class _Part:
+    def __init__(self, table: NodeTable) -> None:
+        self._table, self._index = table, index.Index()
+
+    def expire(self) -> None:
+        self._index.expire()
+
+    def reset(self) -> None:
+        self._index = index.Index()
+
+    def top(self, queries: Array, k: int, filters: CandidateFilter, cosine: bool, indexed: bool) -> Top:
+        table, share = self._table, self._table.nodes.share
+        if indexed and len(filters.pool):
+            top = self._index.by_sketch(table.values, table.changed, queries, k, filters)
+        else:
+            top = search(table.values, queries, k, filters, cosine)
+        return top if share.shards == 1 else Top(np.where(top.rows < 0, -1, share.rows(top.rows)), top.scores)

@@ -1,0 +1,52 @@
+"""Bring a state of an earlier format up to the present one."""
+
+import numpy as np
+
+from streamtemp.numeric.arrays import State
+
+_HALF_LIVES = np.array([1 / 4, 2, 16, 256])  # In windows, as they always were in format 1.
+
+
+def migrate(state: State, version: int) -> None:
+    if version < 2:
+        for name, model in state["models"].items():
+            _give_blend_ages(state["network"], name, model)
+
+
+def _give_blend_ages(network: State, name: str, model: State) -> None:
+    """Format 1 kept counts at four speeds and no times, so ages are read off how far the counts have faded.
+
+    Its ranker knew other features, and starts again.
+    """
+    tables = network["nodes"]["tables"]
+    if f"{name}.clocks" not in tables or not {"span", "contacts", "ranker"} <= model.keys():
+        return
+
+    window, now = model.pop("span") / 1e6, network["now"] / 1e6
+    stamps = tables[f"{name}.stamps"] = tables.pop(f"{name}.clocks")
+    last, first = stamps["values"].T
+    stamps["values"] = np.column_stack(
+        [last[:, None] / _HALF_LIVES, now - (network["clock"] - last) * window]
+    )
+
+    totals = tables[f"{name}.totals"]
+    ages = _ages(totals["values"][:, :8].reshape(-1, 2, 4), window)
+    totals["values"] = np.column_stack([totals["values"], ages, (last - first) * window]).astype(np.float32)
+
+    contacts = model["contacts"]
+    counts = contacts["lists"]["1"].reshape(-1, 2, 4)
+    counts = np.dstack([counts[:, :, [2, 3, 1]], _ages(counts, window)])
+    contacts["lists"]["1"] = counts.reshape(-1, 8).astype(np.float32, order="C")
+    contacts["now"] = np.append(network["clock"] / _HALF_LIVES, now)
+    model["ranker"] = None
+    _give_blend_ages(network, f"{name}.embedding", model.get("embedding", {}))
+
+
+def _ages(counts: np.ndarray, window: float) -> np.ndarray:
+    """In seconds, from the fastest count that has not faded away, as a share of the slowest. Exact for one event."""
+    shares = np.clip(counts[..., :3] / np.maximum(counts[..., 3:], 1e-30), 1e-30, 1)
+    ages = -np.log2(shares) / (1 / _HALF_LIVES[:3] - 1 / _HALF_LIVES[3]) * window
+    ages = np.select(
+        [shares[..., 0] > 1e-6, shares[..., 1] > 1e-6], [ages[..., 0], ages[..., 1]], ages[..., 2]
+    )
+    return np.where(counts[..., 3] > 1e-12, ages, 1e18)

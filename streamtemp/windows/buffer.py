@@ -1,0 +1,145 @@
+"""Where events wait between being pushed and being learned, and the count of what became of each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.source import SourceBatch
+from streamtemp.ingest.times import TimeUnit, from_micros
+from streamtemp.ingest.validator import PUSHED, Validator
+from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array
+from streamtemp.windows.guard import WILD
+from streamtemp.windows.rules import WindowRule
+from streamtemp.windows.windower import Window, Windower
+
+_NUMPY = np.int32, np.int64, np.float64, np.str_  # What a loop over columns yields.
+_SINGLES = 4096  # Events pushed one at a time become columns in batches of at most this many.
+
+
+class EventBuffer:
+    def __init__(
+        self, rule: WindowRule, time_unit: TimeUnit | None, bipartite: bool, rejects: list[Reject]
+    ) -> None:
+        self.validator = Validator(time_unit)
+        self.windower = Windower(rule)
+        self.read = self.learned = self.skipped = self.rejected = 0
+        self._bipartite, self._rejects = bipartite, rejects
+        self._singles: list[tuple[Any, Any, int, int]] = []
+        self._room = 0
+        self._plain: tuple[Any, int, int, int] = self.validator.plain
+        self._start = self._end = 0
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "read": self.read,
+            "learned": self.learned,
+            "pending": sum(map(len, self.windower.pending)) + len(self._singles),
+            "skipped": self.skipped,
+            "rejected": self.rejected,
+            "late": self.windower.late,
+        }
+
+    def take_single(self, src: Any, dst: Any, time: Any) -> bool:
+        """Take one plain event that closes no window, without touching a column. Says whether it did."""
+        kind, low, high, scale = self._plain
+        if type(src) is not kind or type(dst) is not kind or type(time) not in (int, float):
+            given = src, dst, time
+            if not any(isinstance(value, _NUMPY) for value in given):
+                return False
+            return self.take_single(
+                *(value.item() if isinstance(value, _NUMPY) else value for value in given)
+            )
+        if not (low <= time < high and len(self._singles) < self._room):
+            return False
+        if kind is str:
+            if not (src and dst and src.isprintable() and dst.isprintable()):
+                return False
+        elif abs(src) >> 63 or abs(dst) >> 63:
+            return False
+        micros = round(time * scale)
+        if not self._start <= micros < self._end:
+            return False
+        self.read += 1
+        if src == dst and not self._bipartite:
+            self.skipped += 1
+        else:
+            self._singles.append((src, dst, micros, self.read))
+        return True
+
+    def sift(self, src: Any, dst: Any, time: Any, weight: Any) -> SourceBatch:
+        """Make a delivery of pushed columns. If they are refused, they leave no mark."""
+        with self.validator.tentatively():
+            batch = self.validator.batch(src, dst, time, weight, self.read + 1)
+            self.windower.rule.set_unit(self.validator.own_unit)
+            return batch
+
+    def take(self, batch: SourceBatch) -> None:
+        self.settle()
+        events = batch.events
+        with self.validator.tentatively():
+            self.validator.adopt(batch)
+            self.windower.rule.set_unit(self.validator.own_unit)
+        lines = self.read + 1 + np.arange(len(events)) if batch.lines is None else batch.lines
+        self.read += len(events) + len(batch.rejects) + batch.skipped
+        self.skipped += batch.skipped
+        self._reject(batch.rejects)
+        if len(events) and not self._bipartite and (loops := pc.equal(events.src, events.dst)).true_count:
+            kept = np.flatnonzero(~loops.to_numpy(zero_copy_only=False))
+            events, lines = events.take(kept), lines[kept]
+            self.skipped += loops.true_count
+        self._add(events, batch.file, lines)
+
+    def settle(self) -> None:
+        """Move the single events into their windows. Call this before using the windower."""
+        self._room = 0
+        if self._singles:
+            events, lines = self._batch_of(self._singles)
+            self._singles = []
+            self._add(events, PUSHED, lines)
+
+    def expect_singles(self) -> None:
+        """Work out which events `take_single` may take, after the windows have changed."""
+        room, self._start, self._end = self.windower.slack()
+        self._room, self._plain = min(room, _SINGLES), self.validator.plain
+
+    def done(self, window: Window) -> None:
+        self.windower.done(window)
+        self.learned += len(window.events)
+
+    def pending_for(self, ids: pa.Array, mirrored: bool) -> list[EventBatch]:
+        """Batches that hold every pending event from these ids, and if `mirrored` every one to them."""
+        batches, asked = self.windower.pending, set(ids.to_pylist()) if self._singles else ()
+        if own := [event for event in self._singles if event[0] in asked or (mirrored and event[1] in asked)]:
+            batches.append(self._batch_of(own)[0])
+        return batches
+
+    def state(self) -> State:
+        self.settle()
+        counts = [self.read, self.learned, self.skipped, self.rejected]
+        return {"counts": counts, "intake": self.validator.state(), "windower": self.windower.state()}
+
+    def restore(self, state: State) -> None:
+        self.read, self.learned, self.skipped, self.rejected = state["counts"]
+        self.validator.restore(state["intake"])
+        self.windower.rule.set_unit(self.validator.own_unit)
+        self.windower.restore(state["windower"])
+
+    def _batch_of(self, singles: list[tuple[Any, Any, int, int]]) -> tuple[EventBatch, Array]:
+        src, dst, time, lines = zip(*singles, strict=True)
+        kind = self.validator.id_type
+        return EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), np.array(lines)
+
+    def _add(self, events: EventBatch, file: str, lines: Array) -> None:
+        if len(events) and (wild := self.windower.add(events, file, lines)):
+            times = [from_micros(time, self.validator.own_unit) for time in wild.events.time.tolist()]
+            rows = zip(wild.places, wild.events.src, wild.events.dst, times, strict=True)
+            self._reject([Reject(*place, WILD, f"{src},{dst},{time}") for place, src, dst, time in rows])
+
+    def _reject(self, rejects: Sequence[Reject]) -> None:
+        self.rejected += len(rejects)
+        self._rejects.extend(rejects)
