@@ -19,4 +19,4 @@ def messages():
 
 
 pipeline = compose.Renamer({"from": "src", "to": "dst"}) | LinkClassifier(window="1d")
-print(evaluate.progressive_val_score(messages(), pipeline, metrics.ROCAUC(n_thresholds=100)))
+print(evaluate.progressive_val_score(messages(), pipeline, metrics.ROCAUC()))

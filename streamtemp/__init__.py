@@ -18,7 +18,7 @@ _HOMES = {
     "Engine": "engine.engine",
     "Model": "models.model",
     "Settings": "models.settings",
-    "Snapshot": "stream.snapshot",
+    "Snapshot": "windows.snapshot",
     "WindowReport": "engine.reports",
 }
 
