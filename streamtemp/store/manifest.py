@@ -11,7 +11,7 @@ from typing import Any
 
 from streamtemp.errors import StateError
 
-FORMAT = 2
+FORMAT = 3
 
 
 class DamageError(StateError):

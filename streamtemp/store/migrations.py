@@ -11,6 +11,8 @@ def migrate(state: State, version: int) -> None:
     if version < 2:
         for name, model in state["models"].items():
             _give_blend_ages(state["network"], name, model)
+    if version < 3:
+        _number_open_events(state["inbox"]["windower"])
 
 
 def _give_blend_ages(network: State, name: str, model: State) -> None:
@@ -50,3 +52,12 @@ def _ages(counts: np.ndarray, window: float) -> np.ndarray:
         [shares[..., 0] > 1e-6, shares[..., 1] > 1e-6], [ages[..., 0], ages[..., 1]], ages[..., 2]
     )
     return np.where(counts[..., 3] > 1e-12, ages, 1e18)
+
+
+def _number_open_events(windower: State) -> None:
+    """Format 2 kept no order of arrival across open windows, so their events are numbered window by window."""
+    count = 0
+    for window in windower["open"].values():
+        window["serials"] = count + np.arange(len(window["events"]["time"]))
+        count += len(window["serials"])
+    windower["next_serial"] = count

@@ -38,11 +38,33 @@ class EventBuffer:
         return {
             "read": self.read,
             "learned": self.learned,
-            "pending": sum(map(len, self.windower.pending)) + len(self._singles),
+            "pending": self.windower.waiting + len(self.windower.held) + len(self._singles),
             "skipped": self.skipped,
             "rejected": self.rejected,
             "late": self.windower.late,
         }
+
+    @property
+    def epoch(self) -> int:
+        """A counter that changes whenever accepted events leave. Until then, `accepted` only grows at its end."""
+        return self.windower.epoch
+
+    @property
+    def accepted_count(self) -> int:
+        """The number of accepted events that are still pending."""
+        return self.windower.waiting + len(self._singles)
+
+    def accepted(self, since: int = 0) -> EventBatch:
+        """The accepted pending events in the order of their acceptance, without the first `since`.
+
+        The order is the same for any batch sizes and after a restart. Events whose time is in doubt are left
+        out. The call changes nothing, and takes time in proportion to the events that it returns.
+        """
+        missing = self.windower.waiting - since
+        batches = [self.windower.newest(missing)] if missing > 0 else []
+        if singles := self._singles[max(-missing, 0) :]:
+            batches.append(self._batch_of(singles)[0])
+        return EventBatch.concat(batches) if batches else EventBatch.empty()
 
     def take_single(self, src: Any, dst: Any, time: Any) -> bool:
         """Take one plain event that closes no window, without touching a column. Says whether it did."""

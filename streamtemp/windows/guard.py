@@ -44,6 +44,14 @@ class TimestampGuard:
         """The latest time that has been accepted."""
         return None if self._clock[LATEST] == UNSET else int(self._clock[LATEST])
 
+    def horizon(self, rule: WindowRule, events: int) -> int:
+        """A time before which the next so many events are sure to be accepted."""
+        width, lateness, size = rule.reach
+        latest, span, accepted = self._clock.tolist()
+        if not size:
+            return (latest // width + 2) * width + lateness  # type: ignore[no-any-return]
+        return latest + max(span * size // max(accepted + events, 1), _MINUTE)  # type: ignore[no-any-return]
+
     def sift(
         self, events: EventBatch, file: str, lines: Array, rule: WindowRule
     ) -> tuple[EventBatch, Refuted | None]:

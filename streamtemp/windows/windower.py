@@ -39,14 +39,32 @@ class StreamClock:
 
 @dataclass
 class _OpenWindow:
-    floor: int
-    batches: list[EventBatch] = field(default_factory=list)
+    """A window's events so far, each with its serial number: how many events were accepted before it."""
 
-    def add(self, events: EventBatch) -> None:
+    floor: int  # Events before this time came late.
+    batches: list[EventBatch] = field(default_factory=list)
+    serials: list[Array] = field(default_factory=list)  # An ascending array for each batch.
+
+    def add(self, events: EventBatch, serials: Array) -> None:
         # Joining batches of like size keeps them few, and copies each event only log n times.
         while self.batches and len(self.batches[-1]) <= len(events) < 65_536:
             events = EventBatch.concat([self.batches.pop(), events])
+            serials = np.concatenate([self.serials.pop(), serials])
         self.batches.append(events)
+        self.serials.append(serials)
+
+    def since(self, serial: int) -> list[tuple[EventBatch, Array]]:
+        """The batches and their serial numbers from one of those on, newest batch first."""
+        found = []
+        for events, serials in zip(reversed(self.batches), reversed(self.serials), strict=True):
+            if serials[-1] < serial:
+                break
+            first = int(serials.searchsorted(serial))
+            found.append((events.slice(first, len(events)), serials[first:]))
+        return found
+
+    def joined(self) -> tuple[EventBatch, Array]:
+        return EventBatch.concat(self.batches), np.concatenate(self.serials)
 
 
 class Windower:
@@ -55,6 +73,9 @@ class Windower:
     def __init__(self, rule: WindowRule) -> None:
         self.rule = rule
         self.late = 0
+        self.waiting = 0  # The accepted events in open windows.
+        self.epoch = 0  # Rises whenever accepted events leave.
+        self._next_serial = 0
         self._guard = TimestampGuard()
         self._open: dict[int, _OpenWindow] = {}
         self._last_done: int | None = None
@@ -83,7 +104,19 @@ class Windower:
 
     def slack(self) -> tuple[int, int, int]:
         """How many events can come, from when until when, without being late or closing a window."""
-        return self.rule.slack() if self._guard.clear else (0, 0, 0)
+        room, start, end = self.rule.slack() if self._guard.clear else (0, 0, 0)
+        return room, start, min(end, self._guard.horizon(self.rule, room))
+
+    def newest(self, count: int) -> EventBatch:
+        """The last `count` accepted events of the open windows, in the order of their acceptance."""
+        for first in (self._next_serial - count, 0):  # The numbers have gaps where events have left.
+            parts = [part for window in self._open.values() for part in window.since(first)]
+            if sum(len(events) for events, _ in parts) >= count:
+                break
+        if len(parts) == 1:
+            return parts[0][0].slice(len(parts[0][0]) - count, len(parts[0][0]))
+        batches, serials = zip(*reversed(parts), strict=True)
+        return EventBatch.concat(batches).take(np.argsort(np.concatenate(serials), kind="stable")[-count:])
 
     def add(self, events: EventBatch, file: str, lines: Array) -> Refuted | None:
         """Take events in the order of their arrival. Returns any whose time has proved wild."""
@@ -121,6 +154,8 @@ class Windower:
     def done(self, window: Window) -> None:
         del self._open[window.index]
         self._last_done = window.index
+        self.waiting -= len(window.events)
+        self.epoch += 1
 
     def remove(self, node: str | int, as_source: bool, as_destination: bool) -> int:
         """Take out a node's events, and return how many there were."""
@@ -130,43 +165,51 @@ class Windower:
             kept: Array = np.all([ids.to_numpy(zero_copy_only=False) != node for ids in ends], axis=0)
             return kept
 
-        before = sum(map(len, self.pending))
+        before = self.waiting + len(self.held)
         self._guard.keep(others(self._guard.held))
         for index, window in list(self._open.items()):
-            events = EventBatch.concat(window.batches)
-            kept = others(events)
-            window.batches = [events.take(np.flatnonzero(kept))]
-            if not kept.any():
+            events, serials = window.joined()
+            kept = np.flatnonzero(others(events))
+            window.batches, window.serials = [events.take(kept)], [serials[kept]]
+            self.waiting -= len(events) - len(kept)
+            if not len(kept):
                 del self._open[index]
-        return before - sum(map(len, self.pending))
+        self.epoch += 1
+        return before - self.waiting - len(self.held)
 
     def state(self) -> State:
-        windows = {
-            str(index): {"floor": window.floor, "events": EventBatch.concat(window.batches).state()}
-            for index, window in self._open.items()
-        }
+        windows = {}
+        for index, window in self._open.items():
+            events, serials = window.joined()
+            windows[str(index)] = {"floor": window.floor, "events": events.state(), "serials": serials}
         parts = {"rule": self.rule.state(), "gate": self._guard.state(), "open": windows}
-        return parts | {"late": self.late, "last_done": self._last_done}
+        return parts | {"late": self.late, "last_done": self._last_done, "next_serial": self._next_serial}
 
     def restore(self, state: State) -> None:
         self.rule.restore(state["rule"])
         self._guard.restore(state["gate"])
         self.late, self._last_done = state["late"], state["last_done"]
         self._open = {
-            int(index): _OpenWindow(saved["floor"], [EventBatch(**saved["events"])])
+            int(index): _OpenWindow(saved["floor"], [EventBatch(**saved["events"])], [saved["serials"]])
             for index, saved in state["open"].items()
         }
+        self._next_serial = state["next_serial"]
+        self.waiting = sum(len(saved["serials"]) for saved in state["open"].values())
+        self.epoch += 1
 
     def _place(self, events: EventBatch) -> None:
         if not len(events):
             return
         index, floors = self.rule.assign(events.time)
         self.late += int(np.count_nonzero(events.time < floors))
+        serials = np.arange(self._next_serial, self._next_serial + len(events))
+        self._next_serial += len(events)
+        self.waiting += len(events)
         if (index[1:] < index[:-1]).any():
             order = np.argsort(index, kind="stable")
-            events, index, floors = events.take(order), index[order], floors[order]
+            events, index, floors, serials = events.take(order), index[order], floors[order], serials[order]
         changes = np.flatnonzero(index[1:] != index[:-1]) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(events)]):
             window = self._open.setdefault(int(index[start]), _OpenWindow(int(floors[start])))
-            window.add(events.slice(start, stop))
+            window.add(events.slice(start, stop), serials[start:stop])
         self._open = dict(sorted(self._open.items()))

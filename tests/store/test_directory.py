@@ -96,7 +96,7 @@ def test_a_failure_at_any_step_of_a_checkpoint_loses_nothing(state, undisturbed,
 
 @pytest.mark.parametrize("pattern", ["checkpoint-*", "manifest-*"])
 @pytest.mark.parametrize("generation", [0, 1])
-@pytest.mark.parametrize("where", [0.01, 0.5, 0.99])
+@pytest.mark.parametrize("where", [0.005, 0.5, 0.99])
 def test_a_flipped_bit_loses_nothing(state, undisturbed, pattern, generation, where, caplog):
     file = sorted(state.glob(pattern))[generation]
     content = bytearray(file.read_bytes())
