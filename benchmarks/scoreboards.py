@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamtemp.evaluation.protocols import ROLAND, TGB, UTG, DyGLib, Log
-from streamtemp.evaluation.spread import over_seeds, written
+from streamtemp.evaluation.spread import format_spread, over_seeds
 from streamtemp.models.registry import model_class
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.replay import Replay
@@ -86,7 +86,9 @@ def submit(pool, row, arguments):
 
 def line(row, columns, split):
     title, metric, digits, scale, negatives = PROTOCOLS[row.protocol]
-    figures = [written(over_seeds([run.result() for run in runs])[metric], digits, scale) for runs in columns]
+    figures = [
+        format_spread(over_seeds([run.result() for run in runs])[metric], digits, scale) for runs in columns
+    ]
     window = row.window or "week"
     window += "" if window == row.record_window else f" (record: {row.record_window})"
     return [title, row.log, row.record if split == "test" else "-", *figures, window, negatives]

@@ -11,6 +11,8 @@ SNAP = "https://snap.stanford.edu/data/"
 
 @dataclass(frozen=True)
 class Dataset:
+    """A file at the publisher, its checksum, and the paper to cite for it."""
+
     file: str
     sha256: str
     credit: str
@@ -36,7 +38,37 @@ DATASETS = {
 
 
 def fetch(name: str, cache: str | os.PathLike[str] | None = None, publisher: str = SNAP) -> Path:
-    """The path of a log that `streamtemp replay` reads with no flags. Its checksum is always checked."""
+    """Download a public log, unless it is cached already, and return its path.
+
+    `streamtemp replay` reads each of these logs with no flags. The checksum is verified on every call.
+
+    Parameters
+    ----------
+    name : {"collegemsg", "email-eu", "bitcoin-otc"}
+        The log. `DATASETS[name].credit` says whom to cite.
+    cache : path, optional
+        Where to keep the file. By default it is the `streamtemp` folder in the user's cache.
+    publisher : str
+        The address under which the file is found, if you use a mirror of SNAP.
+
+    Returns
+    -------
+    pathlib.Path
+
+    Raises
+    ------
+    InputError
+        If the name is unknown, the download fails, or the file's checksum is wrong.
+
+    Examples
+    --------
+    >>> fetch("collegemsg").name  # doctest: +SKIP
+    'CollegeMsg.txt.gz'
+    >>> fetch("college")
+    Traceback (most recent call last):
+        ...
+    streamtemp.errors.InputError: There is no data set called 'college'. Choose from collegemsg, ...
+    """
     import pooch
 
     dataset = DATASETS.get(name.lower())

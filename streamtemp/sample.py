@@ -19,10 +19,12 @@ DAY, FIRST_DAY = 86_400, 19_723  # 2024-01-01
 
 
 class Day(NamedTuple):
+    """One day's events as columns, and the community that each node is in on that day."""
+
     src: Array
     dst: Array
     time: Array  # Seconds, ascending.
-    community: Array  # Of each node, on this day.
+    community: Array
 
 
 def drifting_communities(
@@ -34,7 +36,35 @@ def drifting_communities(
     repeats: float = 0.5,
     seed: int = 0,
 ) -> Iterator[Day]:
-    """Nine in ten fresh links stay inside a community, and each day the share `drift` of the nodes move."""
+    """Generate a log, a day at a time, in which nodes mostly link within communities that slowly change.
+
+    Activity is heavy-tailed, and nine in ten fresh links stay inside the source's community.
+
+    Parameters
+    ----------
+    nodes, events, days, communities : int
+        The size of the log. Each day has `events // days` events, and the first is 1 January 2024.
+    drift : float
+        The share of the nodes that draw a new community each day.
+    repeats : float
+        The share of the events that repeat a pair from about the last five days.
+    seed : int
+        The same seed gives the same log.
+
+    Yields
+    ------
+    Day
+        Integer ids `src` and `dst`, `time` in Unix seconds, and each node's `community`.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1d", "recency")
+    >>> for day in drifting_communities(nodes=50, events=300, days=3):
+    ...     _ = engine.push(day.src, day.dst, day.time)
+    >>> engine.status()["windows"]  # The third day is still open.
+    2
+    """
     random = np.random.default_rng(seed)
     community = random.integers(communities, size=nodes)
     activity = np.minimum(random.pareto(1.5, nodes) + 1, nodes**0.5)
@@ -48,9 +78,8 @@ def drifting_communities(
 
         src = order[np.searchsorted(mass, random.random(size) * mass[-1])]
         inside = random.uniform(bounds[community[src]], bounds[community[src] + 1])
-        dst = order[
-            np.searchsorted(mass, np.where(random.random(size) < 0.9, inside, random.random(size) * mass[-1]))
-        ]
+        place = np.where(random.random(size) < 0.9, inside, random.random(size) * mass[-1])
+        dst = order[np.searchsorted(mass, place)]
         dst = np.where(dst == src, (dst + 1) % nodes, dst)
         if used:  # A repeat takes its pair from about the last five days.
             again = random.random(size) < repeats
@@ -62,6 +91,32 @@ def drifting_communities(
 
 
 def write_log(path: Path, days: Iterator[Day]) -> int:
+    """Write generated days to a file with the columns src, dst and time.
+
+    Parameters
+    ----------
+    path : pathlib.Path
+        Its ending chooses the format: .csv, .parquet or .arrow.
+    days : iterator of Day
+        From `drifting_communities`.
+
+    Returns
+    -------
+    int
+        The number of events written.
+
+    Raises
+    ------
+    InputError
+        If the ending is another.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_log(Path(folder, "sample.csv"), drifting_communities(events=600))
+    600
+    """
     return write_tables(path, (pa.table({"src": day.src, "dst": day.dst, "time": day.time}) for day in days))
 
 

@@ -130,13 +130,13 @@ def _read(logs: list[str], how: "ReadOptions", bipartite: bool | None, undirecte
 
 
 def _show(result: dict[str, Any]) -> None:
-    from streamtemp.evaluation.spread import written
+    from streamtemp.evaluation.spread import format_spread
 
     figures = result["metrics"]
     out.print(f"{result['events']['used']:,} events, {result['nodes']:,} nodes")
     out.print("{protocol}, {split} split: {scored:,} edges scored, seeds: {seeds}\n".format(**result))
     print_table(
         ["model", *(name.upper().replace("HITS", "Hits") for name in figures[result["model"]])],
-        [[model, *(written(figure, 4) for figure in own.values())] for model, own in figures.items()],
+        [[model, *(format_spread(figure, 4) for figure in own.values())] for model, own in figures.items()],
     )
     out.print(printable("\n".join(["", *result["notes"]])))

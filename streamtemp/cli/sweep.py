@@ -10,7 +10,7 @@ import typer
 from streamtemp.cli.replay import inferred_options
 from streamtemp.cli.terminal import out, print_json, print_table, printable, say
 from streamtemp.errors import SettingsError, StreamtempError
-from streamtemp.evaluation.spread import written
+from streamtemp.evaluation.spread import format_spread
 from streamtemp.sweep.grid import Variant
 from streamtemp.sweep.standings import METRICS, standings
 from streamtemp.sweep.sweep import Sweep
@@ -115,7 +115,7 @@ def _show(result: dict[str, Any]) -> None:
             [
                 row["model"],
                 *(row["grid"].get(name, "") for name in axes),
-                *(written(row["metrics"][name]) for name in columns),
+                *(format_spread(row["metrics"][name]) for name in columns),
                 len(row["seeds"]),
                 f"{row['costs']['learn_seconds']['mean']:.2f}" if row["costs"] else "",
             ]

@@ -1,1 +1,1 @@
-"""How well a model predicts: negatives, metrics, the prequential step and published protocols."""
+"""How well a model predicts: negative sampling, metrics, test-then-train scoring and published protocols."""

@@ -1,6 +1,7 @@
-"""The figures that say how well a sample was ranked, and their running means.
+"""Ranking metrics of one window's sample, and their running means.
 
-Draw the pairs on which a window is scored; measure how models ranked them, and how vectors moved.
+There are five measures (AUC, AP, MRR, Hits@10, NDCG@10) for each of four tasks: all links or only new ones,
+against random or historical negatives. A metric's name is a task's prefix and a measure, as in `new_hist_mrr`.
 """
 
 from typing import TypeAlias
@@ -15,7 +16,7 @@ TASKS = ("", "new_", "hist_", "new_hist_")
 MEASURES = ("auc", "ap", "mrr", "hits", "ndcg")
 
 _NAMES = {task + "links": [task + name for name in MEASURES] for task in TASKS}
-NEW, HIST = 1, 2  # The bits of a task's number: only unseen pairs count; the negatives are historical.
+NEW, HIST = 1, 2  # Bits of a task's index in TASKS.
 CUTOFF = 10  # Of Hits and NDCG.
 
 Metrics: TypeAlias = dict[str, float | None]
@@ -26,10 +27,10 @@ UNSCORED: Metrics = {
 
 
 def measure(sample: Sample, scores: Array) -> list[Metrics]:
-    """The metrics of each model, whose scores of the sample are one row."""
+    """The metrics of each model, given `scores` with a row for each model and a column for each pair."""
     figures, counts, compared = rank_links(sample.starts, sample.kinds, sample.seen, scores)
     compared.sort()
-    separate(compared, counts, figures)
+    finish_measures(compared, counts, figures)
     results = [dict(UNSCORED) for _ in scores]
     for (links, names), count, task in zip(_NAMES.items(), counts.tolist(), figures.tolist(), strict=True):
         if count:
@@ -40,7 +41,7 @@ def measure(sample: Sample, scores: Array) -> list[Metrics]:
 
 
 class Scoreboard:
-    """Each model's metrics over all windows, every window weighing as much as the links scored in it."""
+    """Each model's mean metrics over all windows, weighted by the number of links scored in each."""
 
     def __init__(self, models: list[str]) -> None:
         self._sums: dict[str, dict[str, float]] = {model: dict.fromkeys(UNSCORED, 0) for model in models}
@@ -71,11 +72,13 @@ class Scoreboard:
 
 @kernel
 def rank_links(starts: Array, kinds: Array, seen: Array, scores: Array) -> tuple[Array, Array, Array]:
-    """In each task, rank each positive among its source's negatives by every row of scores. Ties take the mean rank.
+    """Rank each positive among its source's negatives, for every task and model. Ties take the mean rank.
 
-    Returns, by task and model, five figures of which the last three are set: reciprocal rank, hit and discounted
-    gain. Then each task's number of positives that had negatives. Then, by task and model, the scores of those
-    and of one negative for each, padded with infinity.
+    `starts`, `kinds` and `seen` are a `Sample`'s, and `scores` is (models, pairs). Returns three arrays:
+
+    - figures (tasks, models, measures): the sums of reciprocal rank, hit and gain. AUC and AP are still zero.
+    - counts (tasks,): the number of positives that had negatives.
+    - compared (tasks, models, 2, links): their scores and one negative's for each, padded with infinity.
     """
     links = 0
     for kind in kinds:
@@ -83,7 +86,7 @@ def rank_links(starts: Array, kinds: Array, seen: Array, scores: Array) -> tuple
     figures, counts = np.zeros((4, len(scores), 5)), np.zeros(4, np.int64)
     compared = np.full((4, len(scores), 2, links), np.inf)
     positives, negatives = np.empty(len(kinds), np.int64), np.empty(len(kinds), np.int64)
-    rivals = np.empty(len(kinds))
+    negative_scores = np.empty(len(kinds))
     for task in range(4):
         for i in range(len(starts) - 1):
             found, size = 0, 0
@@ -95,26 +98,26 @@ def rank_links(starts: Array, kinds: Array, seen: Array, scores: Array) -> tuple
             if not (found and size):
                 continue
             for model in range(len(scores)):
-                for rival in range(size):
-                    rivals[rival] = scores[model, negatives[rival]]
+                for j in range(size):
+                    negative_scores[j] = scores[model, negatives[j]]
                 for link in range(found):
                     score, above, place = scores[model, positives[link]], 0, counts[task] + link
-                    for rival in range(size):
-                        above += int(rivals[rival] > score) + int(rivals[rival] >= score)
+                    for j in range(size):
+                        above += int(negative_scores[j] > score) + int(negative_scores[j] >= score)
                     rank = 1 + above / 2
                     figures[task, model, 2] += 1 / rank
                     if rank <= CUTOFF:
                         figures[task, model, 3] += 1
                         figures[task, model, 4] += 1 / np.log2(1 + rank)
                     compared[task, model, 0, place] = score
-                    compared[task, model, 1, place] = rivals[place % size]
+                    compared[task, model, 1, place] = negative_scores[place % size]
             counts[task] += found
     return figures, counts, compared
 
 
 @kernel
-def separate(compared: Array, counts: Array, figures: Array) -> None:
-    """Finish what `rank_links` gave, once `compared` is sorted: set AUC and AP, and turn the sums into means."""
+def finish_measures(compared: Array, counts: Array, figures: Array) -> None:
+    """Complete `figures` in place, given `compared` sorted: set AUC and AP, and turn the sums into means."""
     for task in range(len(counts)):
         count = counts[task]
         for model in range(figures.shape[1] if count else 0):

@@ -1,4 +1,4 @@
-"""The pairs on which every model is scored in one window."""
+"""Sample the links and the negatives on which every model is scored in one window."""
 
 from typing import NamedTuple
 
@@ -12,13 +12,16 @@ from streamtemp.numeric.random import below, draw
 
 SOURCES = 1000
 _SIZES = np.array([4, 50, 10])  # For each source: its links, random negatives and historical negatives.
-_HISTORY = 64  # Historical negatives come from so many of a source's past destinations.
+_HISTORY = 64  # How many of a source's past destinations the historical negatives are drawn from.
 
 LINK, RANDOM, HISTORICAL = range(3)  # The kinds of pair.
 
 
 class Sample(NamedTuple):
-    """Pairs grouped by source. Each is a link or a kind of negative, and may have been seen before."""
+    """Pairs of rows, grouped by source: source i has those from `starts[i]` to `starts[i + 1]`.
+
+    `kinds` marks each as LINK, RANDOM or HISTORICAL, and `seen` says whether it occurred in an earlier window.
+    """
 
     starts: Array
     src: Array
@@ -28,7 +31,10 @@ class Sample(NamedTuple):
 
 
 def draw_sample(network: Network, src: Array, dst: Array, key: int) -> Sample | None:
-    """Sample from a window's events between known nodes. Negatives, too, are nodes known before it."""
+    """Sample a window's links between known nodes, with negatives that are also known nodes.
+
+    Returns None if the window has no such link. `key` seeds the draws.
+    """
     links = distinct_pairs(src, dst, network.undirected)
     links = links[links.searchsorted(0) :]  # The row of an unknown node makes a key negative.
     if not len(links):
@@ -45,7 +51,7 @@ def draw_sample(network: Network, src: Array, dst: Array, key: int) -> Sample | 
 
 @kernel
 def group_by_source(links: Array) -> tuple[Array, Array, Array]:
-    """The sources of some ascending pair keys, and where the keys of each start and stop."""
+    """The distinct sources of sorted pair keys, and the index at which each one's keys start and stop."""
     sources, bounds, count = np.empty(len(links), np.int32), np.zeros(len(links) + 1, np.int64), 0
     for i in range(len(links)):
         if i + 1 == len(links) or links[i + 1] >> 32 != links[i] >> 32:
@@ -65,10 +71,11 @@ def draw_pairs(
     sizes: Array,
     key: int,
 ) -> tuple[Array, Array, Array]:
-    """For each chosen source: some of its links, then random and historical destinations that it did not reach.
+    """For each source, draw some of its links, then random and historical destinations that it did not reach.
 
-    `links` holds ascending pair keys, of which source i has those from `firsts[i]` to `lasts[i]`. Returns
-    where each source's pairs start, their destinations and their kinds; `sizes` caps each kind.
+    Source i has the sorted pair keys `links[firsts[i]:lasts[i]]` and the past destinations
+    `past[offsets[i]:offsets[i + 1]]`. Random negatives come from `pool`, and `sizes` (3,) caps each kind.
+    Returns a `Sample`'s starts, destinations and kinds.
     """
     starts = np.zeros(len(firsts) + 1, np.int64)
     dst, kinds = np.empty(len(firsts) * sizes.sum(), np.int32), np.empty(len(firsts) * sizes.sum(), np.int8)
@@ -89,9 +96,8 @@ def draw_pairs(
                     target = links[firsts[i] + choice] & 0xFFFFFFFF
                 else:
                     target = np.int64(past[offsets[i] + choice])
-                if kind == LINK or not (
-                    target == source or holds(links, firsts[i], lasts[i], source << 32 | target)
-                ):
+                pair = source << 32 | target
+                if kind == LINK or not (target == source or holds(links, firsts[i], lasts[i], pair)):
                     dst[size], kinds[size] = target, kind
                     size += 1
                     wanted -= 1

@@ -20,17 +20,23 @@ from streamtemp.numeric.threads import serial_blas
 
 
 class Sample(NamedTuple):
+    """Pairs of nodes, and whether each is an edge."""
+
     pairs: Array  # Two columns of nodes.
     linked: Array
 
 
 class Draw(NamedTuple):
+    """One split of the target's edges, with freshly drawn non-edges."""
+
     train: Sample
     test: Sample
     validation: Sample
 
 
 class Scores(NamedTuple):
+    """The paper's three figures."""
+
     auc: float
     auprc: float
     ndcg: float  # Over the best 50.
@@ -64,9 +70,7 @@ class Task:
     def __init__(self, nodes: int, snapshots: Sequence[Array], draws: int = 10, seed: int = 0) -> None:
         self.nodes, self.history, target = nodes, snapshots[:-1], snapshots[-1]
         if not self.history or not 10 <= len(target) <= nodes * (nodes - 1) // 4:
-            raise InputError(
-                "This needs two snapshots or more, the last with 10 edges and as many non-edges."
-            )
+            raise InputError("This needs two snapshots, the last with 10 edges and as many non-edges.")
         rng = np.random.default_rng(key_for(seed, "smoothness"))
         edges, ends = rng.permutation(target), [len(target) // 2, len(target) * 4 // 5]
         self.draws = []
@@ -81,6 +85,7 @@ class Task:
         return float(roc_auc_score(linked, scorer(train, pairs)))
 
     def test(self, scorer: Scorer) -> list[Scores]:
+        """The figures on each draw's test part."""
         results = []
         for train, (pairs, linked), _ in self.draws:
             scores = scorer(train, pairs)
@@ -89,12 +94,12 @@ class Task:
         return results
 
     def degree_product(self, _: Sample, pairs: Array) -> Array:
-        """A trivial score: the product of the degrees in the last known snapshot."""
+        """A baseline scorer: the product of the two degrees in the last known snapshot."""
         products: Array = np.bincount(self.history[-1].ravel(), minlength=self.nodes)[pairs].prod(axis=1)
         return products
 
     def past_count(self, _: Sample, pairs: Array) -> Array:
-        """Another: how many known snapshots hold the pair."""
+        """A baseline scorer: the number of known snapshots that hold the pair."""
         past, keys = np.sort(pair_keys(*np.vstack(self.history).T)), pair_keys(*pairs.T)
         return np.searchsorted(past, keys, "right") - np.searchsorted(past, keys, "left")
 

@@ -1,4 +1,4 @@
-"""Snapshots to and from networkx."""
+"""Push networkx graphs into an engine, and cut a stream of events into networkx graphs."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,7 +13,36 @@ from streamtemp.numeric.jit import Array
 
 
 def push_graph(engine: Engine, graph: Any, time: Any, weight: str | None = None) -> list[WindowReport]:
-    """Push each edge of a graph as an event at one time. `weight` names an edge attribute, by default 1."""
+    """Push each edge of a graph as an event, all at one time.
+
+    Parameters
+    ----------
+    engine : streamtemp.Engine
+    graph : networkx.Graph or networkx.DiGraph
+        Its nodes must be all text or all integers. Only an undirected engine takes an undirected graph.
+    time : number or datetime
+        The time of every event.
+    weight : str, optional
+        The edge attribute that holds the event's weight. An edge without it weighs 1.
+
+    Returns
+    -------
+    list of streamtemp.WindowReport
+        The windows that this push closed.
+
+    Raises
+    ------
+    InputError
+        If the graph is undirected and the engine is not, or the nodes cannot be ids.
+
+    Examples
+    --------
+    >>> engine = Engine("1d", "recency", undirected=True)
+    >>> push_graph(engine, nx.path_graph(4), time=0)
+    []
+    >>> [report.events for report in push_graph(engine, nx.star_graph(4), time=86_400)]
+    [3]
+    """
     if not graph.is_directed() and (engine.config.bipartite or not engine.config.undirected):
         raise InputError(
             "This graph's edges have no direction, and this engine's do. Pass a DiGraph, such as "
@@ -25,9 +54,31 @@ def push_graph(engine: Engine, graph: Any, time: Any, weight: str | None = None)
 
 
 def to_graph(snapshot: Snapshot, network: Network) -> Any:
-    """A window as a graph in the user's ids, each edge with the total `weight` of its events.
+    """Turn one window into a graph of the user's ids. Call this from the `learn` of a model of your own.
 
-    In a bipartite network a node is `("src", id)` or `("dst", id)`.
+    Parameters
+    ----------
+    snapshot : streamtemp.Snapshot
+        The window.
+    network : Network
+        The model's `network`, which knows the ids.
+
+    Returns
+    -------
+    networkx.Graph or networkx.DiGraph
+        Each edge has the total `weight` of its events, and `graph.graph["window"]` is the window's number.
+        In a bipartite network, a node is `("src", id)` or `("dst", id)`.
+
+    Examples
+    --------
+    >>> from streamtemp.models.baselines import Recency
+    >>> class Printer(Recency):
+    ...     def prepare(self, snapshot, train=True):
+    ...         print(to_graph(snapshot, self.network).edges)
+    ...         return super().prepare(snapshot, train)
+    >>> engine = Engine("1d", Printer)
+    >>> _ = engine.push("ann", "bob", 0), engine.flush()
+    [('ann', 'bob')]
     """
     names = network.nodes.names(snapshot.nodes).to_pylist()
     if network.bipartite:
@@ -42,7 +93,33 @@ def to_graph(snapshot: Snapshot, network: Network) -> Any:
 
 
 def graphs(batches: Iterable[tuple[Any, ...]], window: str | int, **options: Any) -> Iterator[Any]:
-    """Cut batches of `(src, dst, time)` or `(src, dst, time, weight)` as an engine would, one graph a window."""
+    """Cut a stream of events into windows, as an engine would, and yield each as a graph.
+
+    Parameters
+    ----------
+    batches : iterable of tuple
+        Each is `(src, dst, time)` or `(src, dst, time, weight)`, as `Engine.push` takes them.
+    window : str or int
+        Such as "1d" or "1000events".
+    **options
+        Further arguments of `streamtemp.Engine`, such as `undirected`, `bipartite` or `lateness`.
+
+    Yields
+    ------
+    networkx.Graph or networkx.DiGraph
+        One for each window that holds events, as `to_graph` describes it.
+
+    Raises
+    ------
+    InputError, SettingsError
+        As `streamtemp.Engine` and its `push` do.
+
+    Examples
+    --------
+    >>> events = (["ann", "ann", "bob"], ["bob", "bob", "cy"], [0, 5, 10])
+    >>> [list(graph.edges(data="weight")) for graph in graphs([events], "10s")]
+    [[('ann', 'bob', 2.0)], [('bob', 'cy', 1.0)]]
+    """
     closed: list[Any] = []
 
     class Recorder(Model):

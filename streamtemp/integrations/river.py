@@ -10,24 +10,40 @@ from streamtemp import Engine
 
 
 class StreamRanker(Ranker):
-    """Ranks items for a user by an engine's score.
+    """A River ranker that orders items for a user by an engine's score.
 
     A positive `y` is an event of that weight, and any other is ignored. The event's time is `x["time"]`, or
     else its number in the stream. What has been learned shows once its window has closed.
 
     Parameters
     ----------
-    window, model, settings, bipartite, seed
-        As for `streamtemp.Engine`.
+    window : str
+        How often the engine learns, such as "1000events" or "1h".
+    model : str
+        The engine's model.
+    settings : dict, optional
+        The model's settings.
+    bipartite : bool
+        Whether users and items are two kinds of node, even where their ids are equal.
+    seed : int, optional
+
+    Attributes
+    ----------
+    engine : streamtemp.Engine
+        For everything else, such as `recommend` and `vectors`.
+
+    Raises
+    ------
+    SettingsError
+        If the window, the model or a setting is not understood.
 
     Examples
     --------
-    >>> ranker = StreamRanker(window="2events")
+    >>> ranker = StreamRanker(window="2events", model="recency")
     >>> for user, item in [("ann", "tea"), ("bob", "jam"), ("ann", "tea")]:
     ...     ranker.learn_one(user, item, True)
     >>> ranker.rank("ann", {"jam", "tea"})
     ['tea', 'jam']
-
     """
 
     def __init__(
@@ -44,28 +60,56 @@ class StreamRanker(Ranker):
         self._events = 0
 
     def learn_one(self, user: Any, item: Any, y: Any, x: dict[Hashable, Any] | None = None) -> None:
+        """Record that a user had an item, with weight `y`, at `x["time"]`. Ignored unless `y` is positive."""
         if y > 0:
             self.engine.push(user, item, (x or {}).get("time", self._events), None if y == 1 else y)
             self._events += 1
 
     def predict_one(self, user: Any, item: Any, x: dict[Hashable, Any] | None = None) -> Any:
+        """The engine's score for a user and an item. Higher is likelier, on the model's own scale."""
         return self.engine.rank(user, [item])[0][1]
 
     def rank(self, user: Any, items: Iterable[Any], x: dict[Hashable, Any] | None = None) -> list[Hashable]:
-        """Best first. Equal items come in the order of their ids, and never in that of their hashes."""
+        """The items, best first. Those with equal scores come in the order of their ids."""
         return [item for item, _ in self.engine.rank(user, sorted(items))]
 
 
 class LinkClassifier(base.Classifier):
-    """Says whether `x["src"]` will reach `x["dst"]`, and learns the link at `x["time"]` if it did.
+    """A River classifier that says whether `x["src"]` will reach `x["dst"]`.
 
-    A logistic regression, learned along the way, turns the engine's score into a probability.
+    When `y` is true, it learns the link, at `x["time"]` or else at its number in the stream. A logistic
+    regression, learned along the way from both classes, turns the engine's score into a probability.
 
     Parameters
     ----------
-    window, model, settings, bipartite, seed
-        As for `streamtemp.Engine`.
+    window : str
+        How often the engine learns, such as "1000events" or "1h".
+    model : str
+        The engine's model.
+    settings : dict, optional
+        The model's settings.
+    bipartite : bool
+        Whether sources and destinations are two kinds of node, even where their ids are equal.
+    seed : int, optional
 
+    Attributes
+    ----------
+    engine : streamtemp.Engine
+        For everything else, such as `recommend` and `vectors`.
+
+    Raises
+    ------
+    SettingsError
+        If the window, the model or a setting is not understood.
+
+    Examples
+    --------
+    >>> classifier = LinkClassifier(window="2events", model="edgebank")
+    >>> for _ in range(20):
+    ...     classifier.learn_one({"src": "ann", "dst": "bob"}, True)
+    ...     classifier.learn_one({"src": "bob", "dst": "ann"}, False)
+    >>> classifier.predict_one({"src": "ann", "dst": "bob"})
+    True
     """
 
     def __init__(
@@ -83,12 +127,14 @@ class LinkClassifier(base.Classifier):
         self._events = 0
 
     def learn_one(self, x: dict[Any, Any], y: Any) -> None:
+        """Learn whether the link `x` occurred."""
         self._calibration.learn_one(self._score(x), bool(y))
         if y:
             self.engine.push(x["src"], x["dst"], x.get("time", self._events))
             self._events += 1
 
     def predict_proba_one(self, x: dict[Any, Any], **_: Any) -> dict[Any, float]:
+        """The probabilities of `False` and `True` for the link `x`."""
         probabilities: dict[Any, float] = self._calibration.predict_proba_one(self._score(x))
         return probabilities
 

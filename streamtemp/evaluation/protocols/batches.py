@@ -1,4 +1,4 @@
-"""Cutting a part of a log into the windows that a model learns. None splits a timestamp."""
+"""Cut a part of a log into the windows that a model learns, by the engine's own window rules."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,48 +7,47 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.evaluation.protocols.log import Log
-from streamtemp.ingest.times import MICROS, TimeUnit
-from streamtemp.windows.rules import window_rule
+from streamtemp.windows.rules import CutWindows, WindowRule, window_rule
 from streamtemp.windows.windower import LONGEST_GAP
 
 
 class Batch(NamedTuple):
-    """The events from `first` up to `stop`, and the window that they fill."""
+    """The events from `first` up to `stop`, with the `start`, `end` and `elapsed` of their window."""
 
     first: int
     stop: int
     start: int
     end: int
-    elapsed: int = 1
+    elapsed: int
 
 
 class Batching:
-    """Windows of `20events` or of `1h`."""
+    """Cuts logs like this one into windows such as `20events` or `1h`. No window splits a timestamp.
 
-    def __init__(self, window: str, unit: TimeUnit | None) -> None:
+    `size` is a window's number of events, or 0 if windows have a `width` in microseconds instead. The last window
+    of a part ends with its last event, since the next part may begin within it, unless windows are kept `whole`.
+    """
+
+    def __init__(self, window: str, log: Log, whole: bool = False) -> None:
         rule = window_rule(window)
-        rule.set_unit(unit)
-        self.width, _, self.size = rule.reach  # The size is 0 for windows of a length.
-        self._step = max(int(MICROS[unit or "s"]), 1)
+        rule.set_unit(log.time_unit)
+        self.width, _, self.size = rule.reach
+        self._window, self._whole = window, whole
 
     def __call__(self, part: Log) -> Iterator[Batch]:
-        if len(part):
-            yield from self._by_count(part) if self.size else self._by_time(part)
-
-    def _by_count(self, part: Log) -> Iterator[Batch]:
-        """A batch runs on until the timestamp changes, and the next is shorter by as much.
-
-        So no event sees more than it would in batches of exactly this size, as the published code cuts them.
-        """
-        time = part.time
-        stops = np.searchsorted(time, time[self.size - 1 :: self.size], "right")
-        for first, stop in pairwise(np.unique([0, *stops, len(time)]).tolist()):
-            yield Batch(first, stop, int(time[first]), int(time[stop - 1]) + self._step)
-
-    def _by_time(self, part: Log) -> Iterator[Batch]:
-        """The last window ends with the part, since the next part may begin within its length."""
-        indices, firsts = np.unique(part.time // self.width, return_index=True)
-        gaps = np.minimum(np.diff(indices, prepend=indices[0] - 1), LONGEST_GAP)
-        spans, last = pairwise([*firsts.tolist(), len(part)]), int(part.time[-1]) + self._step
-        for span, index, gap in zip(spans, indices.tolist(), gaps.tolist(), strict=True):
-            yield Batch(*span, index * self.width, min((index + 1) * self.width, last), gap)
+        if not len(time := part.time):
+            return
+        if self.size:
+            # The published code cuts after every `size` events. A batch that runs on to the end of a timestamp
+            # therefore shortens the next, so that no event sees more than it would there.
+            rule: WindowRule = CutWindows((np.unique(time[self.size - 1 :: self.size]) + 1).tolist())
+        else:
+            rule = window_rule(self._window)
+        rule.set_unit(part.time_unit)
+        _, part_end = WindowRule.bounds(rule, 0, int(time[0]), time)  # The bounds of the events themselves.
+        indices, floors = rule.assign(time)
+        firsts = np.unique(indices, return_index=True)[1].tolist()
+        for first, stop in pairwise([*firsts, len(time)]):
+            start, end = rule.bounds(int(indices[first]), int(floors[first]), time[first:stop])
+            elapsed = min(int(indices[first] - indices[first - 1]), LONGEST_GAP) if first else 1
+            yield Batch(first, stop, start, end if self._whole else min(end, part_end), elapsed)

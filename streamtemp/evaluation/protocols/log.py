@@ -16,9 +16,27 @@ from streamtemp.numeric.jit import Array
 
 @dataclass(frozen=True)
 class Log:
-    """Events in time order. Self-loops are kept, since the published figures count them.
+    """A whole log in memory and in time order, for the protocols to split.
 
-    The numbers in `src` and `dst` cover future nodes too, so they are for drawing negatives, and no model sees them.
+    Make one with `Log.read` or `Log.of`. Self-loops are kept, since the published figures count them.
+    Indexing with a slice or an array gives those events as another `Log`.
+
+    Attributes
+    ----------
+    events : EventBatch
+        The events, with their own ids.
+    src, dst : ndarray
+        The same nodes as numbers from 0 to `nodes` − 1. These cover future nodes too, so they serve to draw
+        negatives, and no model sees them.
+    skipped, rejected : int
+        The rows that `read` left out.
+
+    Examples
+    --------
+    >>> events = EventBatch(pa.array(["bob", "ann", "ann"]), pa.array(["cy", "bob", "cy"]), np.array([3, 1, 2]))
+    >>> log = Log.of(events)
+    >>> len(log), log.nodes, log[:2].events.dst.to_pylist()
+    (3, 3, ['bob', 'cy'])
     """
 
     events: EventBatch
@@ -33,6 +51,27 @@ class Log:
 
     @classmethod
     def of(cls, events: EventBatch, bipartite: bool = False, undirected: bool = False) -> Self:
+        """Make a log from events in memory, in any order.
+
+        Parameters
+        ----------
+        events : EventBatch
+            Arrow arrays of ids, and times in microseconds. There must be at least one event.
+        bipartite : bool
+            Whether sources and destinations are two kinds of node, even where their ids are equal.
+        undirected : bool
+            Whether an event links its nodes both ways.
+
+        Returns
+        -------
+        Log
+
+        Examples
+        --------
+        >>> events = EventBatch(pa.array([1, 2]), pa.array([2, 1]), np.array([0, 1]))
+        >>> Log.of(events).nodes, Log.of(events, bipartite=True).nodes
+        (2, 4)
+        """
         events = events.take(np.argsort(events.time, kind="stable"))
         if bipartite:
             src = _numbered(events.src)
@@ -43,7 +82,38 @@ class Log:
 
     @classmethod
     def read(cls, source: Source, bipartite: bool | None = None, undirected: bool = False) -> Self:
-        """Read a source to its end, and close it. Without `bipartite`, the columns' names decide."""
+        """Read a source to its end, and close it.
+
+        Parameters
+        ----------
+        source : Source
+            Usually a `streamtemp_connectors.replay.Replay`.
+        bipartite : bool, optional
+            Whether sources and destinations are two kinds of node. By default the source decides, as for `replay`.
+        undirected : bool
+            Whether an event links its nodes both ways.
+
+        Returns
+        -------
+        Log
+
+        Raises
+        ------
+        InputError
+            If the source holds no usable event.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> from streamtemp_connectors.options import ReadOptions
+        >>> from streamtemp_connectors.replay import Replay
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "orders.csv")
+        ...     _ = file.write_text("user,item,time\\nann,tea,1\\nbob,tea,2\\n")
+        ...     log = Log.read(Replay([file], ReadOptions()))
+        >>> len(log), log.bipartite
+        (2, True)
+        """
         with source:
             batches = list(iter(source.read, None))
         if not (sound := [batch for batch in batches if len(batch.events)]):
@@ -61,15 +131,12 @@ class Log:
 
     @property
     def time(self) -> Array:
+        """Each event's time, in microseconds."""
         return self.events.time
 
     def __getitem__(self, part: slice | Array) -> Self:
-        """A run of the events, or those at some places."""
-        events = (
-            self.events.slice(*part.indices(len(self))[:2])
-            if isinstance(part, slice)
-            else self.events.take(part)
-        )
+        """The events in a slice, or at some indices."""
+        events = self.events.take(np.arange(*part.indices(len(self))) if isinstance(part, slice) else part)
         return replace(self, events=events, src=self.src[part], dst=self.dst[part])
 
     def cut(self, first: int, second: int) -> tuple[Self, Self, Self]:
@@ -86,7 +153,7 @@ class Log:
 
 
 def _numbered(ids: pa.Array) -> Array:
-    """Each id's place among the distinct ids. Shorter ones come first, so numerals keep their order."""
+    """Each id's index among the sorted distinct ids. Shorter ones come first, so numerals keep their order."""
     names = pc.unique(ids)
     text = names.cast(pa.string())
     keys = pa.table({"length": pc.binary_length(text), "text": text})

@@ -12,25 +12,27 @@ from streamtemp.evaluation.protocols.trial import Trial
 from streamtemp.numeric.arrays import distinct_pairs
 from streamtemp.numeric.jit import Array
 
-_PAIRS = 2**21  # The most that are scored in one call, which bounds the memory of a long window.
+_PAIRS = 2**21  # The most pairs that are scored in one call, which bounds the memory of a long window.
 
 
 class Negatives:
-    """For an event (s, d, t): up to half from s's training destinations, and the rest from the other nodes
+    """Draws negative destinations by TGB's recipe, and ranks each held-out event among them.
+
+    For an event (s, d, t), up to half come from s's training destinations, and the rest from the other nodes
     between the log's lowest and highest destination. None is drawn twice, or is a destination of s at t.
     """
 
-    def __init__(self, log: Log, training: Log, asked: Log, count: int) -> None:
+    def __init__(self, log: Log, training: Log, held_out: Log, count: int) -> None:
         if count < 1:
             raise SettingsError("An event needs at least one negative.")
         self._low, self._pool = int(log.dst.min()), int(log.dst.max() - log.dst.min()) + 1
-        self.asked, self.count = asked, count
+        self.held_out, self.count = held_out, count
         pairs = distinct_pairs(training.src, training.dst)
         self._past = (pairs & 0xFFFFFFFF).astype(np.int32)
         self._past_starts = np.searchsorted(pairs >> 32, np.arange(log.nodes + 1))
-        moments = np.unique(asked.time, return_inverse=True)[1].astype(np.int64)
-        self._groups = np.unique(moments << 32 | asked.src, return_inverse=True)[1]
-        pairs = distinct_pairs(self._groups, asked.dst)
+        moments = np.unique(held_out.time, return_inverse=True)[1].astype(np.int64)
+        self._groups = np.unique(moments << 32 | held_out.src, return_inverse=True)[1]
+        pairs = distinct_pairs(self._groups, held_out.dst)
         self._true = (pairs & 0xFFFFFFFF).astype(np.int32)
         self._true_starts = np.searchsorted(pairs >> 32, np.arange(self._groups.max() + 2))
 
@@ -38,36 +40,32 @@ class Negatives:
     def note(self) -> str:
         if self._pool <= self.count + 1 and np.diff(self._past_starts).max() <= self.count // 2:
             return f"Each event is ranked among all {self._pool:,} destinations, so no negatives are drawn."
-        return (
-            f"Up to {self.count:,} negatives an event are redrawn by TGB's recipe, not read from its files."
-        )
+        return f"Up to {self.count:,} negatives an event are drawn by TGB's recipe, not read from its files."
 
     def draw(self, event: int, rng: np.random.Generator) -> Array:
-        source, group = self.asked.src[event], self._groups[event]
+        """The negatives of one held-out event."""
+        source, group = self.held_out.src[event], self._groups[event]
         true = self._true[self._true_starts[group] : self._true_starts[group + 1]]
         past = self._past[self._past_starts[source] : self._past_starts[source + 1]]
         past = past[true.take(true.searchsorted(past), mode="clip") != past]
         barred = np.sort(np.concatenate([past, true]))
-        past = past[_some(len(past), self.count // 2, rng)]
-        places = _some(self._pool - len(barred), self.count - len(past), rng) + self._low
+        past = past[_choose(len(past), self.count // 2, rng)]
+        places = _choose(self._pool - len(barred), self.count - len(past), rng) + self._low
         # The i-th node that is not barred lies as far past i as there are barred ones before it.
-        return np.concatenate(
-            [past, places + (barred - np.arange(len(barred))).searchsorted(places, "right")]
-        )
+        others = places + (barred - np.arange(len(barred))).searchsorted(places, "right")
+        return np.concatenate([past, others])
 
     def rank(self, trial: Trial, batches: Iterable[Batch]) -> Figures:
-        """The draws are the same for every model, seed and window, as they are when read from files."""
-        rng, ranks = np.random.default_rng(42), np.empty(len(self.asked))
+        """MRR and Hits@10. Like TGB's files, the draws are the same for every model, seed and window."""
+        rng, ranks = np.random.default_rng(42), np.empty(len(self.held_out))
         step = max(_PAIRS // min(self.count, self._pool), 1)
         for batch in batches:
             for first in range(batch.first, batch.stop, step):
                 events = np.arange(first, min(first + step, batch.stop))
                 negatives = [self.draw(event, rng) for event in events.tolist()]
-                counts, src = np.array([len(drawn) for drawn in negatives]), self.asked.src[events]
-                scores = trial.score(
-                    np.concatenate([src, src.repeat(counts)]),
-                    np.concatenate([self.asked.dst[events], *negatives]),
-                )
+                counts, src = np.array([len(drawn) for drawn in negatives]), self.held_out.src[events]
+                dst = np.concatenate([self.held_out.dst[events], *negatives])
+                scores = trial.score(np.concatenate([src, src.repeat(counts)]), dst)
                 ranks[events] = mean_ranks(scores[: len(events)], scores[len(events) :], counts)
         return {"mrr": float(np.mean(1 / ranks)), "hits@10": float(np.mean(ranks <= 10))}
 
@@ -82,7 +80,7 @@ def mean_ranks(positive: Array, negative: Array, counts: Array) -> Array:
     return ranks
 
 
-def _some(available: int, wanted: int, rng: np.random.Generator) -> Array:
+def _choose(available: int, wanted: int, rng: np.random.Generator) -> Array:
     if available <= wanted:
         return np.arange(available)
     return rng.choice(available, wanted, replace=False, shuffle=False)

@@ -8,7 +8,44 @@ from streamtemp.evaluation.protocols.trial import Trial
 
 
 class TGB(TimeSplit):
-    """MRR over the last 15% of the events, with weights from the first 70%."""
+    """The protocol of the Temporal Graph Benchmark: MRR and Hits@10 over the last 15% of the events.
+
+    Weights are learned from the first 70%. Each event's destination is ranked among negatives, of which up to half
+    are its source's training destinations. A window is ranked before the model remembers it.
+
+    Parameters
+    ----------
+    log : Log
+        The events.
+    window : str
+        How often the model learns, such as "20events" or "1h".
+    split : {"test", "validation"}
+        Which events are scored. Under "validation", no test event is scored or learned.
+    negatives : int
+        How many negatives each event is ranked among.
+
+    Raises
+    ------
+    InputError
+        If the log has too few distinct times to split.
+    SettingsError
+        If an argument is not one of those described.
+
+    Examples
+    --------
+    >>> from streamtemp.evaluation.protocols import Log
+    >>> from streamtemp.models.baselines import EdgeBank
+    >>> from streamtemp.ingest.events import EventBatch
+    >>> import numpy as np, pyarrow as pa
+    >>> hour = np.arange(1000)  # Ten pairs take turns to meet.
+    >>> log = Log.of(EventBatch(pa.array(hour % 10), pa.array(10 + hour % 10), hour * 3_600_000_000))
+    >>> TGB(log, window="20events", negatives=5).run(EdgeBank)
+    {'mrr': 1.0, 'hits@10': 1.0}
+
+    References
+    ----------
+    Huang et al. (2023), "Temporal Graph Benchmark for Machine Learning on Temporal Graphs".
+    """
 
     name = "tgb"
 
@@ -16,10 +53,10 @@ class TGB(TimeSplit):
         self, log: Log, window: str = "200events", split: str = "test", negatives: int = 1000
     ) -> None:
         super().__init__(log, window, split)
-        self.batches: Batching = Batching(window, log.time_unit)
+        self.batches = Batching(window, log)
         self.parts = log.cut_at_quantiles()
-        self.scored = len(self.asked)
-        self.negatives = Negatives(log, self.parts[0], self.asked, negatives)
+        self.scored = len(self.held_out)
+        self.negatives = Negatives(log, self.parts[0], self.held_out, negatives)
 
     def measure(self, trial: Trial) -> Figures:
         return self.negatives.rank(trial, self.stream(trial))

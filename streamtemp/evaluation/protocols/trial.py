@@ -1,4 +1,4 @@
-"""One model on one network, which a protocol asks and teaches in turn."""
+"""One run of one model, which a protocol scores and teaches in turn."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from streamtemp.windows.windower import Window
 
 
 class Trial:
-    """Turns the log's node numbers into the model's rows. Until a node has been learned, its row is -1."""
+    """Feeds a model without an engine, turning the log's node numbers into rows. An unlearned node has row -1."""
 
     def __init__(self, log: Log, kind: type[Model], settings: Mapping[str, Any], seed: int) -> None:
         self.network = Network(log.bipartite, log.undirected, seed)

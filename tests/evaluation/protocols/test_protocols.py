@@ -136,15 +136,15 @@ def test_weights_are_learned_from_the_training_events_alone(name, split):
 @pytest.mark.parametrize("name", TIME_SPLITS)
 def test_each_window_is_scored_in_one_call_just_before_it_is_learned(name, split):
     protocol = TIME_SPLITS[name](growing(), split)
-    diary, asked = watched(protocol), []
+    diary, held_out = watched(protocol), []
     for place, question in enumerate(diary):
         if not isinstance(question, Lesson):
             events = diary[place + 1].events
             assert all(
                 s in (a, None) and d in (b, None) for (s, d), (a, b, _) in zip(question, events, strict=False)
             )
-            asked += events
-    assert asked == events_of(protocol.parts[1 if split == "validation" else 2])
+            held_out += events
+    assert held_out == events_of(protocol.parts[1 if split == "validation" else 2])
 
 
 def test_roland_learns_neither_split_s_test_events_and_validation_asks_about_none():
@@ -198,7 +198,7 @@ def test_dyglibs_hard_negatives_met_before_their_batch_and_not_during_it(strateg
     log = growing(6000)
     protocol = DyGLib(log, negatives=strategy)
     batch, drawn = (
-        protocol.asked[400:600],
+        protocol.held_out[400:600],
         set(zip(*(end[400:600] for end in protocol.negatives), strict=True)),
     )
 
@@ -209,7 +209,7 @@ def test_dyglibs_hard_negatives_met_before_their_batch_and_not_during_it(strateg
         (log.time >= batch.time[0]) & (log.time <= batch.time[-1])
     )
     if strategy == "inductive":
-        allowed -= pairs(log.time < protocol.asked.time[0])
+        allowed -= pairs(log.time < protocol.held_out.time[0])
     assert len(drawn) == 200
     assert drawn <= allowed
 
@@ -227,8 +227,8 @@ def test_our_figures_are_those_of_tgbs_own_evaluator(model):
     trial, rng, theirs = Trial(protocol.log, model, {}, 0), np.random.default_rng(42), []
     for batch in protocol.stream(trial):
         for event in range(batch.first, batch.stop):
-            dst = np.append(protocol.asked.dst[event], protocol.negatives.draw(event, rng))
-            scores = trial.score(np.full(len(dst), protocol.asked.src[event]), dst)
+            dst = np.append(protocol.held_out.dst[event], protocol.negatives.draw(event, rng))
+            scores = trial.score(np.full(len(dst), protocol.held_out.src[event]), dst)
             given = {"y_pred_pos": scores[:1], "y_pred_neg": scores[1:], "eval_metric": ["mrr"]}
             theirs.append(evaluator.eval(given))
     means = {name: np.mean([figures[name] for figures in theirs]) for name in ("mrr", "hits@10")}
