@@ -40,7 +40,7 @@ class Negatives:
     def note(self) -> str:
         if self._pool <= self.count + 1 and np.diff(self._past_starts).max() <= self.count // 2:
             return f"Each event is ranked among all {self._pool:,} destinations, so no negatives are drawn."
-        return f"Up to {self.count:,} negatives an event are drawn by TGB's recipe, not read from its files."
+        return f"Up to {self.count:,} negatives an event are redrawn by TGB's recipe, not from its files."
 
     def draw(self, event: int, rng: np.random.Generator) -> Array:
         """The negatives of one held-out event."""
