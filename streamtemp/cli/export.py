@@ -20,6 +20,8 @@ _SOURCES = 4096  # Recommendations are made, and written, for so many at a time.
 
 
 class Table(StrEnum):
+    """What can be exported."""
+
     vectors = "vectors"
     metrics = "metrics"
     recommendations = "recommendations"
@@ -39,9 +41,7 @@ def export(
     output: Annotated[Path, typer.Option("-o", "--output", help="A .parquet, .arrow or .csv file.")],
     changed_since: Annotated[
         int,
-        typer.Option(
-            min=0, metavar="WINDOW", help="Only vectors that moved after the window of this number."
-        ),
+        typer.Option(min=0, metavar="WINDOW", help="Only vectors that moved after this window."),
     ] = 0,
     forecast: Annotated[
         bool, typer.Option("--forecast", help="The vectors expected in the next window.")

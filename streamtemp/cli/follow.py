@@ -71,9 +71,8 @@ def follow(
     """Learn events as they arrive, in a new state or one that `replay` or `follow` left."""
     endpoint = None if listen is None else Endpoint.parse(listen, token_file)
     with stop_signals() as stopping, ExitStack() as stack:
-        follower = _follower(
-            stack, logs, state, options.engine_options(context) | {"cluster": cluster}, context.params
-        )
+        chosen = options.engine_options(context) | {"cluster": cluster}
+        follower = _follower(stack, logs, state, chosen, context.params)
         if endpoint:
             stack.enter_context(announced(follower, endpoint))
         follower.run(stopping)
@@ -83,21 +82,20 @@ def follow(
 def _follower(
     stack: ExitStack, logs: list[str], state: Path, chosen: dict[str, Any], given: Mapping[str, Any]
 ) -> "Follower":
+    """Open the state and the input. `chosen` holds the engine's arguments, and `given` all of the options."""
     from streamtemp import Engine
     from streamtemp.service.follower import Follower
     from streamtemp.store.manifest import saved_config
     from streamtemp_connectors.live import open_live
 
     idle, saved = _idle_seconds(given["idle"]), saved_config(state)
-    if saved and saved["cuts"] is not None:
-        raise SettingsError(f"{state} was cut into {saved['window']}, so it cannot take further events.")
+    options.refuse_snapshots(state, saved)
     if not saved and "window" not in chosen:
         raise SettingsError(f"There is no state in {state} yet, so give a window, as in --window 1h.")
     engine = stack.enter_context(Engine.open(state, **chosen) if saved else Engine(**chosen, state=state))
     position = options.source_position(engine)
-    inherited = {"time_unit": (saved or {}).get("time_unit")} | (position or {}).get("reading", {}).get(
-        "options", {}
-    )
+    saved_options = (position or {}).get("reading", {}).get("options", {})
+    inherited = {"time_unit": (saved or {}).get("time_unit")} | saved_options
     how = reading.read_options(inherited | {name: value for name, value in given.items() if value})
     source = stack.enter_context(open_live(logs, how, position))
 
@@ -105,10 +103,8 @@ def _follower(
         say("Using --bipartite, because the columns name two kinds of thing.")
         return stack.enter_context(Engine(**chosen, bipartite=True, state=state))
 
-    undecided = not saved and "bipartite" not in chosen
-    return Follower(
-        engine, source, idle, as_bipartite=as_bipartite if undecided else None, on_commit=_announce
-    )
+    reopen = None if saved or "bipartite" in chosen else as_bipartite
+    return Follower(engine, source, idle, as_bipartite=reopen, on_commit=_announce)
 
 
 def _idle_seconds(text: str | None) -> float | None:

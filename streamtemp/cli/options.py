@@ -32,25 +32,19 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
         if (flag := key.replace("_", "-")) not in known:
             raise SettingsError(f"{path} sets {key!r}, which is not an option.")
         if flag in own:
-            items = (
-                _assignments(value)
-                if isinstance(value, dict)
-                else value
-                if isinstance(value, list)
-                else [value]
-            )
-            texts = [str(item) for item in items]
+            items = _assignments(value) if isinstance(value, dict) else value
+            texts = [str(item) for item in (items if isinstance(items, list) else [items])]
             many = own[flag].multiple or own[flag].nargs != 1
             context.default_map[own[flag].name or flag] = texts if many else ",".join(texts)
     context.meta["configured settings"] = context.default_map.get("settings", [])
 
 
 def _assignments(table: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """A nested TOML table as the NAME=VALUE texts that --set takes."""
     lines = []
     for key, value in table.items():
-        lines += (
-            _assignments(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key}={value}"]
-        )
+        name = f"{prefix}{key}"
+        lines += _assignments(value, f"{name}.") if isinstance(value, dict) else [f"{name}={value}"]
     return lines
 
 
@@ -88,12 +82,10 @@ Undirected = Annotated[bool | None, _engine("--undirected/--directed", help="A l
 Lateness = Annotated[
     str | None, _engine("--lateness", help="How long a window stays open past its end, as in 5min.")
 ]
-Seed = Annotated[int | None, _engine("--seed", help="Keys every random draw.")]
+Seed = Annotated[int | None, _engine("--seed", help="Seeds every random draw.")]
 MaxNodes = Annotated[
     int | None,
-    _engine(
-        "--max-nodes", help="The longest idle nodes are dropped past this many: 10 million unless given."
-    ),
+    _engine("--max-nodes", help="Past this many nodes, the longest idle are dropped. By default 10 million."),
 ]
 Device = Annotated[str | None, _engine("--device", help="Where dtine trains: cpu or cuda.")]
 Cluster = Annotated[
@@ -121,7 +113,7 @@ def engine_options(context: typer.Context) -> dict[str, Any]:
 
 
 def typed(context: typer.Context, name: str) -> bool:
-    """Whether an option comes from the command line. A file of options also serves other commands."""
+    """Whether an option was typed on the command line, and not taken from --config."""
     return getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
 
 
@@ -133,7 +125,14 @@ def source_position(engine: "Engine") -> dict[str, Any] | None:
     raise SettingsError("This state belongs to a program that keeps its own position. Use a new directory.")
 
 
+def refuse_snapshots(state: Path | None, saved: Mapping[str, Any] | None) -> None:
+    """A state that was cut into snapshots is complete."""
+    if saved and saved["cuts"] is not None:
+        raise SettingsError(f"{state} was cut into {saved['window']}, so it cannot take further events.")
+
+
 def reader(state: Path, cluster: str | None = None) -> "Engine":
+    """The last checkpoint of a state, for queries only."""
     from streamtemp import Engine
 
     return Engine.open(state, read_only=True, cluster=cluster)

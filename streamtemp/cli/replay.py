@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from streamtemp import Engine
+    from streamtemp.windows.windower import StreamClock
     from streamtemp_connectors.options import ReadOptions
     from streamtemp_connectors.replay import Replay
 
@@ -85,7 +87,7 @@ def replayed(
         raise SettingsError("Give --window or --snapshots, not both.")
     chosen = chosen | {"window": f"{snapshots} snapshots"} if snapshots else chosen
     saved = saved_config(state) if state else None
-    if chosen.get("cluster") is not None and not saved:  # Whatever is refused, before a long log is read.
+    if chosen.get("cluster") is not None and not saved:  # Fail before a long log is read, if it is to fail.
         trial: dict[str, Any] = chosen | {"window": "1d"}
         Engine(**trial, state=state).close()
     with ExitStack() as stack:
@@ -102,13 +104,10 @@ def replayed(
             for note in source.notes:
                 say(note)
             if engine is None:
-                engine = stack.enter_context(
-                    Engine(**inferred_options(source, chosen, snapshots), state=state)
-                )
-            elif saved and saved["cuts"] is not None and source.extends:
-                raise SettingsError(
-                    f"{state} was cut into {saved['window']}, so it cannot take further events."
-                )
+                chosen = inferred_options(source, chosen, snapshots)
+                engine = stack.enter_context(Engine(**chosen, state=state))
+            elif source.extends:
+                options.refuse_snapshots(state, saved)
             elif not source.rows:
                 say("Nothing is new: every row has been read before.")
             progress.remove_task(task)
@@ -129,24 +128,29 @@ def inferred_options(source: "Replay", chosen: dict[str, Any], snapshots: int | 
 
 
 def _learn(engine: "Engine", source: "Replay", progress: "Progress", checkpoints: bool) -> None:
-    from streamtemp.store.pacing import Pacing
+    from streamtemp.store.policy import CheckpointPolicy
 
     task, total, position = progress.add_task("Learning", total=source.rows), source.rows, engine.position
-    pacing, lines = Pacing(), Pacing(shortest=5)
+    policy, printed, spacing = CheckpointPolicy(), monotonic(), 0.0
     while batch := source.read():
-        position = batch.position
+        position, times = batch.position, batch.events.time[: len(batch.events) // 2 + 1]
+        spacing = spacing or (len(times) and (times[-1] - times[0]) / len(times))
         engine.feed(batch, on_window=lambda report: progress.advance(task, report.events))
-        if lines.due and not err.is_terminal:
-            with lines.timed():
-                say(f"Learned {total - source.rows:,} of {total:,} rows.")
-        if checkpoints and pacing.due and not source.finished:
-            with pacing.timed():
+        if monotonic() > printed + 5 and not err.is_terminal:
+            say(f"Learned {total - source.rows:,} of {total:,} rows.")
+            printed = monotonic()
+        if checkpoints and policy.due() and not source.finished:
+            with policy.timed():
                 engine.checkpoint(position)
-    clock = engine.clock
-    if (
-        clock.length
-        and clock.latest
-        and (far := sum(time > clock.latest + 100 * clock.length for time in clock.doubtful))
-    ):
-        say(f"warning: The last {far} of the events lie over 100 windows past all others. Check their times.")
+    _warn_of_far_times(engine.clock, spacing)
     engine.finish(position)
+
+
+def _warn_of_far_times(clock: "StreamClock", spacing: float) -> None:
+    """Warn of last events that lie over 100 windows, 100 usual gaps and, on real dates, a day past the others."""
+    from streamtemp.service.idle import DAY, REAL_TIME
+
+    if clock.length and clock.latest:
+        limit = clock.latest + max(100 * clock.length, 100 * spacing, DAY * (clock.latest > REAL_TIME))
+        if far := sum(time > limit for time in clock.doubtful):
+            say(f"warning: The last {far} of the events lie far past all others. Check their times.")

@@ -14,7 +14,7 @@ from streamtemp.cli.terminal import say
 from streamtemp.service.endpoint import TOKEN_VARIABLE, Endpoint
 
 if TYPE_CHECKING:
-    from streamtemp.service.served import Served
+    from streamtemp.service.replica import Served
 
 Listen = Annotated[
     str | None,
@@ -38,20 +38,21 @@ def serve(
     """Answer queries over HTTP from the newest checkpoint. It writes nothing."""
     endpoint = Endpoint.parse(listen or "", token_file)
     with stop_signals() as stopping:
-        from streamtemp.service.served import Mirror
-        from streamtemp.store.pacing import Pacing
+        from streamtemp.service.replica import Replica
+        from streamtemp.store.policy import CheckpointPolicy
 
-        mirror, pacing = Mirror(state), Pacing(ratio=4, shortest=0.25)
-        with announced(mirror, endpoint):
+        replica, policy = Replica(state), CheckpointPolicy()
+        with announced(replica, endpoint):
             while not stopping():
                 time.sleep(0.1)
-                if pacing.due:
-                    with pacing.timed():
-                        mirror.refresh()
+                if policy.due(caught_up=True):
+                    with policy.timed():
+                        replica.refresh()
 
 
 @contextmanager
 def announced(served: "Served", endpoint: Endpoint) -> Iterator[None]:
+    """Serve HTTP for the length of the block, and print the address."""
     from streamtemp.service.server import serving
 
     with serving(served, endpoint) as address:
@@ -61,7 +62,7 @@ def announced(served: "Served", endpoint: Endpoint) -> Iterator[None]:
 
 @contextmanager
 def stop_signals() -> Iterator[Callable[[], bool]]:
-    """Says whether SIGTERM or Ctrl-C has come. A second one ends the process at once, which is safe too."""
+    """Yields a function that says whether SIGTERM or Ctrl-C has come. A second signal ends the process at once."""
     received: list[int] = []
 
     def note(number: int, _: object) -> None:

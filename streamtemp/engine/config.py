@@ -16,6 +16,8 @@ DEFAULT_MODEL = "blend"
 
 
 class Config(BaseModel):
+    """The arguments of `Engine` that are saved with its state, after validation. `Engine` describes each."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     window: str
@@ -42,49 +44,39 @@ class Config(BaseModel):
         return {name: kind(network, kind.schema.parse(chosen[name]), name) for name, kind in kinds.items()}
 
     def saved(self, models: Mapping[str, Model]) -> dict[str, Any]:
-        """With every default written out, so that a later release cannot change a running state's results."""
+        """What a checkpoint records. Every default is written out, so that a later release cannot change it."""
         rivals = {name: models[name].settings.flat() for name in self.rivals}
         return self.model_dump() | {"settings": models[self.model].settings.flat(), "rivals": rivals}
 
 
 def with_changes(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """An engine's arguments: the saved ones, but for the changes. A part that is replaced takes its settings along."""
+    """The saved arguments with some changed. Replacing a part, such as `base`, drops that part's saved settings."""
     settings = dict(changes.get("settings") or {})
     replaced = tuple(f"{name}." for name, value in settings.items() if saved["settings"].get(name) != value)
     if changes.get("model", saved["model"]) == saved["model"]:
-        settings = {
-            name: value for name, value in saved["settings"].items() if not name.startswith(replaced)
-        } | settings
+        kept = {name: value for name, value in saved["settings"].items() if not name.startswith(replaced)}
+        settings = kept | settings
     return {**saved, **changes, "settings": settings}
 
 
 def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """Stop if continuing a state with these settings would change its results."""
-    old, new = ({**config, **config["settings"]} for config in (saved, given))
-    # A name that only one side has belongs to a part, such as the model, that is itself reported.
-    names = [
-        name for name in old if name in new and name not in ("settings", "max_nodes", "cuts", "time_unit")
-    ]
-    names += ["cuts"] if old.get("cuts") and new.get("cuts") else []
-    differences = [
-        f"{name} is {old[name]} in the state, but {new[name]} here"
-        for name in names
-        if _meaning(name, old[name]) != _meaning(name, new[name])
-    ]
+    fixed = [name for name in saved if name not in ("settings", "max_nodes", "cuts", "time_unit")]
+    fixed += ["cuts"] if saved["cuts"] and given["cuts"] else []
+    pairs = [(name, saved[name], given[name]) for name in fixed]
+    pairs = [(name, old, new) for name, old, new in pairs if _meaning(name, old) != _meaning(name, new)]
+    # A setting that only one side has belongs to a part, such as the model, that is itself reported.
+    pairs += [(name, old, given["settings"].get(name, old)) for name, old in saved["settings"].items()]
+    differences = "; ".join(
+        f"{name} is {old} in the state, but {new} here" for name, old, new in pairs if old != new
+    )
     if differences:
-        raise SettingsError(
-            f"{'; '.join(differences)}. Keep the saved settings, or use a new state directory."
-        )
+        raise SettingsError(f"{differences}. Keep the saved settings, or use a new state directory.")
 
 
 def _meaning(name: str, value: Any) -> Any:
-    """24h is 1d, and no lateness is none in any unit."""
-    if (
-        name in ("window", "lateness")
-        and isinstance(value, str)
-        and "event" not in value
-        and "snap" not in value
-    ):
+    """An argument in a form in which equal lengths compare equal: 24h and 1d, or 0 and 0s."""
+    if name in ("window", "lateness") and "event" not in value and "snap" not in value:
         return parse_length(value, "s", name), parse_length(value, "ms", name)
     return value
 

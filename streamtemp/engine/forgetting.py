@@ -6,7 +6,7 @@ from contextlib import closing, nullcontext
 import pyarrow as pa
 
 from streamtemp.cluster.shards import Shards
-from streamtemp.engine import archive
+from streamtemp.engine import persistence
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.reports import SCHEMAS, redacted
 from streamtemp.graph.nodes import DST, SRC
@@ -30,12 +30,12 @@ def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int
 
 
 def forget_in_memory(learner: Learner, node: pa.Array, end: int) -> None:
-    """The node's pending events count as skipped from now on."""
+    """Remove a node's rows, pending events and rejects. Its pending events count as skipped from now on."""
     name, either = node[0].as_py(), not learner.network.bipartite
     learner.buffer.skipped += learner.buffer.windower.remove(name, either or end == SRC, either or end == DST)
     if (rows := learner.network.nodes.find(node, end))[0] >= 0:
         learner.drop(rows)
-    if learner.shards:  # Their log names the node, and the checkpoint that they would recover from is to go.
+    if learner.shards:  # Their recovery log names the node, and the checkpoint that it starts from will go.
         learner.shards.settle(force=True)
     learner.output_rows.rejects[:] = [redacted(reject, name) for reject in learner.output_rows.rejects]
 
@@ -50,11 +50,11 @@ def forget_on_disk(
 
 
 def _rewrite(live: Learner, saved: Learner, directory: StateDirectory, node: pa.Array, end: int) -> None:
-    flushed, state = directory.ends_flushed, archive.load(saved, directory)
+    flushed, state = directory.ends_flushed, persistence.load(saved, directory)
     if state is None or directory.manifest is None:
         return
     position = directory.manifest.position
-    archive.restore(saved, state)
+    persistence.restore(saved, state)
     forget_in_memory(saved, node, end)
 
     def redact(rejects: pa.Table) -> pa.Table:
@@ -63,11 +63,11 @@ def _rewrite(live: Learner, saved: Learner, directory: StateDirectory, node: pa.
 
     directory.rewrite("rejects", redact)
     for _ in range(2):  # Both generations must be replaced.
-        archive.save(saved, directory, position)
+        persistence.save(saved, directory, position)
     live.output_rows.stored = dict(directory.outputs)
     if flushed:
         saved.settled = saved.network.windows
         saved.buffer.windower.close_open()
         while window := saved.buffer.windower.next_closed():
             saved.learn(window)
-        archive.save(saved, directory, position, flushed=True)
+        persistence.save(saved, directory, position, flushed=True)

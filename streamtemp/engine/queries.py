@@ -1,7 +1,5 @@
 """What every question to an engine shares: the users' ids, filters, and one whole window's state."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Literal, TypeAlias
 
@@ -43,12 +41,6 @@ class Queries:
             rows = nodes.known() if side is None else nodes.members(ends_of(side, True)[0])
             ids: list[Any] = nodes.names(rows).to_pylist()
             return ids
-
-    @contextmanager
-    def frozen(self) -> Iterator[None]:
-        """Let several queries see the same window's state. Learning waits meanwhile."""
-        with self._learner.lock:
-            yield
 
     def _ids(self, values: Any) -> pa.Array:
         ids = id_column(values, self._learner.buffer.validator.id_type)

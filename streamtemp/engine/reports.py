@@ -21,19 +21,54 @@ _WITHOUT_STATE = 200_000  # The rows of each table that an engine with no state 
 
 @dataclass(frozen=True)
 class WindowReport:
-    window: int  # Counts the windows that held events, from 1.
-    start: int | float | datetime  # In the stream's own form.
+    """What happened in one closed window. `Engine.push`, `advance` and `flush` return a list of these.
+
+    Attributes
+    ----------
+    window
+        The window's number. Windows that held events are counted from 1.
+    start, end
+        Its bounds, in the form in which the stream gives its times: numbers in its unit, or datetimes.
+    events, edges
+        The number of its events, and of distinct pairs among them.
+    late
+        Events that came after their own window had closed. They were learned here, but not scored.
+    unknown
+        Events with a node that was not yet known, which could not be scored.
+    new_nodes, dropped_nodes
+        Nodes seen for the first time, and idle nodes that were dropped to keep to the limits.
+    effective_rank
+        How many dimensions the window's vectors really use. Near 1, they have collapsed. None without vectors.
+    moved
+        The mean cosine distance that the window's known nodes moved. None without vectors.
+    drift
+        Whether the model's hit rate has changed significantly.
+    metrics
+        For the model and each baseline, by name: the scores with which it predicted this window before learning it.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1h", "recency")
+    >>> _ = engine.push(["ann", "ann", "bob"], ["bob", "bob", "cy"], [0, 10, 20])
+    >>> (report,) = engine.flush()
+    >>> report.window, report.end, report.events, report.edges, report.new_nodes
+    (1, 3600, 3, 2, 3)
+    """
+
+    window: int
+    start: int | float | datetime
     end: int | float | datetime
     events: int
-    edges: int  # Distinct pairs.
-    late: int  # Stragglers, which were learned but not scored.
-    unknown: int  # Events with a node that was not yet known, which could not be scored.
+    edges: int
+    late: int
+    unknown: int
     new_nodes: int
     dropped_nodes: int
     effective_rank: float | None
     moved: float | None
     drift: bool
-    metrics: dict[str, Metrics]  # By model.
+    metrics: dict[str, Metrics]
 
 
 _FACTS = [field.name for field in fields(WindowReport)][3:-1]
@@ -60,8 +95,9 @@ class OutputRows:
         self._rows: dict[str, list[Any]] = {"metrics": [], "rejects": self.rejects}
 
     def add(self, report: WindowReport, start: int, end: int) -> None:
+        """Add a row of metrics for each model. `start` and `end` are in microseconds."""
         facts = _facts_of(report)
-        # The last three are of the first model alone.
+        # effective_rank, moved and drift describe the engine's own model, which comes first.
         shared = (*facts[:-3], None, None, False)
         for model, metrics in report.metrics.items():
             self._rows["metrics"].append((report.window, start, end, model, *facts, *metrics.values()))
@@ -80,6 +116,7 @@ class OutputRows:
             self._rows[name].clear()
 
     def trim(self) -> None:
+        """Drop the oldest rows, in an engine that has no files to move them to."""
         for rows in self._rows.values():
             if len(rows) > _WITHOUT_STATE:
                 del rows[: -_WITHOUT_STATE // 2]

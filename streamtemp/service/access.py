@@ -1,4 +1,4 @@
-"""Who may ask. It is settled from the headers, before any of a request's body is read."""
+"""Access control. It is decided from the headers, before any of a request's body is read."""
 
 import hmac
 import re
@@ -15,10 +15,10 @@ _LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re
 
 
 class Access:
-    """Asks for the token if there is one, and otherwise for a loopback Host.
+    """ASGI middleware that requires the token if there is one, and otherwise a loopback Host header.
 
     Any web page can point a name of its own at 127.0.0.1, and so read a local service through the browser
-    of whoever opens it. Only the Host header gives that away.
+    of whoever opens it. Only the Host header reveals this, which is known as DNS rebinding.
     """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:

@@ -13,8 +13,8 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from streamtemp.errors import StreamtempError, UnknownNodeError
 from streamtemp.service import questions
 from streamtemp.service.access import ASSETS, Access
-from streamtemp.service.condition import ConditionCollector, condition
-from streamtemp.service.served import Served
+from streamtemp.service.monitoring import StatusCollector, service_status
+from streamtemp.service.replica import Served
 
 _QUESTIONS: dict[str, tuple[type[questions.Question], Any]] = {
     "recommend": (questions.Recommend, list[questions.Scored]),
@@ -25,8 +25,9 @@ _QUESTIONS: dict[str, tuple[type[questions.Question], Any]] = {
 
 
 def create_app(served: Served, token: str | None = None) -> FastAPI:
+    """The application that answers from `served.engine`. With a token, every request for data must carry it."""
     registry = CollectorRegistry()
-    registry.register(ConditionCollector(served))
+    registry.register(StatusCollector(served))
     ProcessCollector(registry=registry)
     seconds = Histogram("streamtemp_query_seconds", "Time to answer.", ["query"], registry=registry)
     # `Access` checks the token. This only gives the OpenAPI page a place to enter it.
@@ -37,7 +38,7 @@ def create_app(served: Served, token: str | None = None) -> FastAPI:
     @routes.get("/status")
     def status() -> dict[str, Any]:
         """What became of the events, how each model scores, and how far behind the service is."""
-        return condition(served)
+        return service_status(served)
 
     @routes.get("/metrics", response_class=Response)
     def metrics() -> Response:

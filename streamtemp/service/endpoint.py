@@ -15,6 +15,8 @@ _HOW_TO_MAKE = "python -c 'import secrets; print(secrets.token_urlsafe())'"
 
 @dataclass(frozen=True)
 class Endpoint:
+    """An address to listen on, with the token that requests must carry, if any."""
+
     host: str
     port: int
     token: str | None = field(default=None, repr=False)
@@ -39,6 +41,7 @@ class Endpoint:
         return Endpoint(str(address), int(parts[3]), token)
 
     def bind(self) -> socket.socket:
+        """Open the listening socket."""
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             listener = socket.create_server((self.host, self.port), family=family)

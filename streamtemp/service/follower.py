@@ -8,18 +8,23 @@ from streamtemp import Engine
 from streamtemp.engine.reports import WindowReport
 from streamtemp.errors import StreamtempError
 from streamtemp.ingest.source import Source, SourceBatch
-from streamtemp.service.allowance import Allowance
-from streamtemp.service.quiet import Clocks, Quiet
+from streamtemp.service.idle import Clocks, IdleTimer
+from streamtemp.store.policy import CheckpointPolicy
 
 _log = logging.getLogger(__name__)
-POLL = 0.1
-_LATE_SHARE = 0.05
+POLL = 0.1  # Seconds between reads while there is no input.
+_LATE_SHARE = 0.05  # A larger share of late events is warned of.
 _LATE_SAMPLE = 100  # The fewest events on which that share is judged.
-_LATE_PAUSE = 600  # seconds between warnings
+_LATE_PAUSE = 600  # Seconds between warnings
 
 
 class Follower:
-    """One thread runs it. Any other may query its `engine` meanwhile."""
+    """Feeds a live source to an engine, and commits the source's position with each checkpoint.
+
+    One thread runs it, and any other may query its `engine` meanwhile. `idle` is the silence, in seconds, after
+    which open windows close. `as_bipartite` opens the engine that takes over if the first row names two kinds of
+    thing. `on_commit` is called with the newest window's report, after each checkpoint that holds a new window.
+    """
 
     def __init__(
         self,
@@ -31,21 +36,17 @@ class Follower:
         on_commit: Callable[[WindowReport], None] | None = None,
         clocks: Clocks | None = None,
     ) -> None:
-        """`as_bipartite` opens the engine that takes over if the first row names two kinds of thing.
-
-        `on_commit` is told of the newest window, after each checkpoint that holds a new one.
-        """
         self.engine, self.source, self.position = engine, source, engine.position
         self._caught_up = self._connected = False
         self._as_bipartite, self._on_commit = as_bipartite, on_commit
         self._clocks = clocks = clocks or Clocks()
-        self._quiet = Quiet(idle, engine.status()["window"], clocks)
-        self._allowance = Allowance(clocks.monotonic)
-        self._quiet.start_again(engine.clock)
+        self._idle = IdleTimer(idle, engine.status()["window"], clocks)
+        self._policy = CheckpointPolicy(clocks.monotonic)
+        self._idle.restart(engine.clock)
         self._before_first_row: list[SourceBatch] = []
         self._newest: WindowReport | None = None
-        self._unsaved = self._untold = False
-        self._judged, self._silent_until = engine.status()["events"], clocks.monotonic()
+        self._unsaved = self._unannounced = False
+        self._counts_at_check, self._silent_until = engine.status()["events"], clocks.monotonic()
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Go on until told to stop, which leaves the open windows open, or until the source ends."""
@@ -58,7 +59,7 @@ class Follower:
         self._commit()
 
     def step(self) -> None:
-        """Read once and do what follows from it. With nothing to read, wait a moment."""
+        """Read once, learn any window that closes, and commit if that is due. With no input, wait a moment."""
         try:
             batch = self.source.read()
         except (StreamtempError, OSError):
@@ -69,15 +70,16 @@ class Follower:
         if batch:
             self._feed(batch)
         elif not self._connected:
-            self._quiet.start_again(self.engine.clock)
-        elif self._quiet.long_enough(stream := self.engine.clock):
-            self._note(self.engine.close_idle(self._quiet.trusted_until(stream)))
-        if self._allowance.due(caught_up=batch is None):
+            self._idle.restart(self.engine.clock)
+        elif self._idle.expired(stream := self.engine.clock):
+            self._note(self.engine.close_idle(self._idle.trusted_until(stream)))
+        if self._policy.due(caught_up=batch is None):
             self._commit()
         if batch is None and not self.source.finished:
-            self._quiet.wait(POLL)
+            self._idle.wait(POLL)
 
     def facts(self) -> dict[str, Any]:
+        """What `/status` says about the input, beside the engine's own status."""
         return {
             "caught_up": self._caught_up,
             "connected": self._connected,
@@ -98,28 +100,28 @@ class Follower:
         self._note(self.engine.feed(batch))
         self.position, self._unsaved = batch.position, True
         if len(batch.events):
-            self._quiet.start_again(self.engine.clock)
+            self._idle.restart(self.engine.clock)
             self._warn_if_late()
 
     def _note(self, reports: list[WindowReport]) -> None:
         if reports:
-            self._newest, self._unsaved, self._untold = reports[-1], True, True
+            self._newest, self._unsaved, self._unannounced = reports[-1], True, True
 
     def _commit(self) -> None:
         # A checkpoint would settle whether the network is bipartite, so none is made before the first row.
         if self._unsaved and not self._as_bipartite:
-            with self._allowance.spending():
+            with self._policy.timed():
                 self.engine.checkpoint(self.position)
-            if self._untold and self._newest and self._on_commit:
+            if self._unannounced and self._newest and self._on_commit:
                 self._on_commit(self._newest)
-            self._unsaved = self._untold = False
+            self._unsaved = self._unannounced = False
 
     def _warn_if_late(self) -> None:
         counts, now = self.engine.status()["events"], self._clocks.monotonic()
-        read, late = (counts[name] - self._judged[name] for name in ("read", "late"))
+        read, late = (counts[name] - self._counts_at_check[name] for name in ("read", "late"))
         if read < _LATE_SAMPLE:
             return
-        self._judged = counts
+        self._counts_at_check = counts
         if late > _LATE_SHARE * read and now >= self._silent_until:
             self._silent_until = now + _LATE_PAUSE
             _log.warning(

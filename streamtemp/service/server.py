@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 from streamtemp.errors import require
 from streamtemp.service.endpoint import Endpoint
-from streamtemp.service.served import Served
+from streamtemp.service.replica import Served
 
-_FAREWELL = 5  # Seconds that open requests get at shutdown.
+_SHUTDOWN_GRACE = 5  # Seconds that open requests get at shutdown.
 
 
 @contextmanager
 def serving(served: Served, endpoint: Endpoint) -> Iterator[str]:
-    """Answer HTTP while inside. Gives the address, with the port that was chosen if it was 0."""
+    """Serve HTTP for the length of the block. Yields the address, with the port that was chosen if it was 0."""
     uvicorn, *_ = (require(name, "serve") for name in ("uvicorn", "fastapi_offline", "prometheus_client"))
     from streamtemp.service.app import create_app
 
@@ -26,7 +26,7 @@ def serving(served: Served, endpoint: Endpoint) -> Iterator[str]:
         log_level="error",
         access_log=False,
         server_header=False,
-        timeout_graceful_shutdown=_FAREWELL,
+        timeout_graceful_shutdown=_SHUTDOWN_GRACE,
     )
     config.load()
     server = uvicorn.Server(config)

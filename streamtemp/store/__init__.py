@@ -1,1 +1,1 @@
-"""The state directory: checkpoints of named arrays, and tables that only grow."""
+"""The state directory: checkpoints of named arrays, and append-only output tables."""

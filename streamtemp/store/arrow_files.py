@@ -36,13 +36,12 @@ def _plain(value: Any, name: str) -> Any:
         return {key: _plain(item, name) for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, str | int | float | None):
-        raise StateError(
-            f"{name} cannot be saved: state is arrays, plain values, and dicts whose keys are text."
-        )
+        raise StateError(f"{name} cannot be saved: use arrays, plain values, and dicts whose keys are text.")
     return value
 
 
 def join(outline: Any, arrays: dict[str, pa.Array]) -> Any:
+    """The inverse of `split`. The arrays are read-only views."""
     if "state" in outline:
         return {key: join(value, arrays) for key, value in outline["state"].items()}
     if "array" in outline:
@@ -51,7 +50,7 @@ def join(outline: Any, arrays: dict[str, pa.Array]) -> Any:
 
 
 def copied(state: Any) -> Any:
-    """A state whose arrays are its own, and can be written."""
+    """A copy of a state, with writable and aligned arrays."""
     if isinstance(state, dict):
         return {key: copied(value) for key, value in state.items()}
     if isinstance(state, np.ndarray):
@@ -62,10 +61,9 @@ def copied(state: Any) -> Any:
 
 
 def write_arrays(file: BinaryIO, arrays: dict[str, pa.Array]) -> None:
-    """One row, with a list column for each array."""
-    batch = pa.record_batch(
-        {name: pa.LargeListArray.from_arrays([0, len(array)], array) for name, array in arrays.items()}
-    )
+    """Write an Arrow file of one row, with a list column for each array."""
+    lists = {name: pa.LargeListArray.from_arrays([0, len(array)], array) for name, array in arrays.items()}
+    batch = pa.record_batch(lists)
     with pa.ipc.new_file(file, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
         writer.write_batch(batch)
 

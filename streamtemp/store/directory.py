@@ -22,6 +22,8 @@ _OURS = re.compile(r"manifest-\d{8,}\.(json|part)|checkpoint-\d{8,}[-\w]*\.arrow
 
 
 class StateDirectory:
+    """The files of one state. Unless it is read-only, it holds the writer's lock until it is closed."""
+
     def __init__(self, folder: Path, read_only: bool) -> None:
         self.folder, self._read_only = folder, read_only
         self.manifest: Manifest | None = None  # The generation last loaded or committed.
@@ -30,6 +32,7 @@ class StateDirectory:
         self._lock = FileLock(folder / "lock", blocking=False, thread_local=False)
         if not read_only:
             try:
+                self._made = [path for path in (folder, *folder.parents) if not path.exists()]
                 folder.mkdir(parents=True, exist_ok=True)
                 self._lock.acquire()
                 for stale in folder.glob(f"{RECOVERY}*"):  # Left by a writer that was killed.
@@ -37,9 +40,7 @@ class StateDirectory:
             except Timeout:
                 raise StateError(f"Another writer is using {folder}. Stop it first.") from None
             except OSError as error:
-                raise StateError(
-                    f"{folder} cannot be used as a state directory: {error.strerror}."
-                ) from error
+                raise StateError(f"{folder} cannot be a state directory: {error.strerror}.") from error
 
     def load(self, assemble: Callable[[Manifest, Piece], dict[str, Any]]) -> dict[str, Any] | None:
         """The newest sound state, or None if nothing was ever committed.
@@ -91,22 +92,11 @@ class StateDirectory:
         generation = max(generations(self.folder), default=0) + 1
         data, part = self.folder / arrays_name(generation), self.folder / f"manifest-{generation:08}.part"
         try:
-            grown = self.outputs | {
-                name: self._append(name, table, generation) for name, table in rows.items()
-            }
+            grown = self.outputs | {name: self._append(name, rows[name], generation) for name in rows}
             main = Piece.write(self.folder, data.name, state)
             shards = save_shards(self.folder, data.stem) if save_shards else []
-            manifest = Manifest(
-                generation,
-                flushed,
-                time.time(),
-                config,
-                position,
-                grown,
-                main.checksums,
-                main.outline,
-                shards,
-            )
+            files = grown, main.checksums, main.outline, shards
+            manifest = Manifest(generation, flushed, time.time(), config, position, *files)
             disk.write(part, lambda file: file.write(manifest.encode()))
             disk.sync_folder(self.folder)
             disk.rename(part, self.folder / manifest_name(generation))
@@ -147,26 +137,31 @@ class StateDirectory:
                 self.outputs[name] = self._append(name, rows, generations(self.folder)[0] + 1)
 
     def close(self) -> None:
+        """Release the lock. If nothing was ever committed, remove it and the folders that were made for it."""
+        if self._lock.is_locked and not generations(self.folder):
+            with suppress(OSError):
+                Path(self._lock.lock_file).unlink()
+                for path in self._made:
+                    path.rmdir()
         self._lock.release(force=True)
 
     def _append(self, name: str, rows: pa.Table, generation: int) -> dict[str, Any]:
         output = self.outputs.get(name)
         if output and not outputs.is_whole(self.folder, output):
-            _log.warning(
-                "%s has been removed or cut short, so a new one is begun.", self.folder / output["file"]
-            )
+            _log.warning("%s was removed or cut short, so a new one is begun.", self.folder / output["file"])
             output = None
         fresh = {"file": f"{name}-{generation:08}.arrows", "length": 0, "checksum": 0}
         return outputs.append(self.folder, output or fresh, rows)
 
     def _prune(self, newest: Manifest) -> None:
+        """Delete the files that no kept generation needs."""
         kept = set()
         for manifest in (newest, *self._resumable):
             kept |= {manifest_name(manifest.generation), arrays_name(manifest.generation)}
             kept |= {output["file"] for output in manifest.outputs.values()}
             kept |= {Piece(*shard).file for shard in manifest.shards}
         stale = [
-            path for path in self.folder.iterdir() if _OURS.fullmatch(path.name) and path.name not in kept
+            path for path in self.folder.glob("*") if _OURS.fullmatch(path.name) and path.name not in kept
         ]
         try:
             # Manifests go first, so that none is ever left without its arrays.

@@ -20,6 +20,8 @@ class DamageError(StateError):
 
 @dataclass(frozen=True)
 class Manifest:
+    """Describes one generation: its settings, its position, and the files that hold its state."""
+
     generation: int
     flushed: bool  # The end of a replay as readers see it. Writers continue from the generation before.
     time: float
@@ -76,7 +78,5 @@ def saved_config(folder: Path) -> dict[str, Any] | None:
     if generations(folder) != listed:
         return saved_config(folder)
     if listed:
-        raise StateError(
-            f"Every checkpoint in {folder} is damaged. Restore a backup, or use a new directory."
-        )
+        raise StateError(f"Every checkpoint in {folder} is damaged. Restore a backup, or use a new folder.")
     return None

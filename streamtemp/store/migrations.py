@@ -8,6 +8,7 @@ _HALF_LIVES = np.array([1 / 4, 2, 16, 256])  # In windows, as they always were i
 
 
 def migrate(state: State, version: int) -> None:
+    """Change, in place, a state that was saved in this format."""
     if version < 2:
         for name, model in state["models"].items():
             _give_blend_ages(state["network"], name, model)
@@ -18,7 +19,7 @@ def migrate(state: State, version: int) -> None:
 def _give_blend_ages(network: State, name: str, model: State) -> None:
     """Format 1 kept counts at four speeds and no times, so ages are read off how far the counts have faded.
 
-    Its ranker knew other features, and starts again.
+    The ranker was trained on other features, so it is reset.
     """
     tables = network["nodes"]["tables"]
     if f"{name}.clocks" not in tables or not {"span", "contacts", "ranker"} <= model.keys():

@@ -1,4 +1,4 @@
-"""Tables that only grow, such as metrics and rejects. Each is one Arrow stream with a committed length."""
+"""Append-only tables, such as metrics and rejects. Each is one Arrow stream with a committed length."""
 
 import zlib
 from pathlib import Path
@@ -22,11 +22,13 @@ def append(folder: Path, output: dict[str, Any], rows: pa.Table) -> dict[str, An
 
 
 def is_whole(folder: Path, output: dict[str, Any]) -> bool:
+    """Whether the file still has its committed length."""
     path = folder / output["file"]
     return bool(path.exists() and path.stat().st_size >= output["length"])
 
 
 def read(folder: Path, output: dict[str, Any]) -> pa.Table:
+    """The committed rows. Raises DamageError if they do not match their checksum."""
     path = folder / output["file"]
     content = mapped(path)[: output["length"]] if path.exists() else b""
     if len(content) != output["length"] or zlib.crc32(content) != output["checksum"]:

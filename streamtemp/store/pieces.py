@@ -14,6 +14,8 @@ RECOVERY = ".streamtemp-recovery-"
 
 
 class Piece(NamedTuple):
+    """What a manifest records of a checkpoint's Arrow file: enough to verify it and to rebuild its state."""
+
     file: str
     checksums: list[int]
     outline: Any
@@ -32,7 +34,4 @@ class Piece(NamedTuple):
 
     def view(self, folder: Path) -> dict[str, Any]:
         """The state, in read-only arrays that come from the file as they are used."""
-        state: dict[str, Any] = arrays.join(
-            self.outline, arrays.read_arrays(arrays.mapped(folder / self.file))
-        )
-        return state
+        return dict(arrays.join(self.outline, arrays.read_arrays(arrays.mapped(folder / self.file))))

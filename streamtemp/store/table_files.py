@@ -44,16 +44,12 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_fixed_size_list(column.type):
-            numbers = pc.binary_join(
-                column.cast(pa.large_list(pa.large_string())), pa.scalar(",", pa.large_string())
-            )
-            left, right, nothing = (pa.scalar(text, pa.large_string()) for text in ("[", "]", ""))
+            left, comma, right, nothing = pa.array(["[", ",", "]", ""], pa.large_string())
+            numbers = pc.binary_join(column.cast(pa.large_list(pa.large_string())), comma)
             columns[name] = pc.binary_join_element_wise(left, numbers, right, nothing)
         elif pa.types.is_string(column.type):
-            formula = pc.and_not(
-                pc.match_substring_regex(column, r"^[\s]*[=+\-@]|^[\t\r]"),
-                pc.match_substring_regex(column, r"^-\d+$"),
-            )
+            risky = pc.match_substring_regex(column, r"^[\s]*[=+\-@]|^[\t\r]")
+            formula = pc.and_not(risky, pc.match_substring_regex(column, r"^-\d+$"))
             columns[name] = pc.if_else(formula, pc.binary_join_element_wise("'", column, ""), column)
         else:
             columns[name] = column

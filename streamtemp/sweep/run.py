@@ -18,7 +18,7 @@ from streamtemp.engine.engine import Engine
 from streamtemp.errors import ClusterError, StateError, StreamtempError
 from streamtemp.models.registry import model_class
 from streamtemp.store import disk
-from streamtemp.store.pacing import Pacing
+from streamtemp.store.policy import CheckpointPolicy
 from streamtemp.sweep.grid import Variant
 from streamtemp.sweep.transcript import Transcript
 
@@ -102,7 +102,7 @@ def perform(run: Run) -> Outcome:
 
 
 def _replay(run: Run) -> Outcome:
-    model, pacing = run.variant.model, Pacing()
+    model, policy = run.variant.model, CheckpointPolicy()
     settings, state = run.variant.settings, run.folder / "state"
     with Engine(**run.options, model=model, settings=settings, seed=run.seed, state=state) as engine:
         before = engine.position or {"events": 0, "learn_seconds": 0, "score_seconds": 0}
@@ -112,8 +112,8 @@ def _replay(run: Run) -> Outcome:
 
         for batch in run.transcript.batches(before["events"]):
             engine.feed(batch)
-            if pacing.due:
-                with pacing.timed():
+            if policy.due():
+                with policy.timed():
                     engine.checkpoint(costs() | {"state_bytes": 0, "events": batch.position})
             _check_wanted(run)
         engine.flush()

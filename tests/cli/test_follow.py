@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from streamtemp import Engine
-from streamtemp.service import allowance
+from streamtemp.store import policy
 from streamtemp.store.manifest import arrays_name, generations
 from tests.connectors.logs import append
 from tests.service.forked import Command
@@ -36,7 +36,7 @@ def run(folder, *arguments, code=0, **more):
 
 
 def promptly():
-    allowance._SHORTEST = 0
+    policy.SHORTEST = 0
 
 
 def follow(log, state, *options, rows, stop=signal.SIGTERM):
@@ -78,7 +78,7 @@ def test_stopping_leaves_the_open_window_open(log, state, tmp_path, one_run, sto
 
 
 def never():
-    allowance._SHORTEST = 10**9
+    policy.SHORTEST = 10**9
 
 
 def test_stopping_commits_what_has_been_read(log, state, tmp_path):
@@ -147,6 +147,12 @@ def test_a_mistaken_command_is_refused_and_changes_nothing(log, state, tmp_path,
     before = generations(state)
     assert message in run(tmp_path, "follow", log, "--state", state, *options, code=1).err
     assert generations(state) == before
+
+
+@pytest.mark.parametrize("options", [("--where", "colour=red"), ("--set", "alfa=1")])
+def test_a_follow_that_fails_at_its_start_leaves_no_folder(log, tmp_path, options):
+    run(tmp_path, "follow", log, "--state", tmp_path / "new" / "state", *NEW, *options, code=1)
+    assert not (tmp_path / "new").exists()
 
 
 def test_an_embedded_engines_position_is_not_overwritten(log, state, tmp_path):

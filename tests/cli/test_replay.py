@@ -81,11 +81,20 @@ def test_a_log_replayed_in_two_halves_equals_one_run(run, log, tmp_path):
     assert seen_by_readers(tmp_path / "halves") == seen_by_readers(tmp_path / "whole")
 
 
+@pytest.mark.parametrize(("last", "warned"), [(3600, False), (10**9, True)])
+def test_only_a_time_that_is_far_for_this_log_is_warned_of(tmp_path, capsys, last, warned):
+    times = 1_700_000_000 + np.cumsum([0, 1, *[600] * 20, last])
+    (log := tmp_path / "log.csv").write_text("src,dst,time\n" + "".join(f"a,b,{time}\n" for time in times))
+    with pytest.raises(SystemExit):
+        main(["replay", str(log), "--window", "1", "--model", "recency"])
+    assert ("far past all others" in capsys.readouterr().err) == warned
+
+
 EAGER = """
 from streamtemp.cli import main
-from streamtemp.store.pacing import Pacing
+from streamtemp.store.policy import CheckpointPolicy
 
-Pacing.due = True
+CheckpointPolicy.due = lambda self: True
 main()
 """
 
@@ -182,7 +191,7 @@ def test_ids_stay_text_in_the_terminal_and_in_csv(run, tmp_path):
         (["replay", "absent.csv"], "No such file"),
         (["replay", "log.csv", "--window", "soon"], "not a length"),
         (["replay", "log.csv", "--set", "alpha"], "NAME=VALUE"),
-        (["replay", "log.csv", "--state", "log.csv"], "cannot be used as a state directory"),
+        (["replay", "log.csv", "--state", "log.csv"], "cannot be a state directory"),
         (["replay", "log.csv", "--set", "dim=8"], "embedding.NAME"),
         (["replay", "log.csv", "--config", "absent.toml"], "error: absent.toml: No such file"),
         (["status", "--state", "nowhere"], "no checkpoint"),

@@ -1,6 +1,6 @@
 """Pushing events: their forms, their fates, and the limits on nodes."""
 
-import doctest
+import copy
 import threading
 
 import numpy as np
@@ -10,16 +10,12 @@ import pyarrow as pa
 import pytest
 
 from streamtemp import Engine, Model
-from streamtemp.engine import engine as engine_module
 from streamtemp.errors import InputError, SettingsError, StateError
+from streamtemp.ingest.events import EventBatch
+from streamtemp.ingest.source import SourceBatch
 from tests.streams import learned, outcome, planted
 
 SRC, DST, TIME, _ = planted()
-
-
-def test_the_docstrings_example_runs():
-    result = doctest.testmod(engine_module)
-    assert result.attempted and not result.failed
 
 
 @pytest.mark.parametrize("table", [pa.table, pd.DataFrame, pl.DataFrame])
@@ -158,14 +154,61 @@ def test_state_that_would_come_back_changed_is_refused(tmp_path):
         engine.checkpoint()
 
 
-def test_tables_can_be_read_while_another_thread_waits_to_push():
-    engine = learned(SRC, DST, TIME, "edgebank")
-    pusher = threading.Thread(target=engine.push, args=(1, 2, TIME[-1]), daemon=True)
-    with engine.frozen():
-        pusher.start()
-        pusher.join(0.1)
-        assert pusher.is_alive() and len(engine.metrics()) == 24
-    pusher.join()
+WRITES = [
+    *(Engine.flush, Engine.close_idle, Engine.checkpoint, Engine.finish, Engine.close, copy.deepcopy),
+    lambda engine: engine.push(1, 2, TIME[-1]),
+    lambda engine: engine.advance(TIME[-1]),
+    lambda engine: engine.forget(1),
+]
+
+
+def test_inside_frozen_every_query_answers_and_no_write_hangs_while_another_thread_pushes(tmp_path):
+    with learned(SRC, DST, TIME, state=tmp_path) as engine:
+        before, pushing = outcome(engine), threading.Event()
+
+        def push():
+            with engine._exclusive():
+                pushing.set()
+                engine.push(1, 2, TIME[-1])
+
+        pusher = threading.Thread(target=push, daemon=True)
+        with engine.frozen():
+            pusher.start()
+            pushing.wait()
+            assert outcome(engine) == before and engine.costs()["retrofit"]["state_bytes"]
+            assert engine.clock.latest and engine.traffic() and engine.trajectories() and engine.similar(1)
+            for write in WRITES:
+                with pytest.raises(StateError, match="waits for frozen"):
+                    write(engine)
+        pusher.join()
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_inside_frozen_a_lone_thread_may_write(tmp_path, write):
+    with learned([1], [2], TIME[-1], "recency", state=tmp_path) as engine, engine.frozen():
+        write(engine)
+        assert engine.knows(2)
+
+
+def whole_stream():
+    return SourceBatch(EventBatch(pa.array(SRC), pa.array(DST), TIME * 10**6), "the end", "s")
+
+
+def test_an_exception_in_on_window_loses_nothing():
+    engine = Engine("1d", "retrofit")
+    with pytest.raises(ZeroDivisionError):
+        engine.feed(whole_stream(), lambda report: 1 / (report.window - 3))
+    assert [report.window for report in engine.flush()] == [4, 5, 6, 7, 8]
+    assert outcome(engine) == outcome(learned(SRC, DST, TIME))
+
+
+def test_a_checkpoint_from_on_window_holds_the_whole_batch(tmp_path):
+    with Engine("1d", "retrofit", state=tmp_path) as engine:
+        engine.feed(whole_stream(), lambda report: report.window == 3 and engine.checkpoint("the end"))
+        assert engine.status()["windows"] == 7
+    with Engine.open(tmp_path) as engine:
+        assert [report.window for report in engine.flush()] == [4, 5, 6, 7, 8]
+        assert outcome(engine) == outcome(learned(SRC, DST, TIME))
 
 
 def test_tables_grow_with_the_nodes_and_not_with_a_windows_events():

@@ -8,7 +8,7 @@ import pytest
 from streamtemp import Engine
 from streamtemp.errors import InputError
 from streamtemp.service.follower import Follower
-from streamtemp.service.quiet import Clocks
+from streamtemp.service.idle import Clocks
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.tail import Tail
 from tests.connectors.logs import append

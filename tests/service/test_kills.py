@@ -11,7 +11,8 @@ from threading import Event
 
 import pytest
 
-from streamtemp.service import allowance, follower
+from streamtemp.service import follower
+from streamtemp.store import policy
 from streamtemp.store.manifest import generations
 from tests.connectors.logs import append
 from tests.service.forked import Command, until
@@ -34,7 +35,7 @@ OPTIONS = (
 
 def restlessly():
     """Checkpoint all the time, so that many kills land in the middle of one."""
-    allowance.SHARE, allowance._SHORTEST, allowance._BUSY_RATIO, follower.POLL = 1, 0, 0, 0.005
+    policy.CheckpointPolicy.due, follower.POLL = lambda *_, **__: True, 0.005
 
 
 def write_and_rotate(log, state, enough):

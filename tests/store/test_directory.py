@@ -8,11 +8,12 @@ import zlib
 import numpy as np
 import pytest
 
-from streamtemp import Engine
+from streamtemp import Engine, Settings
 from streamtemp.errors import SettingsError, StateError
+from streamtemp.models.baselines import EdgeBank
 from streamtemp.store import disk
-from streamtemp.store.pacing import Pacing
 from streamtemp.store.pieces import RECOVERY
+from streamtemp.store.policy import CheckpointPolicy
 from tests.streams import outcome, planted
 
 SRC, DST, TIME, _ = planted()
@@ -168,6 +169,34 @@ def test_a_setting_that_would_change_results_is_refused_by_name(state, change, m
     assert Engine.open(state, window="24h", max_nodes=5000).position == 2
 
 
+class Namesakes(Settings):
+    window: str = "wide"
+    seed: int = 7
+    lateness: str = "none"
+    max_nodes: int = 1
+
+
+class Namesake(EdgeBank):
+    schema = Namesakes
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"window": "1h"}, "window is 1d in the state, but 1h here"),
+        ({"seed": 7}, "seed is 0 in the state, but 7 here"),
+        ({"lateness": "1h"}, "lateness is 0 in the state, but 1h here"),
+        ({"settings": {"window": "narrow"}}, "window is wide in the state, but narrow here"),
+        ({"settings": {"max_nodes": 2}}, "max_nodes is 1 in the state, but 2 here"),
+    ],
+)
+def test_a_models_setting_and_the_engines_of_the_same_name_are_both_checked(tmp_path, change, message):
+    with Engine("1d", Namesake, state=tmp_path) as engine:
+        engine.checkpoint()
+    with pytest.raises(SettingsError, match=message):
+        Engine(**{"window": "1d"} | change, model=Namesake, state=tmp_path)
+
+
 def test_a_newer_format_is_refused(state):
     file = max(state.glob("manifest-*"))
     content = json.loads(file.read_text())["content"] | {"format": 99}
@@ -178,13 +207,13 @@ def test_a_newer_format_is_refused(state):
 
 def test_checkpoints_are_spaced_by_what_they_cost():
     now = [0.0]
-    pacing = Pacing(ratio=30, clock=lambda: now[0])
-    with pacing.timed():
+    policy = CheckpointPolicy(lambda: now[0])
+    with policy.timed():
         now[0] = 2
     now[0] = 61
-    assert not pacing.due
+    assert not policy.due() and policy.due(caught_up=True)
     now[0] = 62
-    assert pacing.due
+    assert policy.due()
 
 
 def test_a_writer_clears_what_killed_shards_left_and_no_folder_of_the_users(tmp_path):

@@ -1,4 +1,4 @@
-"""When a quiet stream's open windows close, and which doubtful times that may take on trust."""
+"""Idle closing: when the open windows of a silent stream close, and which far-ahead times are then accepted."""
 
 import math
 import time
@@ -8,20 +8,20 @@ from typing import NamedTuple
 from streamtemp.ingest.times import EARLIEST, SECOND
 from streamtemp.windows.windower import StreamClock
 
-_RECENT = 86_400  # An event stamped within so many seconds before it was read is taken to be live.
-_REAL = 10**8 * SECOND  # Bare numbers below this, which would be before 1973, are taken to count steps.
+DAY = 86_400 * SECOND  # An event stamped within a day before it was read is taken to be live.
+REAL_TIME = 10**8 * SECOND  # Bare numbers below this, which would be before 1973, are taken to count steps.
 _SKEW = 5  # Seconds by which the writer's clock may be ahead of ours.
 
 
 class Clocks(NamedTuple):
-    """Lengths of time are measured on `monotonic` alone. `wall` only vouches for timestamps."""
+    """Lengths of time are measured on `monotonic` alone. `wall` is only compared with timestamps."""
 
     monotonic: Callable[[], float] = time.monotonic
     wall: Callable[[], float] = time.time
     sleep: Callable[[float], None] = time.sleep
 
 
-class Quiet:
+class IdleTimer:
     """Counts the time spent waiting at the end of the input since the last event."""
 
     def __init__(self, idle: float | None, window: str, clocks: Clocks) -> None:
@@ -32,7 +32,8 @@ class Quiet:
         self._latest: int | None = None
         self._moved_at = clocks.monotonic()
 
-    def start_again(self, stream: StreamClock) -> None:
+    def restart(self, stream: StreamClock) -> None:
+        """Count from zero, because an event has come or the input is out of reach."""
         self._waited = 0.0
         if stream.latest != self._latest:
             self._latest, self._moved_at = stream.latest, self._clocks.monotonic()
@@ -42,19 +43,24 @@ class Quiet:
         self._clocks.sleep(seconds)
         self._waited += self._clocks.monotonic() - began
 
-    def long_enough(self, stream: StreamClock) -> bool:
+    def expired(self, stream: StreamClock) -> bool:
+        """Whether the stream has been silent for long enough that its open windows should close."""
         length = math.inf if stream.length is None or self._counts_steps(stream) else stream.length / SECOND
         patience = length if self._idle is None else self._idle
-        # Closing windows of stragglers faster than time passes would make every later event late.
+        # If windows of late events closed faster than real time passes, every later event would be late too.
         if stream.only_late and not (stream.doubtful and stream.doubtful[0] < self.trusted_until(stream)):
             patience = max(patience, length)
         return self._waited >= patience
 
     def trusted_until(self, stream: StreamClock) -> int:
-        """A time is honest if the stream could have reached it by now, or the wall clock just showed it."""
+        """The time before which held events are accepted.
+
+        A time is believed if it is recent by the wall clock, or if the stream could have reached it in the
+        real time that has passed since its latest event.
+        """
         now = round((self._clocks.wall() + _SKEW) * SECOND)
         past = [moment for moment in stream.doubtful if moment < now]
-        if past and past[-1] >= now - (_RECENT + self._waited) * SECOND:
+        if past and past[-1] >= now - DAY - self._waited * SECOND:
             return now
         if stream.latest is None:
             return past[0] + 1 if past else EARLIEST
@@ -63,6 +69,6 @@ class Quiet:
         return stream.latest + round((self._clocks.monotonic() - self._moved_at + _SKEW) * SECOND)
 
     def _counts_steps(self, stream: StreamClock) -> bool:
-        """Years or rounds say nothing of how many seconds a window lasts."""
+        """Whether the times are plain steps, such as years, which do not say how many seconds a window lasts."""
         time = min(stream.doubtful, default=0) if stream.latest is None else stream.latest
-        return not self._has_unit and time < _REAL
+        return not self._has_unit and time < REAL_TIME

@@ -1,4 +1,4 @@
-"""A learner's way to and from its state directory."""
+"""Saving a learner to its state directory, and loading it again."""
 
 import json
 from collections.abc import Mapping
@@ -19,6 +19,7 @@ from streamtemp.store.pieces import Piece
 
 
 def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bool = False) -> None:
+    """Commit the learner with a position. `flushed` marks the end of a replay, which only readers open."""
     try:
         position = json.loads(json.dumps(position, default=lambda number: number.item()))
     except (AttributeError, TypeError, ValueError) as error:
@@ -42,12 +43,13 @@ def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bo
 
 
 def restore(learner: Learner, state: State) -> None:
+    """Give a learner what `load` returned."""
     learner.restore(state)
     learner.output_rows.restore(state["journal"])
 
 
 def load(learner: Learner, directory: StateDirectory) -> State | None:
-    """What to `restore` from the last checkpoint, whose settings must agree. Any shards load their own part."""
+    """The state in the last checkpoint, whose settings must agree. On a cluster, each shard loads its own part."""
     folder = directory.folder
 
     def assemble(manifest: Manifest, main: Piece) -> State:

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from streamtemp.ingest.times import SECOND
-from streamtemp.service.served import Served
+from streamtemp.service.replica import Served
 
 _COUNTERS = {
     "read": ("events_read", "Rows read. Each has one fate."),
@@ -34,7 +34,8 @@ _SCORES = {
 }
 
 
-def condition(served: Served) -> dict[str, Any]:
+def service_status(served: Served) -> dict[str, Any]:
+    """The engine's status, and how far behind the stream and the last checkpoint it is."""
     engine, now = served.engine, time.time()
     with engine.frozen():
         status, stream, saved = engine.status(), engine.clock, engine.checkpoint_time
@@ -47,12 +48,14 @@ def condition(served: Served) -> dict[str, Any]:
     }
 
 
-class ConditionCollector(Collector):
+class StatusCollector(Collector):
+    """Turns `service_status` into Prometheus metrics at each scrape."""
+
     def __init__(self, served: Served) -> None:
         self._served = served
 
     def collect(self) -> Iterator[Metric]:
-        status = condition(self._served)
+        status = service_status(self._served)
         figures = status | status["events"]
         fates = GaugeMetricFamily("streamtemp_events", "Rows read, by their fate.", labels=["fate"])
         for fate in ("learned", "pending", "skipped", "rejected"):

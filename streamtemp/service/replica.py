@@ -1,4 +1,4 @@
-"""What a service answers from: a `Follower`, or a mirror of the checkpoints that another process writes."""
+"""A read replica of a state directory that another process writes."""
 
 import logging
 from contextlib import suppress
@@ -13,13 +13,15 @@ _log = logging.getLogger(__name__)
 
 
 class Served(Protocol):
+    """What the HTTP service answers from: a `Replica` or a `Follower`."""
+
     engine: Engine  # It may be replaced at any time, so a request takes it once.
 
     def facts(self) -> dict[str, Any]:
-        """What it knows beyond the engine's state."""
+        """Entries for `/status`, beside the engine's own."""
 
 
-class Mirror:
+class Replica:
     """The newest checkpoint of a state directory. It takes no lock and writes nothing."""
 
     def __init__(self, state: Path) -> None:
@@ -28,7 +30,7 @@ class Mirror:
         self.engine = Engine.open(state, read_only=True)
 
     def refresh(self) -> None:
-        """Load a newer checkpoint aside, and then put it in the old one's place."""
+        """If there is a newer checkpoint, load it and then switch to it. Queries go on meanwhile."""
         if (newest := self._newest()) != self._loaded:
             self._loaded = newest
             try:
