@@ -18,7 +18,7 @@ HISTORY, TIMED = 12, 3  # Windows that fill the history, and those measured afte
 TORCH = "torch"
 PARTS = [
     (model.DTINE, "_update_base", "pair memory and newcomers"),
-    (model.RecentContacts, "add", "past contacts"),
+    (model.RecentPairs, "add", "past contacts"),
     (model, "advance", "sampling and features"),
     (model.History, "latest", "history"),
     (model.History, "append", "history"),

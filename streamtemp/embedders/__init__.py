@@ -17,6 +17,6 @@ EMBEDDERS = {
 
 
 def embedder_class(name: str) -> type[Embedder]:
-    """Import the method of that name."""
+    """Import the embedder that `EMBEDDERS` lists under a name."""
     found: type[Embedder] = pkgutil.resolve_name(EMBEDDERS[name])
     return found

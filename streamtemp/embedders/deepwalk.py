@@ -14,7 +14,36 @@ from streamtemp.numeric.jit import Array
 
 
 class DeepWalk(Embedder):
-    """Random walks are sentences, and skip-gram gives like vectors to nodes that appear in like company."""
+    """Skip-gram on random walks, which gives similar vectors to nodes that appear near the same others.
+
+    For each node u of a walk, each node v near it on that walk, and noise nodes k, it maximises::
+
+        log σ(x_u·c_v) + Σ_k log σ(−x_u·c_k)
+
+    Parameters
+    ----------
+    dim : int, default 64
+        The length of a vector.
+    walks, length : int, default 10 and 40
+        The walks from each node, and the nodes in a walk.
+    window : int, default 5
+        The farthest that v lies from u.
+    negatives : int, default 5
+        Noise nodes for each v.
+    subsample : float, default 0
+        Thin out the nodes that take more than this share of all visits. 0 keeps all.
+
+    References
+    ----------
+    Perozzi, Al-Rfou and Skiena, "DeepWalk: Online Learning of Social Representations", KDD 2014.
+
+    Examples
+    --------
+    >>> from streamtemp.numeric.csr import Graph
+    >>> ring = Graph.from_edges(6, [0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 0])
+    >>> DeepWalk(dim=4, walks=2).fit(ring).shape
+    (6, 4)
+    """
 
     walks: int = Field(10, ge=1, le=1000, description="Walks from each node.")
     length: int = Field(40, ge=2, le=1000, description="Nodes in a walk.")
@@ -34,13 +63,6 @@ class DeepWalk(Embedder):
                 for starts in np.array_split(rng.permutation(linked), len(linked) * self.length // BATCH + 1):
                     yield walker.walks(starts, self.length, int(rng.integers(2**63)))
 
-        return skipgram(
-            graph,
-            batches(),
-            self.walks * len(linked),
-            np.zeros((graph.nodes, self.dim), np.float32) if start is None else start,
-            rng,
-            window=self.window,
-            negatives=self.negatives,
-            subsample=self.subsample,
-        )
+        start = np.zeros((graph.nodes, self.dim), np.float32) if start is None else start
+        options = self.model_dump(include={"window", "negatives", "subsample"})
+        return skipgram(graph, batches(), self.walks * len(linked), start, rng, **options)

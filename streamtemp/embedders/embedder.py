@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from streamtemp.numeric.csr import Graph
@@ -17,21 +18,42 @@ Solution: TypeAlias = Callable[[slice, Array], Array]
 
 @dataclass
 class Patch:
-    """One shard's nodes of a graph. Their neighbours are rows of any shard."""
+    """One shard's nodes of a graph, with their edges. Their neighbours may be rows of any shard."""
 
     share: Share
     graph: Graph
-    start: Array | None
-    room: (
-        Array  # Where the vectors will go. A block of it is the method's own until its vectors are asked for.
-    )
+    start: Array | None  # Earlier vectors to continue from.
+    room: Array  # Where the vectors will go. A block of it is scratch space until its vectors are asked for.
 
     def __len__(self) -> int:
         return self.graph.nodes
 
 
 class Embedder(BaseModel, ABC):
-    """One graph in, vectors out. The fields are the method's settings; it keeps nothing between fits."""
+    """A static embedding method: one graph in, a vector for each node out.
+
+    To write one, declare its settings as pydantic fields and implement `fit`. An embedder is frozen, and keeps nothing
+    between fits. Once it is listed in `streamtemp.embedders.EMBEDDERS`, models take it as `base=NAME` and its
+    settings as `base.FIELD`.
+
+    Parameters
+    ----------
+    dim : int, default 64
+        The length of a vector.
+
+    Examples
+    --------
+    >>> class Smoothed(Embedder):
+    ...     rounds: int = 2
+    ...
+    ...     def fit(self, graph, start=None, seed=0):
+    ...         vectors = np.random.default_rng(seed).standard_normal((graph.nodes, self.dim), np.float32)
+    ...         for _ in range(self.rounds):
+    ...             vectors = unit_rows(graph.to_scipy() @ vectors)
+    ...         return vectors
+    >>> Smoothed(dim=8, rounds=3).fit(Graph.from_edges(3, [0, 1], [1, 2])).shape
+    (3, 8)
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -41,14 +63,37 @@ class Embedder(BaseModel, ABC):
 
     @abstractmethod
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
-        """Return a finite float32 matrix with a row of `dim` numbers for each node.
+        """Embed a graph. The same arguments give the same bits on any number of threads.
 
-        `start` holds earlier vectors to continue from, with zeros for nodes that have none. A method may
-        ignore it, and must not change it. The same arguments give the same bits on any number of threads.
+        Parameters
+        ----------
+        graph : Graph
+            An undirected weighted graph in compressed sparse rows. Some nodes may have no edge.
+        start : array of shape (graph.nodes, dim), optional
+            Earlier vectors to continue from, with zeros for nodes that have none. A method may ignore them, and
+            must not change them.
+        seed : int
+            The seed of every random draw.
+
+        Returns
+        -------
+        array of shape (graph.nodes, dim)
+            Finite float32 vectors, with zeros for the nodes without an edge.
+
+        Raises
+        ------
+        SettingsError
+            If the fit would need more memory than is free.
         """
 
     def solve(self, patches: Parts[Patch], seed: int) -> Parts[Solution]:
-        """Fit a graph that is given in patches."""
+        """Fit a graph that is split over shards. Only a `shardable` method needs to override this."""
         whole = patches.whole()
         vectors = self.fit(whole.graph, whole.start, seed)
         return Parts(lambda rows, rotation: vectors[rows] @ rotation)
+
+
+def unit_rows(vectors: Array) -> Array:
+    """A copy in which each row has length 1, or stays zero."""
+    lengths: Array = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)

@@ -11,10 +11,27 @@ from streamtemp.numeric.jit import Array
 
 
 class Isomap(Decomposition):
-    """Vectors whose distances match the geodesics D: the leading eigenvectors of −D²/2, doubly centred.
+    """Vectors whose distances match the hop distances D: the leading eigenvectors of −D²/2, doubly centred.
 
-    The network is its own neighbourhood graph, so a geodesic counts hops. Nodes with no path between them
-    lie one hop farther apart than any that have one.
+    Weights are ignored. Nodes with no path between them lie one hop farther apart than any that have one. It takes
+    time in proportion to nodes³, and 32·nodes² bytes.
+
+    Parameters
+    ----------
+    dim : int, default 64
+        The length of a vector.
+
+    References
+    ----------
+    Tenenbaum, de Silva and Langford, "A Global Geometric Framework for Nonlinear Dimensionality Reduction",
+    Science, 2000.
+
+    Examples
+    --------
+    >>> from streamtemp.numeric.csr import Graph
+    >>> ring = Graph.from_edges(6, [0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 0])
+    >>> Isomap(dim=4).fit(ring).shape
+    (6, 4)
     """
 
     def bytes_needed(self, nodes: int) -> float:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from streamtemp.embedders.embedder import Embedder
+from streamtemp.embedders.embedder import Embedder, unit_rows
 from streamtemp.embedders.free_memory import require_memory
 from streamtemp.embedders.random_walks import Walker
 from streamtemp.embedders.skipgram import BATCH, quantiles, skipgram, skipgram_bytes
@@ -17,16 +17,38 @@ from streamtemp.numeric.threads import over_blocks
 
 
 class LINE(Embedder):
-    """Draw edges by weight, and maximise log σ(x_u·c_v) + Σ_k log σ(−x_u·c_k) over noise nodes k.
+    """Skip-gram on edges that are drawn by weight.
 
-    In the first order c is x, so neighbours come close. In the second it is a separate context vector, so
-    nodes with the same neighbours do. `both` joins the two at unit length, in half of the dimensions each.
+    For each drawn edge (u, v) and noise nodes k, it maximises::
+
+        log σ(x_u·c_v) + Σ_k log σ(−x_u·c_k)
+
+    Parameters
+    ----------
+    dim : int, default 64
+        The length of a vector.
+    order : {"both", "first", "second"}
+        In the first order c is x, so neighbours come close. In the second, c is a separate context vector, so nodes
+        with the same neighbours do. `both` joins the two at unit length, in half of the dimensions each.
+    samples : int, default 100
+        Draws for each edge.
+    negatives : int, default 5
+        Noise nodes for each draw.
+
+    References
+    ----------
+    Tang, Qu, Wang, Zhang, Yan and Mei, "LINE: Large-scale Information Network Embedding", WWW 2015.
+
+    Examples
+    --------
+    >>> from streamtemp.numeric.csr import Graph
+    >>> ring = Graph.from_edges(6, [0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 0])
+    >>> LINE(dim=4, order="first").fit(ring).shape
+    (6, 4)
     """
 
     order: Literal["first", "second", "both"] = "both"
-    samples: int = Field(
-        100, ge=1, le=100_000, description="Draws for each edge, each used in both directions."
-    )
+    samples: int = Field(100, ge=1, le=100_000, description="Draws for each edge, used in both directions.")
     negatives: int = Field(5, ge=1, le=20, description="Noise nodes for each draw.")
 
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
@@ -36,9 +58,7 @@ class LINE(Embedder):
             return self._train(graph, start, self.order == "first", seed)
 
         def half(which: int, _: int) -> Array:
-            vectors = self._train(graph, np.array_split(start, 2, axis=1)[which], which == 0, seed)
-            lengths: Array = np.linalg.norm(vectors, axis=1, keepdims=True)
-            return vectors / np.where(lengths > 0, lengths, 1)
+            return unit_rows(self._train(graph, np.array_split(start, 2, axis=1)[which], which == 0, seed))
 
         return np.hstack(over_blocks(half, 2, 1))
 

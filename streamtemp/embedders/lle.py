@@ -13,7 +13,28 @@ _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
 class LLE(Decomposition):
-    """Write each adjacency row as a mix of the rows nearest to it, and find vectors that keep those mixes."""
+    """Writes each adjacency row as a mix W of its nearest rows, and finds vectors that keep those mixes.
+
+    The vectors minimise Σ_i ‖x_i − Σ_j W_ij·x_j‖². It takes time in proportion to nodes³, and 40·nodes² bytes.
+
+    Parameters
+    ----------
+    dim : int, default 64
+        The length of a vector.
+    neighbours : int, default 5
+        The rows in each mix.
+
+    References
+    ----------
+    Roweis and Saul, "Nonlinear Dimensionality Reduction by Locally Linear Embedding", Science, 2000.
+
+    Examples
+    --------
+    >>> from streamtemp.numeric.csr import Graph
+    >>> ring = Graph.from_edges(6, [0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 0])
+    >>> LLE(dim=4, neighbours=2).fit(ring).shape
+    (6, 4)
+    """
 
     neighbours: int = Field(5, ge=1, le=100, description="Rows in each mix.")
 

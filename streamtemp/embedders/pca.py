@@ -11,7 +11,26 @@ from streamtemp.numeric.jit import Array
 
 
 class PCA(Decomposition):
-    """The rows of the adjacency matrix, less their mean, along their directions of greatest variance."""
+    """The rows of the adjacency matrix A along their directions of greatest variance.
+
+    With A − mean(A) ≈ U·Σ·Vᵀ, the vectors are U·Σ. They bring together nodes that have the same neighbours.
+
+    Parameters
+    ----------
+    dim : int, default 64
+        The length of a vector.
+
+    References
+    ----------
+    Halko, Martinsson and Tropp, "Finding Structure with Randomness", SIAM Review, 2011.
+
+    Examples
+    --------
+    >>> from streamtemp.numeric.csr import Graph
+    >>> ring = Graph.from_edges(6, [0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 0])
+    >>> PCA(dim=4).fit(ring).shape
+    (6, 4)
+    """
 
     def decompose(self, adjacency: Any, seed: int) -> Array:
         # Centring would make the matrix dense. So the rows are first projected onto a space that holds

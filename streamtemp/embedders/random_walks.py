@@ -27,17 +27,15 @@ class Walker:
         """One row of `length` nodes for each start. A row depends on its start, its place and the key."""
         walks = np.empty((len(starts), length), np.int32)
         walks[:, 0] = starts
-
-        def extend(first: int, last: int) -> None:
-            _extend(walks, first, last, key, *self._biases, *self._tables)
-
-        over_blocks(extend, len(walks), 1024)
+        over_blocks(lambda i, j: _extend(walks, i, j, key, *self._biases, self._tables), len(walks), 1024)
         return walks
 
 
 @kernel
 def _alias_tables(indptr: Array, weights: Array) -> tuple[Array, Array]:
-    """Vose's tables for every row: an edge drawn uniformly stands with its chance, or yields to its alias."""
+    """Vose's alias tables, with an entry for each edge. Draw an edge uniformly: keep it with its chance, or
+    else take its alias.
+    """
     chances, aliases = np.empty(len(weights), np.float32), np.empty(len(weights), np.int32)
     order = np.empty(len(weights), np.int64)
     for row in range(len(indptr) - 1):
@@ -75,24 +73,15 @@ def _adjacent(indptr: Array, indices: Array, node: int, other: int) -> bool:
 
 @kernel
 def _extend(
-    walks: Array,
-    first: int,
-    last: int,
-    key: int,
-    back: float,
-    away: float,
-    indptr: Array,
-    indices: Array,
-    weights: Array,
-    strengths: Array,
-    chances: Array,
-    aliases: Array,
+    walks: Array, first: int, last: int, key: int, back: float, away: float, tables: tuple[Array, ...]
 ) -> None:
-    """Propose an edge by its weight and accept it by its bias, so that no table per edge is needed.
+    """Write rows `first` to `last` of `walks` (walks, length), whose first column holds the starts.
 
+    An edge is proposed by its weight and accepted by its bias, so no table for each pair of edges is needed.
     The way back is proposed apart from the rest, or a small p would have nearly every proposal rejected.
     All walks advance together, which lets their cache misses overlap.
     """
+    indptr, indices, weights, strengths, chances, aliases = tables
     most, least = max(1.0, away), min(1.0, away)
     came_by = np.empty(last - first, np.float32)
     for step in range(1, walks.shape[1]):
@@ -101,16 +90,16 @@ def _extend(
             start, degree = indptr[node], indptr[node + 1] - indptr[node]
             plain = step == 1 or degree == 1 or back == away == 1
             returning = 0.0 if plain else came_by[walk - first] * back
-            luck, onward = walk * walks.shape[1] + step, node
+            step_key, onward = walk * walks.shape[1] + step, node
             while degree:
-                luck = draw(key, luck)
-                if not plain and uniform(luck, 0) * (returning + strengths[node] * most) < returning:
+                step_key = draw(key, step_key)
+                if not plain and uniform(step_key, 0) * (returning + strengths[node] * most) < returning:
                     onward = before
                     break
-                edge = start + below(luck, 1, degree)
-                if uniform(luck, 2) >= chances[edge]:
+                edge = start + below(step_key, 1, degree)
+                if uniform(step_key, 2) >= chances[edge]:
                     edge = start + aliases[edge]
-                onward, bar = indices[edge], uniform(luck, 3) * most
+                onward, bar = indices[edge], uniform(step_key, 3) * most
                 if plain or (
                     onward != before
                     and (bar < least or bar < (1.0 if _adjacent(indptr, indices, before, onward) else away))

@@ -1,6 +1,4 @@
-"""What DeepWalk, node2vec and LINE share: vectors trained to tell a walk's neighbours from noise.
-
-Skip-gram with negative sampling, one position of a walk at a time.
+"""Skip-gram with negative sampling, which DeepWalk, node2vec and LINE share.
 
 A centre x and the m nodes around it give the objective Σ log σ(x·c) + m·K·E log σ(−x·c'), with c' drawn from
 the noise. word2vec estimates the second term from m·K draws. Here a quarter as many weigh four times as much,
@@ -29,6 +27,7 @@ _MOST_MOVED = np.float32(0.75)
 
 
 def skipgram_bytes(graph: Graph, dim: int) -> float:
+    """The memory that `skipgram` needs for a graph."""
     return graph.nodes * (16.0 * (dim + LANES) + 100) + 32.0 * len(graph.indices)
 
 
@@ -106,14 +105,12 @@ def _descend(
 ) -> None:
     """Train on each walk in turn, at that walk's rate. A node has `width` chunks of `LANES` numbers.
 
+    Writes `vectors` and `contexts`, which have `width` records for each node. `walks` is (walks, length),
     `noise` is a table of quantiles, and `kept` holds each node's chance of staying in a walk.
     """
     most = 2 * window * (negatives + 1)
-    path, rows, steps = (
-        np.empty(walks.shape[1], np.int64),
-        np.empty(most, np.int64),
-        np.empty(most, np.float32),
-    )
+    path = np.empty(walks.shape[1], np.int64)
+    rows, steps = np.empty(most, np.int64), np.empty(most, np.float32)
     noise_key, reach_key, keep_key = draw(key, 0), draw(key, 1), draw(key, 2)
     # Negatives are drawn a little before they are used, so that their rows have time to arrive.
     coming, drawn = np.empty(_AHEAD, np.int64), _AHEAD

@@ -1,13 +1,4 @@
-"""Regularised spectral embedding.
-
-    L = √A        S = Q·L·Q,  Q = diag(degree + mean degree)^(−1/2)
-
-The vectors are the eigenvectors of S's largest positive eigenvalues, without the first, each scaled by its
-eigenvalue squared, with rows of unit length. For a bipartite graph these are its singular vectors.
-
-They are found by subspace iteration on S + λ₁/2·I: without the shift, the negative eigenvalues of
-tree-like and bipartite parts would crowd out the positive ones.
-"""
+"""Regularised spectral embedding, the default base of `retrofit`."""
 
 from functools import partial
 from typing import ClassVar
@@ -29,11 +20,38 @@ _FEW_NODES, _FEW_EDGES = 100_000, 200_000  # Below either, more iterations cost 
 
 
 class Spectral(Embedder):
+    """The leading eigenvectors of the regularised adjacency matrix A::
+
+        S = Q·√A·Q,    Q = diag(degree + mean degree)^(−1/2)
+
+    The vectors are the eigenvectors of S's largest positive eigenvalues, without the first, each scaled by its
+    eigenvalue squared, with rows of unit length. For a bipartite graph these are its singular vectors.
+
+    They are found by subspace iteration on S + λ₁/2·I. Without that shift, the negative eigenvalues of tree-like and
+    bipartite parts would crowd out the positive ones.
+
+    Parameters
+    ----------
+    dim : int, default 64
+        The length of a vector.
+    iterations : int, default 3
+        Subspace iterations. They are tripled for a cold start, and again below 100,000 nodes or 200,000 edges.
+
+    References
+    ----------
+    Qin and Rohe, "Regularized Spectral Clustering under the Degree-Corrected Stochastic Blockmodel", NIPS 2013.
+
+    Examples
+    --------
+    >>> from streamtemp.numeric.csr import Graph
+    >>> ring = Graph.from_edges(6, [0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 0])
+    >>> Spectral(dim=4).fit(ring).shape
+    (6, 4)
+    """
+
     shardable: ClassVar[bool] = True
 
-    iterations: int = Field(
-        3, ge=2, le=1000, description="From a warm start on a large graph; more otherwise."
-    )
+    iterations: int = Field(3, ge=2, le=1000, description="Subspace iterations from a warm start.")
 
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
         require_memory(self, graph.nodes, 4.0 * graph.nodes * (self.dim + 4) + 4.0 * len(graph.indices))
@@ -43,15 +61,13 @@ class Spectral(Embedder):
         start = None if start is None else np.ascontiguousarray(start, np.float32)
         with serial_blas():
             solution = self.solve(Parts(Patch(Share(), graph, start, vectors)), seed).whole()
-            unturned = np.eye(self.dim, dtype=np.float32)
-            over_blocks(
-                lambda i, j: np.copyto(vectors[i:j], solution(slice(i, j), unturned)), len(vectors), BLOCK
-            )
+            eye = np.eye(self.dim, dtype=np.float32)
+            over_blocks(lambda i, j: np.copyto(vectors[i:j], solution(slice(i, j), eye)), len(vectors), BLOCK)
         return vectors
 
     def solve(self, patches: Parts[Patch], seed: int) -> Parts[Solution]:
         space = patches.make(Subspace)
-        degree, nodes, arcs, warm = total(space.blocks(Subspace.census))
+        degree, nodes, arcs, warm = total(space.blocks(Subspace.totals))
         space.each(Subspace.regularise, degree / nodes)
         space.each(Subspace.weigh, space.lender(Subspace.factors))
         square = float(total(space.blocks(Subspace.first_square)))
@@ -83,7 +99,6 @@ def _whitening(products: Array) -> Array:
     """The matrix that makes columns with these products orthonormal, and dependent ones zero."""
     scales = np.maximum(np.diag(products), 1e-60) ** -0.5
     values, vectors = np.linalg.eigh(products * scales * scales[:, None])
-    whitening: Array = (
-        scales[:, None] * vectors * np.where(values > 1e-6 * values[-1], abs(values), np.inf) ** -0.5
-    )
+    lengths = np.where(values > 1e-6 * values[-1], abs(values), np.inf)
+    whitening: Array = scales[:, None] * vectors * lengths**-0.5
     return whitening

@@ -1,4 +1,4 @@
-"""One shard's rows of the basis that the spectral base iterates, and the steps that it takes on them."""
+"""The steps of the spectral base's subspace iteration, on one shard's rows."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,15 +14,17 @@ from streamtemp.numeric.parts import Lender
 from streamtemp.numeric.sparse import blend_neighbours, halve, halve_with_noise, neighbour_sums, widen
 from streamtemp.numeric.threads import over_blocks
 
+_Basis = tuple[Array, ...]
 _SPAN = 16 * BLOCK  # The neighbours of so many nodes are borrowed from the other shards at a time.
 
 
 class Subspace:
-    """The basis has a column more than the vectors, for the first eigenvector.
+    """One shard's rows of the iterated basis, and of its image: its product with the shifted matrix.
 
-    That column is kept aside. The others and their image share the patch's room, at half precision: a product
-    then fetches half as much, and a fit needs no memory beyond that of its result. The basis and its
-    image change sides after each product, and `side` says where the basis is.
+    The basis has one column more than the vectors, for the first eigenvector, and that column is kept aside. The
+    other columns and their image share the patch's `room` in bfloat16, so a product fetches half as much and a fit
+    needs no memory beyond its result. Each product makes the image the new basis; `side`, 0 or 1, says which half of
+    the room holds the basis. Methods that end in `i, j` work on that block of rows.
     """
 
     def __init__(self, patch: Patch) -> None:
@@ -35,29 +37,32 @@ class Subspace:
     def __len__(self) -> int:
         return len(self._patch)
 
-    def census(self, i: int, j: int) -> list[Any]:
+    def totals(self, i: int, j: int) -> list[Any]:
         """The total degree, the nodes with an edge, the arcs, and whether any node has a start."""
         degree, indptr, start = self._degree[i:j], self._links.indptr, self._patch.start
         warm = start is not None and (start[i].any() or start[i:j].any())
         return [degree.sum(dtype=np.float64), np.count_nonzero(degree), indptr[j] - indptr[i], float(warm)]
 
     def regularise(self, mean: float) -> None:
+        """Work out Q from the mean degree, and a first guess of the first eigenvector."""
         self._q = (self._degree + np.float32(mean)) ** np.float32(-0.5)
         self._aside[0] = self._degree * self._q  # Close to the first eigenvector.
 
     def first_square(self, i: int, j: int) -> float:
+        """The squared length of that guess."""
         return float(np.square(self._aside[0, i:j]).sum(dtype=np.float64))
 
     def factors(self) -> tuple[Array]:
         return (self._q,)
 
     def weigh(self, factors: Lender) -> None:
-        """Turn L into L·Q."""
+        """Multiply each edge by Q at its far end, which `factors` fetches from whichever shard has it."""
         for _, span in self._spans():
             (q,), places = factors(span.indices)
             span.weights[:] *= q.take(places)
 
     def begin(self, scale: float, seed: int, i: int, j: int) -> None:
+        """Make the first basis: the warm start with a little noise, or noise alone."""
         patch = self._patch
         start = np.zeros_like(patch.room[i:j]) if patch.start is None else patch.start[i:j]
         self._aside[0, i:j] *= scale
@@ -84,6 +89,8 @@ class Subspace:
         self._write(side, i, j, self._read(side, slice(i, j)) @ matrix)
 
     def solution(self, side: int, turn: Array) -> Solution:
+        """A function that gives the final vectors: the basis times `turn`, with rows of unit length."""
+
         def vectors(rows: slice, rotation: Array) -> Array:
             turned: Array = self._read(side, rows) @ (turn @ rotation)
             normalise(turned)
@@ -99,15 +106,7 @@ class Subspace:
             yield first, Graph(bounds - bounds[0], indices[edges], weights[edges])
 
     def _image(
-        self,
-        side: int,
-        span: Graph,
-        basis: tuple[Array, ...],
-        first: int,
-        shift: float,
-        last: bool,
-        i: int,
-        j: int,
+        self, side: int, span: Graph, basis: _Basis, first: int, shift: float, last: bool, i: int, j: int
     ) -> Array:
         links, i, j = span._replace(indptr=span.indptr[i : j + 1]), first + i, first + j
         q, shifts, (own, aside) = self._q[i:j], np.full(j - i, shift, np.float32), self.basis(side)

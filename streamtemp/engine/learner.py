@@ -14,7 +14,7 @@ from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.costs import Metered
 from streamtemp.engine.reports import OutputRows, WindowReport
-from streamtemp.engine.trajectories import History
+from streamtemp.engine.trajectories import Trajectories
 from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
 from streamtemp.evaluation.prequential import score_window
@@ -49,7 +49,7 @@ class Learner:
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
         self.metered = {name: Metered(model) for name, model in self.models.items()}
-        self.history = History(self.network, self.model)
+        self.history = Trajectories(self.network, self.model)
         self.scoreboard = Scoreboard(list(self.models))
         self.totals = {"edges": 0, "unknown": 0, "dropped_nodes": 0, "drifts": 0}
         self.health: dict[str, float | None] = {"effective_rank": None, "moved": None}

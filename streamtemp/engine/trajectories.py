@@ -1,4 +1,4 @@
-"""Where the busiest nodes have been: their vectors at evenly spaced windows, in bounded memory.
+"""Keeps the busiest nodes' vectors at evenly spaced windows, in bounded memory.
 
 A frame is taken every `stride` windows. When there are too many, every other one goes and the stride doubles,
 so the frames always span the whole stream, and a stream of n windows takes only O(log n) of them.
@@ -19,8 +19,8 @@ from streamtemp.windows.snapshot import Snapshot
 
 FRAMES = 48
 NODES = 1000
-_COUNTED = 4096  # Activity is estimated from so many of a window's events.
-_TENURE = 2  # A node must be this much busier than one in the last frame to take its place.
+_SAMPLE = 4096  # Activity is estimated from so many of a window's events.
+_INCUMBENCY = 2  # A node must be this much busier than one in the last frame to take its place.
 
 
 class Frame(NamedTuple):
@@ -37,31 +37,33 @@ class Frame(NamedTuple):
         return Frame(self.window, self.end, *(column[kept] for column in self[2:]))
 
 
-class History:
+class Trajectories:
+    """Up to `FRAMES` frames of the `NODES` busiest nodes, for `Engine.trajectory` and the report."""
+
     def __init__(self, network: Network, model: Model) -> None:
         self._network, self._model = network, model
         self._activity = network.nodes.central_table("activity", (), np.float64)
         self._frames: list[Frame] = []
         self._stride = 1
         # Only a node that has been counted since the last frame can enter the next. None stands for any node.
-        self._risen: Array | None = None
-        self._rises = 0
+        self._counted: Array | None = None
+        self._counted_size = 0
 
     def record(self, snapshot: Snapshot) -> None:
         """Take note of a window that has just been learned."""
-        step = len(snapshot.src) // _COUNTED + 1
+        step = len(snapshot.src) // _SAMPLE + 1
         ends = np.concatenate([snapshot.src[::step], snapshot.dst[::step]])
         np.add.at(self._activity.values, ends, float(step))
-        if self._risen is not None:
-            self._risen = with_room(self._risen, self._rises + len(ends))
-            self._risen[self._rises : self._rises + len(ends)] = ends
-            self._rises += len(ends)
-            if self._rises > self._network.nodes.count:
-                self._risen = None
+        if self._counted is not None:
+            self._counted = with_room(self._counted, self._counted_size + len(ends))
+            self._counted[self._counted_size : self._counted_size + len(ends)] = ends
+            self._counted_size += len(ends)
+            if self._counted_size > self._network.nodes.count:
+                self._counted = None
         if (snapshot.number - 1) % self._stride or self._model.vectors(snapshot.nodes[:1]) is None:
             return
         self._frames.append(self._frame(self._busiest()))
-        self._risen, self._rises = self._frames[-1].rows.copy(), len(self._frames[-1].rows)
+        self._counted, self._counted_size = self._frames[-1].rows.copy(), len(self._frames[-1].rows)
         if len(self._frames) > FRAMES:
             self._frames, self._stride = self._frames[::2], 2 * self._stride
             self._activity.values /= 2  # So that nodes which have left make room in the end.
@@ -76,28 +78,28 @@ class History:
 
     def drop(self, gone: Array) -> None:
         self._frames = [frame.where(~gone[frame.rows]) for frame in self._frames]
-        self._risen = None
+        self._counted = None
 
     def state(self) -> State:
         frames = {str(place): frame._asdict() for place, frame in enumerate(self._frames)}
         return {"stride": self._stride, "frames": frames}
 
     def restore(self, state: State) -> None:
-        self._stride, self._risen = state["stride"], None
+        self._stride, self._counted = state["stride"], None
         self._frames = [Frame(**frame) for frame in state["frames"].values()]
 
     def _busiest(self) -> Array:
         nodes = self._network.nodes
         if nodes.count <= NODES:
             return nodes.known()
-        if self._risen is None:
+        if self._counted is None:
             rows = np.flatnonzero(self._activity.values[: nodes.size] > 0).astype(np.int32)
         else:
-            rows = distinct(self._risen[: self._rises])
+            rows = distinct(self._counted[: self._counted_size])
             rows = rows[self._activity.values[rows] > 0]
         claims = self._activity.values[rows]
         if self._frames:
-            claims[np.isin(rows, self._frames[-1].rows)] *= _TENURE
+            claims[np.isin(rows, self._frames[-1].rows)] *= _INCUMBENCY
         if len(rows) > NODES:  # Sorting them all would keep queries waiting.
             contenders = claims >= np.partition(claims, -NODES)[-NODES]
             rows, claims = rows[contenders], claims[contenders]
@@ -107,28 +109,19 @@ class History:
         network, vectors = self._network, np.asarray(self._model.vectors(rows), np.float32)
         scales = np.abs(vectors).max(axis=1, keepdims=True)
         shapes = (vectors / np.where(scales > 0, scales, 1)).astype(np.float16)
-        return Frame(
-            network.windows, network.now, rows, network.nodes.last_active.values[rows], scales, shapes
-        )
+        last_active = network.nodes.last_active.values[rows]
+        return Frame(network.windows, network.now, rows, last_active, scales, shapes)
 
     def _table(self, frames: Sequence[Frame], unit: TimeUnit | None) -> pa.Table:
-        nodes, places = (
-            self._network.nodes,
-            np.arange(len(frames)).repeat([len(frame.rows) for frame in frames]),
-        )
-        rows = np.concatenate([frame.rows for frame in frames])
+        nodes, rows = self._network.nodes, np.concatenate([frame.rows for frame in frames])
+        places = np.arange(len(frames)).repeat([len(frame.rows) for frame in frames])
         vectors = np.concatenate([frame.shapes * frame.scales for frame in frames])
-        return pa.table(
-            {
-                "window": pa.array([frame.window for frame in frames]).take(places),
-                "end": pa.array([from_micros(frame.end, unit) for frame in frames]).take(places),
-                "node": nodes.names(rows),
-                **(
-                    {"side": pa.array(["src", "dst"]).take(nodes.sides.values[rows])}
-                    if nodes.bipartite
-                    else {}
-                ),
-                "last_active": np.concatenate([frame.last_active for frame in frames]),
-                "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
-            }
-        )
+        columns = {
+            "window": pa.array([frame.window for frame in frames]).take(places),
+            "end": pa.array([from_micros(frame.end, unit) for frame in frames]).take(places),
+            "node": nodes.names(rows),
+            **({"side": pa.array(["src", "dst"]).take(nodes.sides.values[rows])} if nodes.bipartite else {}),
+            "last_active": np.concatenate([frame.last_active for frame in frames]),
+            "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
+        }
+        return pa.table(columns)

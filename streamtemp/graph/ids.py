@@ -1,9 +1,7 @@
-"""The users' ids, and the rows that stand for them.
+"""Maps the users' ids to rows and back, with a hash table that reads straight from Arrow's buffers.
 
-A hash table from byte strings to rows, read straight from Arrow's buffers.
-
-A slot is two words: the id itself if it has at most eight bytes, or else its hash; then its length, its
-side and its row. Short ids are therefore found without a second trip to memory.
+A slot is two 64-bit words. The first is the id itself if it has at most eight bytes, or else its hash. The second
+holds its length, side and row. A short id is therefore found with one memory access.
 """
 
 import numpy as np
@@ -17,8 +15,7 @@ from streamtemp.numeric.threads import over_blocks
 
 _NO_ROWS = np.empty(0, np.int32)
 _BLOCK = 16_384
-
-_AHEAD = 16
+_AHEAD = 16  # Slots are prefetched so many ids ahead.
 
 
 class IdMap:
@@ -38,11 +35,8 @@ class IdMap:
         def look_up(i: int, j: int) -> Array:
             return find(self._slots, self._text, self._starts, offsets[i : j + 1], data, side, _NO_ROWS)[0]
 
-        return (
-            look_up(0, len(ids))
-            if len(ids) <= _BLOCK
-            else np.concatenate(over_blocks(look_up, len(ids), _BLOCK))
-        )
+        few = len(ids) <= _BLOCK
+        return look_up(0, len(ids)) if few else np.concatenate(over_blocks(look_up, len(ids), _BLOCK))
 
     def add(self, ids: pa.Array, side: int, spare: Array) -> tuple[Array, int]:
         """Give absent ids rows from the front of `spare`. Returns each id's row, and how many were taken."""
@@ -62,12 +56,10 @@ class IdMap:
         offsets, data = gather(self._text, self._starts[rows], self._lengths[rows])
         if self._integers:
             return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(data)])
-        if len(data) < 2**31:  # A cast would take longer than the rest of a small query's naming.
-            return pa.StringArray.from_buffers(
-                len(rows), pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)
-            )
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-        return pa.Array.from_buffers(pa.large_string(), len(rows), buffers).cast(pa.string())
+        small = len(data) < 2**31  # Then no cast is needed, which would be most of a small query's cost.
+        buffers = [None, pa.py_buffer(offsets.astype(np.int32) if small else offsets), pa.py_buffer(data)]
+        names = pa.Array.from_buffers(pa.string() if small else pa.large_string(), len(rows), buffers)
+        return names if small else names.cast(pa.string())
 
     def drop(self, rows: Array) -> None:
         """Remove some rows, and every byte of their ids."""
@@ -89,6 +81,7 @@ class IdMap:
             self.add(state["ids"], side, state["rows"])
 
     def _keep(self, rows: Array, data: Array, starts: Array, lengths: Array) -> None:
+        """Append the ids of some rows, which are pieces of `data`, to the stored text."""
         offsets, text = gather(data, starts, lengths)
         self._text = with_room(self._text, self._text_size + len(text))
         self._text[self._text_size : self._text_size + len(text)] = text
@@ -142,10 +135,10 @@ def _same(left: Array, i: int, right: Array, j: int, length: int) -> bool:
 def find(
     slots: Array, text: Array, starts: Array, offsets: Array, data: Array, side: int, spare: Array
 ) -> tuple[Array, Array]:
-    """The row of each id, and the places of the ids that were added.
+    """Look up the ids `data[offsets[i] : offsets[i + 1]]`. Returns each one's row, and which ids were added.
 
-    With no `spare` rows, an absent id gives -1. Otherwise it takes the next of them, and the caller then
-    copies it to `text` and notes where in `starts`.
+    With no `spare` rows, an absent id gives -1. Otherwise it takes the next spare row, which writes `slots` and
+    `starts`; the caller must then copy the id to `text` and set its `starts`.
     """
     count = len(offsets) - 1
     keys, rows, added = np.empty(count, np.int64), np.empty(count, np.int32), np.empty(len(spare), np.int64)
@@ -197,7 +190,7 @@ def refill(old: Array, slots: Array, gone: Array) -> None:
 
 @kernel
 def gather(text: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
-    """Pieces of a text laid end to end: their offsets, and the bytes."""
+    """Lay the pieces `text[starts[i] : starts[i] + lengths[i]]` end to end. Returns their offsets and the bytes."""
     offsets = np.zeros(len(starts) + 1, np.int64)
     for i in range(len(starts)):
         offsets[i + 1] = offsets[i] + lengths[i]

@@ -14,7 +14,40 @@ from streamtemp.windows.windower import Window
 
 
 class Network:
-    """The nodes and the seen pairs. While a model scores or learns a window, they do not yet include it."""
+    """The nodes and the seen pairs, which every model reads as `self.network` and none may change.
+
+    While a model scores a window, the network knows nothing of that window. While it learns one, the window's new
+    nodes have rows, but are not yet in `pool`, and its pairs are not yet in `seen`.
+
+    Attributes
+    ----------
+    nodes : Nodes
+        The rows of the ids. `nodes.names(rows)` gives the ids, and every row in use is below `nodes.size`.
+    seen : SeenPairs
+        Every pair so far, with the time of its last contact.
+    pool : array of int32
+        The rows that can be recommended.
+    windows : int
+        The number of windows learned.
+    clock : float
+        The models' time: the windows gone by, with a long gap counting as four.
+    now : int
+        The end of the last window learned, in microseconds since 1970.
+    bipartite, undirected, seed
+        As the engine was given them.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> from streamtemp.models.baselines import EdgeBank
+    >>> class Curious(EdgeBank):
+    ...     def learn(self, snapshot, train=True):
+    ...         print(self.network.windows, self.network.nodes.names(self.network.pool).to_pylist())
+    >>> engine = Engine("1h", Curious)
+    >>> _ = engine.push(["ann", "ann"], ["bob", "cy"], [0, 3600]) + engine.flush()
+    0 []
+    1 ['ann', 'bob']
+    """
 
     def __init__(self, bipartite: bool = False, undirected: bool = False, seed: int = 0) -> None:
         self.bipartite, self.seed = bipartite, seed
@@ -22,9 +55,9 @@ class Network:
         self.nodes = Nodes(bipartite)
         self.seen = SeenPairs(self.nodes)
         self.windows = 0
-        self.clock = 0.0  # The last snapshot's `clock`.
-        self.now = 0  # The last snapshot's `end`.
-        self._places = np.empty(0, np.int32)
+        self.clock = 0.0
+        self.now = 0
+        self._places = np.empty(0, np.int32)  # Scratch: each row's place among a window's nodes.
 
     @property
     def pool(self) -> Array:
@@ -32,7 +65,7 @@ class Network:
         return self.nodes.members(DST)
 
     def memory(self, model: str, kind: Callable[[Share], Part]) -> Parts[Part]:
-        """A model's neighbour lists, which no table can hold, with a part in each shard."""
+        """Make `kind(share)` in each shard, for data that a model keeps by node but that fits in no table."""
         return Parts(kind(Share()))
 
     def find(self, window: Window) -> tuple[Array, Array]:
@@ -40,11 +73,12 @@ class Network:
         return self.nodes.find(window.events.src, SRC), self.nodes.find(window.events.dst, DST)
 
     def admit(self, window: Window, src: Array, dst: Array) -> tuple[Array, Array]:
-        """Complete what `find` gave, with rows for the window's new nodes."""
+        """Give the window's new nodes rows. Takes what `find` gave, and returns it without any -1."""
         self.nodes.window = self.windows + 1
         return self.nodes.admit(window.events.src, src, SRC), self.nodes.admit(window.events.dst, dst, DST)
 
     def snapshot(self, window: Window, src: Array, dst: Array) -> Snapshot:
+        """The window as models see it, given the rows from `admit`."""
         rows = distinct(np.concatenate([src, dst]))
         self._places = with_room(self._places, self.nodes.size)
         self._places[rows] = np.arange(len(rows), dtype=np.int32)

@@ -1,4 +1,4 @@
-"""A row for each node."""
+"""An array with a row for each node, in which models keep what they know."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -16,6 +16,8 @@ _BLOCK = 16_384
 
 
 class Owner(Protocol):
+    """What a table needs to know of its `Nodes`."""
+
     capacity: int
     size: int
     window: int
@@ -25,9 +27,24 @@ class Owner(Protocol):
 
 
 class NodeTable:
-    """A row for each node, which starts as zeros. It grows, is saved and is cleared along with the nodes.
+    """An array with a row for each node. A model makes one with `self.table(name, shape, dtype)`.
 
-    Kernels may work on `values` directly. That array is replaced when it grows, so keep no reference to it.
+    A row starts as zeros. The engine grows the table as nodes arrive, saves it in every checkpoint, and clears the
+    row of a node that is dropped.
+
+    Attributes
+    ----------
+    values : array of shape (capacity, *shape)
+        The rows, for numpy or a kernel to work on directly. Growing replaces this array, so keep no reference to it.
+        A model that runs on a cluster has no `values`, and uses `read` and `write`.
+
+    Examples
+    --------
+    >>> from streamtemp.graph.nodes import Nodes
+    >>> table = Nodes(bipartite=False).table("counts", (2,))
+    >>> table.write(np.array([3]), np.array([[1.0, 2.0]]))
+    >>> table.read(np.array([3, -1])).tolist()
+    [[1.0, 2.0], [0.0, 0.0]]
     """
 
     def __init__(self, nodes: Owner, shape: tuple[int, ...], dtype: DTypeLike) -> None:
@@ -39,10 +56,11 @@ class NodeTable:
 
     @property
     def parts(self) -> Parts["NodeTable"]:
+        """The table's part in each shard, for work that is sent to where the rows are."""
         return Parts(self)
 
     def read(self, rows: Array, out: Array | None = None) -> Array:
-        """A copy of some rows, with zeros for row -1."""
+        """A copy of some rows, with zeros for row -1. It is written to `out`, if that is given."""
         values = self.values
         out = np.empty((len(rows), *values.shape[1:]), values.dtype) if out is None else out
         if self._words and len(rows) and values.flags.c_contiguous:
@@ -54,26 +72,22 @@ class NodeTable:
         return out
 
     def view(self, *columns: Array) -> tuple[Array, ...]:
-        """A matrix that holds some columns of rows, which must not be changed, and their places in it."""
+        """A read-only matrix that holds the rows named in some arrays, then each array as places in that matrix."""
         return self.values, *columns
 
     def last_changed(self, rows: Array) -> Array:
+        """The last window in which each row was set by `write` or by a `replacement`."""
         windows: Array = self.changed[rows]
         return windows
 
     def raise_to(self, rows: Array, values: Array) -> None:
-        """Give each row, which may occur many times, the greatest of its values and its own."""
+        """Raise each row to its value, if that is greater. A row may occur many times."""
         np.maximum.at(self.values, rows, values)
 
     def write(self, rows: Array, values: Array) -> None:
-        """Set some distinct rows."""
-        own = self.values
-        if (
-            self._words
-            and len(rows)
-            and own.flags.c_contiguous
-            and values.shape == (len(rows), *own.shape[1:])
-        ):
+        """Set some distinct rows, and note that they changed in the present window."""
+        own, shape = self.values, (len(rows), *self.values.shape[1:])
+        if self._words and len(rows) and own.flags.c_contiguous and values.shape == shape:
             rows, matrix = rows.astype(np.int32, copy=False), _as_words(own)
             words = _as_words(np.ascontiguousarray(values, own.dtype))
             over_blocks(lambda i, j: scatter(matrix, rows[i:j], words[i:j]), len(rows), _BLOCK)
@@ -86,13 +100,13 @@ class NodeTable:
         return self._spare.shape == self.values.shape
 
     def spare(self) -> Array:
-        """An array for a `replacement`, of which every row in use must be set. The two then take turns."""
+        """A second array to fill for a `replacement`. It holds stale data, so set every row in use."""
         if not self.has_spare:
             self._spare = aligned_zeros(self.values.shape, self.values.dtype)
         return self._spare
 
     def replacement(self, values: Array, changed: Array) -> Callable[[], None]:
-        """Prepare to swap in an array of the table's own shape. The result does so at once, however large it is."""
+        """Return a call that swaps in `values`, an array like the table's. `changed` marks the rows that differ."""
         windows = self.changed.copy()
         windows[: len(changed)][changed] = self.nodes.window
 

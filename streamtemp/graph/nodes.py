@@ -10,22 +10,20 @@ from streamtemp.numeric.arrays import State, with_room
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.parts import Share
 
-__all__ = ["DST", "SRC", "NodeTable", "Nodes"]
-
 SRC, DST = 0, 1  # The sides of a bipartite network. In any other, every node is on side 0.
 
 
 class Nodes:
     """Gives each id a row, reusing those of dropped nodes, and keeps every node table in step.
 
-    A node gets its row when its first window has been scored, and is known once that has been learned.
+    A node gets its row when its first window has been scored, and is *known* once that window has been learned.
     """
 
     def __init__(self, bipartite: bool, share: Share | None = None) -> None:
         self.bipartite, self.share = bipartite, share or Share()
         self.window = 0  # The window being learned, or else the last one learned. The first is 1.
         self.size = 0  # Every row in use lies below this.
-        self.count = 0
+        self.count = 0  # Known nodes.
         self.capacity = 64
         self.ids = IdMap()
         self._free = np.empty(0, np.int32)
@@ -66,10 +64,11 @@ class Nodes:
         return rows
 
     def names(self, rows: Array) -> pa.Array:
+        """The ids of some rows, as the user gave them."""
         return self.ids.names(rows)
 
     def admit(self, ids: pa.Array, rows: Array, end: int) -> Array:
-        """Complete what `find` gave, with a row for each new id."""
+        """Give each new id a row. Takes the `rows` that `find` gave, and returns them without any -1."""
         absent = np.flatnonzero(rows < 0)
         if not len(absent):
             return rows
@@ -94,6 +93,7 @@ class Nodes:
             self._member_counts[side] += len(joining)
 
     def longest_idle(self, count: int) -> Array:
+        """The rows of the known nodes whose last window is longest ago, ascending."""
         rows = self.known()
         return np.sort(rows[np.argsort(self.last_active.values[rows], kind="stable")[:count]])
 
@@ -131,17 +131,14 @@ class Nodes:
         if state["size"]:
             self.size = self.capacity = state["size"]
             for name, table in self._tables.items():
-                table.values, table.changed = (
-                    state["tables"][name]["values"],
-                    state["tables"][name]["changed"],
-                )
+                table.values, table.changed = (state["tables"][name][part] for part in ("values", "changed"))
         for side, saved in enumerate(state["sides"].values()):
             self._members[side], self._member_counts[side] = saved["rows"], len(saved["rows"])
             self.ids.restore(saved, side)
         self.count = sum(self._member_counts)
 
     def reserve(self, extra: int) -> None:
-        """Make room ahead of `admit`. Readers may go on meanwhile, since they see one array or the other."""
+        """Grow the tables ahead of `admit`. Queries may run meanwhile: the old and new arrays hold the same."""
         if self.size + extra > self.capacity:
             for table in self._tables.values():
                 table.grow(self.size + extra)

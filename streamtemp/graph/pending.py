@@ -1,4 +1,4 @@
-"""Whom a source has reached in events that are still pending, without reading them all for each question."""
+"""Finds the destinations that sources have reached in open windows, without scanning them for each query."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ _SCANNED = 2048  # A batch shorter than this will soon be joined with another, s
 
 
 class _Positions:
-    """Where each id stands in a column."""
+    """An index from each id to its places in one column."""
 
     def __init__(self, column: pa.Array) -> None:
         self.column, self._ids = column, IdMap()
@@ -31,13 +31,16 @@ class _Positions:
 
 
 class PendingContacts:
-    """Indexes each long batch when it is first asked about."""
+    """Scans short batches of pending events, and indexes each long one when it is first asked about."""
 
     def __init__(self) -> None:
         self._indexed: dict[int, _Positions] = {}  # By the column's identity, which the entry keeps alive.
 
     def of(self, ids: pa.Array, batches: Sequence[EventBatch], mirrored: bool) -> tuple[Array, pa.Array]:
-        """Places in the distinct `ids`, and the destinations that those have reached."""
+        """Each pending event from one of the distinct `ids`: that id's place, and the destination.
+
+        If `mirrored`, events also count in reverse.
+        """
         columns = [(batch.src, batch.dst) for batch in batches]
         columns += [(dst, src) for src, dst in columns if mirrored]
         places, reached, indexed = [np.empty(0, np.int32)], [ids[:0]], {}

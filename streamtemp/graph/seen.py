@@ -1,9 +1,7 @@
-"""Every pair that has ever been in contact.
+"""The set of all pairs that have been in contact.
 
-An exact set of ordered pairs of rows.
-
-`slots` is a hash table from a pair to the time of its last contact. Besides, the pairs of one source form
-a chain, newest first: `heads[source]` and `links[entry] = (destination, next)` count entries from 1.
+`slots` is a hash table from a pair to the time of its last contact. The pairs of one source also form a linked
+list, newest first: `heads[source]` is its first entry, `links[entry]` is (destination, next entry), and 0 ends it.
 """
 
 import numpy as np
@@ -20,7 +18,20 @@ _AHEAD = 16
 
 
 class SeenPairs:
-    """The exact set of (source, destination) rows, each with the time of its last contact."""
+    """The exact set of (source, destination) rows so far, each with the time of its last contact.
+
+    Models read it as `self.network.seen`. In an undirected network it holds each pair both ways. Arguments are
+    int32 arrays of rows, in which -1, an unknown node, has met nobody.
+
+    Examples
+    --------
+    >>> seen = SeenPairs(Nodes(bipartite=False))
+    >>> seen.add(np.int32([0, 0]), np.int32([1, 2]), np.array([10, 20]))
+    >>> seen.holds(np.int32([0, 1]), np.int32([1, 0])).tolist()
+    [True, False]
+    >>> seen.destinations(np.int32([0]))[1].tolist()
+    [2, 1]
+    """
 
     def __init__(self, nodes: Nodes) -> None:
         self.count = 0
@@ -29,22 +40,24 @@ class SeenPairs:
         self._links = np.zeros((1, 2), np.int32)
 
     def last_contact(self, src: Array, dst: Array) -> Array:
-        """When each pair last met, or NEVER."""
-        slots = self._slots
-        return np.concatenate(
-            over_blocks(lambda i, j: last_contact(slots, src[i:j], dst[i:j]), len(src), 16_384)
-        )
+        """When each pair last met, in microseconds, or `NEVER`."""
+        times = over_blocks(lambda i, j: last_contact(self._slots, src[i:j], dst[i:j]), len(src), 16_384)
+        return np.concatenate(times)
 
     def holds(self, src: Array, dst: Array) -> Array:
+        """Whether each pair has met."""
         seen: Array = self.last_contact(src, dst) != NEVER
         return seen
 
     def destinations(self, sources: Array, limit: int = 2**31) -> tuple[Array, Array]:
-        """Each source's destinations, the latest to be new first: `rows[offsets[i] : offsets[i + 1]]`."""
+        """Up to `limit` of each source's destinations, in the reverse order of their first contact.
+
+        Returns `offsets` and `rows`: those of `sources[i]` are `rows[offsets[i] : offsets[i + 1]]`.
+        """
         return destinations(self._heads.values, self._links, sources, limit)
 
     def reserve(self, extra: int) -> None:
-        """Make room ahead of `add`. Readers may go on meanwhile, since they see one table or the other."""
+        """Grow ahead of `add`. Queries may run meanwhile: the old and new tables hold the same."""
         self._links = with_room(self._links, self.count + extra + 1)
         if table_size(self.count + extra) > len(self._slots):
             self._refill(table_size(self.count + extra), *[np.empty(0, bool)] * 2)
@@ -108,7 +121,7 @@ def last_contact(slots: Array, src: Array, dst: Array) -> Array:
 
 @kernel
 def add(slots: Array, heads: Array, links: Array, count: int, src: Array, dst: Array, time: Array) -> int:
-    """Note some contacts, and return the new number of pairs."""
+    """Record some contacts in `slots`, `heads` and `links`, which hold `count` pairs. Returns the new count."""
     for i in range(len(src)):
         ahead = min(i + _AHEAD, len(src) - 1)
         prefetch(slots, 2 * _home(slots, _key(src[ahead], dst[ahead])))
@@ -138,7 +151,7 @@ def refill(old: Array, slots: Array, gone_src: Array, gone: Array) -> None:
 
 @kernel
 def rechain(heads: Array, old: Array, links: Array, gone_src: Array, gone: Array) -> int:
-    """Copy the chains, in their order, without the rows that are gone. Returns the number of pairs."""
+    """Copy the lists from `old` to `links` without the rows that are gone, and set `heads`. Returns the pairs left."""
     count = 0
     for source in range(len(gone_src)):
         entry, first = heads[source], count + 1

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from streamtemp.graph.network import Network
-from streamtemp.graph.nodes import DST, NodeTable
+from streamtemp.graph.node_table import NodeTable
+from streamtemp.graph.nodes import DST
 from streamtemp.graph.seen import NEVER
 from streamtemp.ingest.times import SECOND
 from streamtemp.models.model import Apply, Model, StagedModel
@@ -14,7 +15,20 @@ from streamtemp.windows.snapshot import Snapshot
 
 
 class EdgeBank(Model):
-    """1 for a pair that has been seen before, 0 for any other (Poursafaei et al. 2022)."""
+    """Scores 1 for a pair that has been seen before, and 0 for any other. It has no settings.
+
+    References
+    ----------
+    Poursafaei, Huang, Pelrine and Rabbany, "Towards Better Evaluation for Dynamic Link Prediction", NeurIPS 2022.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1h", "edgebank")
+    >>> _ = engine.push(["ann", "bob", "cy", "ann"], ["x", "y", "y", "z"], [0, 1, 2, 3]) + engine.flush()
+    >>> engine.score(["ann", "ann"], ["x", "y"]).tolist()
+    [1.0, 0.0]
+    """
 
     shardable = True
 
@@ -29,13 +43,28 @@ class EdgeBank(Model):
 
 
 class Recency(Model):
-    """A source's past destinations by last contact, then all others by when anyone last reached them."""
+    """Ranks a source's own past destinations first, latest first, and then all others by their latest event.
+
+    With `age` the seconds since the pair's last contact, or else since anyone reached the destination::
+
+        score = (1 if the pair has been seen, else 0) + 1 / (2 + log(1 + age))
+
+    It has no settings.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1h", "recency")
+    >>> _ = engine.push(["ann", "bob", "cy", "ann"], ["x", "y", "y", "z"], [0, 1, 2, 3]) + engine.flush()
+    >>> [node for node, score in engine.recommend("ann", 3)]
+    ['z', 'x', 'y']
+    """
 
     shardable = True
 
     def __init__(self, network: Network, settings: Any = None, name: str = "recency") -> None:
         super().__init__(network, settings, name)
-        self._reached = self.table("reached", (), np.int64)  # From _LONG_AGO, so that 0 means never.
+        self._reached = self.table("reached", (), np.int64)  # Microseconds since _LONG_AGO; 0 means never.
 
     def learn(self, snapshot: Snapshot, train: bool = True) -> None:
         self._reached.raise_to(snapshot.arcs.dst, snapshot.arcs.time - _LONG_AGO)
@@ -52,16 +81,30 @@ class Recency(Model):
 
 
 class Popularity(StagedModel):
-    """How many events have reached a destination lately, each halving in weight every two windows."""
+    """Ranks destinations by how much they have been reached lately, the same for every source.
+
+    Every engine uses it for sources that it does not know. It has no settings. An event's weight halves every two
+    windows::
+
+        score(v) = Σ over the events that reached v of weight · 2^(−windows since / 2)
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1h", "popularity")
+    >>> _ = engine.push(["ann", "bob", "cy", "ann"], ["x", "y", "y", "z"], [0, 1, 2, 3]) + engine.flush()
+    >>> engine.recommend("a stranger", 1)
+    [('y', 2.0)]
+    """
 
     shardable = True
     HALF_LIFE = 2
 
     def __init__(self, network: Network, settings: Any = None, name: str = "popularity") -> None:
         super().__init__(network, settings, name)
-        # log₂ of the count, plus the half-lives gone by, plus _HEADROOM: rows need no update in order to fade.
+        # log₂ of the count, plus the half-lives so far, plus _HEADROOM. So a count fades without being written.
         self._level = self.table("level", (), np.float64)
-        self._leaders: dict[int, Array] = {}  # Every stranger gets the same, so they are found once a window.
+        self._leaders: dict[int, Array] = {}  # The top destinations by list size, until the next window.
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         counts = np.bincount(snapshot.local_dst, snapshot.weight, len(snapshot.nodes))

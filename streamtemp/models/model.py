@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from streamtemp.graph.network import Network
-from streamtemp.graph.nodes import NodeTable
+from streamtemp.graph.node_table import NodeTable
 from streamtemp.models.settings import Settings
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.dense import normalise

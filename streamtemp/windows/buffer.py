@@ -22,6 +22,12 @@ _SINGLES = 4096  # Events pushed one at a time become columns in batches of at m
 
 
 class EventBuffer:
+    """Validates events, holds them until their window is learned, and counts what became of each.
+
+    An event that is pushed alone takes a fast path: `take_single` appends it to a list, and `settle` later turns that
+    list into columns. The results are the same as if it had come in a batch.
+    """
+
     def __init__(
         self, rule: WindowRule, time_unit: TimeUnit | None, bipartite: bool, rejects: list[Reject]
     ) -> None:
@@ -67,7 +73,7 @@ class EventBuffer:
         return EventBatch.concat(batches) if batches else EventBatch.empty()
 
     def take_single(self, src: Any, dst: Any, time: Any) -> bool:
-        """Take one plain event that closes no window, without touching a column. Says whether it did."""
+        """Take one event by the fast path, if it is plainly valid and closes no window. Says whether it did."""
         kind, low, high, scale = self._plain
         if type(src) is not kind or type(dst) is not kind or type(time) not in (int, float):
             given = src, dst, time
@@ -94,13 +100,14 @@ class EventBuffer:
         return True
 
     def sift(self, src: Any, dst: Any, time: Any, weight: Any) -> SourceBatch:
-        """Make a delivery of pushed columns. If they are refused, they leave no mark."""
+        """Validate pushed columns. If that raises an error, nothing has changed."""
         with self.validator.tentatively():
             batch = self.validator.batch(src, dst, time, weight, self.read + 1)
             self.windower.rule.set_unit(self.validator.own_unit)
             return batch
 
     def take(self, batch: SourceBatch) -> None:
+        """Take a validated batch: count its rejects, skip its self-loops, and put the rest into windows."""
         self.settle()
         events = batch.events
         with self.validator.tentatively():
@@ -117,7 +124,7 @@ class EventBuffer:
         self._add(events, batch.file, lines)
 
     def settle(self) -> None:
-        """Move the single events into their windows. Call this before using the windower."""
+        """Move the fast path's events into their windows. Call this before using the windower."""
         self._room = 0
         if self._singles:
             events, lines = self._batch_of(self._singles)
@@ -130,6 +137,7 @@ class EventBuffer:
         self._room, self._plain = min(room, _SINGLES), self.validator.plain
 
     def done(self, window: Window) -> None:
+        """Count a window's events as learned, and let them go."""
         self.windower.done(window)
         self.learned += len(window.events)
 

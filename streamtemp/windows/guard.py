@@ -1,7 +1,4 @@
-"""Keeps one wild timestamp from moving the clock.
-
-Hold back events that are far ahead of the clock, until later events confirm or refute them.
-"""
+"""Keeps a wrong timestamp from moving the clock, by holding events that are far ahead until later ones decide."""
 
 from typing import NamedTuple
 
@@ -26,7 +23,9 @@ class Refuted(NamedTuple):
 
 
 class TimestampGuard:
-    """An event far past the open window waits here until a few later ones get as far, or a hundred do not."""
+    """Holds an event far past the open window. Three later events in or past its window accept it; a hundred
+    that stay far behind it reject it.
+    """
 
     def __init__(self) -> None:
         self.held = EventBatch.empty()

@@ -31,7 +31,7 @@ class WindowRule(ABC):
     @property
     @abstractmethod
     def reach(self) -> tuple[int, int, int]:
-        """The windows' width, the lateness and the windows' size, by which the gate tells what is far."""
+        """The windows' width, the lateness and the windows' size, from which the guard judges what is far ahead."""
 
     @abstractmethod
     def assign(self, time: Array) -> tuple[Array, Array]:
@@ -50,7 +50,7 @@ class WindowRule(ABC):
         return max(start, floor), max(int(time[-1]), floor) + self._step
 
     def slack(self) -> tuple[int, int, int]:
-        """How many events can come, from when until when, without being late or closing a window."""
+        """How many more events, with times from when until when, would neither be late nor close a window."""
         return 0, 0, 0
 
     def state(self) -> State:

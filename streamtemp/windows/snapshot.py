@@ -22,21 +22,54 @@ class Arcs(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A window's events in time order, and the graph that they form."""
+    """A closed window as `Model.learn` receives it: its events in time order, and the graph that they form.
 
-    number: int  # Counts the windows that held events, from 1.
-    start: int  # Microseconds. A straggler's time lies before this.
+    Nodes are int32 rows, and times are microseconds since 1970. Do not change the arrays: all models share them.
+
+    Attributes
+    ----------
+    number : int
+        Counts the windows that held events, from 1.
+    start, end : int
+        The window's bounds. An event that came late has a time before `start`.
+    elapsed : float
+        Windows since the last snapshot: 1, or up to 4 after a gap.
+    clock : float
+        The sum of `elapsed` so far, which is the models' time at the end of this window.
+    src, dst, time, weight : array
+        The events. `weight` is None where the log has no weights.
+    undirected : bool
+        Whether each event also counts in reverse. `arcs` then holds both directions.
+    nodes, new : array
+        The rows that occur, ascending, and whether each occurs for the first time.
+    local_src, local_dst : array
+        Each event's ends as places in `nodes`. Node i of `graph` and `links` is row `nodes[i]`.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> from streamtemp.models.baselines import EdgeBank
+    >>> class Curious(EdgeBank):
+    ...     def learn(self, snapshot, train=True):
+    ...         print(snapshot.src, snapshot.dst, snapshot.graph.strengths, snapshot.links.strengths)
+    >>> engine = Engine("1h", Curious)
+    >>> _ = engine.push("ann", ["bob", "bob", "cy"], [0, 1, 2]) + engine.flush()
+    [0 0 0] [1 1 2] [3. 2. 1.] [2. 1. 1.]
+    """
+
+    number: int
+    start: int
     end: int
-    elapsed: float  # Windows since the last snapshot: 1, or a few after a gap.
-    clock: float  # The sum of `elapsed` so far: the models' own time at the end of this window.
-    src: Array  # int32 rows
+    elapsed: float
+    clock: float
+    src: Array
     dst: Array
     time: Array
-    weight: Array | None  # None where the log has no weights.
+    weight: Array | None
     undirected: bool
-    nodes: Array  # The rows that occur, ascending. Node i of `graph` is row `nodes[i]`.
-    new: Array  # Which of `nodes` occur for the first time.
-    local_src: Array  # Each event's ends as places in `nodes`.
+    nodes: Array
+    new: Array
+    local_src: Array
     local_dst: Array
 
     @cached_property
@@ -68,8 +101,3 @@ class Snapshot:
         """Which events join two nodes that were known before this window."""
         mask: Array = ~(self.new[self.local_src] | self.new[self.local_dst])
         return mask
-
-    def ages(self, time: Array) -> Array:
-        """How long before the window's end some of its events came, as a share of the window."""
-        share: Array = np.minimum((self.end - time) / (self.end - self.start), 1.0)
-        return share

@@ -68,7 +68,7 @@ class _OpenWindow:
 
 
 class Windower:
-    """Every event that it is given stays `pending` here until its window is `done`, or it is refuted."""
+    """Sorts events into windows. An event is `pending` here until its window is `done`, or its time is rejected."""
 
     def __init__(self, rule: WindowRule) -> None:
         self.rule = rule
@@ -92,18 +92,13 @@ class Windower:
 
     @property
     def clock(self) -> StreamClock:
-        latest, (width, lateness, _), timed = (
-            self._guard.latest,
-            self.rule.reach,
-            isinstance(self.rule, TimeWindows),
-        )
+        latest, (width, lateness, _) = self._guard.latest, self.rule.reach
+        timed, doubtful = isinstance(self.rule, TimeWindows), sorted(self.held.time.tolist())
         only_late = timed and latest is not None and latest < self.rule.frontier * width
-        return StreamClock(
-            latest, sorted(self.held.time.tolist()), width + lateness if timed else None, only_late
-        )
+        return StreamClock(latest, doubtful, width + lateness if timed else None, only_late)
 
     def slack(self) -> tuple[int, int, int]:
-        """How many events can come, from when until when, without being late or closing a window."""
+        """How many more events, with times from when until when, would neither be late nor close a window."""
         room, start, end = self.rule.slack() if self._guard.clear else (0, 0, 0)
         return room, start, min(end, self._guard.horizon(self.rule, room))
 
@@ -119,12 +114,13 @@ class Windower:
         return EventBatch.concat(batches).take(np.argsort(np.concatenate(serials), kind="stable")[-count:])
 
     def add(self, events: EventBatch, file: str, lines: Array) -> Refuted | None:
-        """Take events in the order of their arrival. Returns any whose time has proved wild."""
+        """Take events in the order of their arrival. Returns any that are rejected for their time."""
         accepted, refuted = self._guard.sift(events, file, lines, self.rule)
         self._place(accepted)
         return refuted
 
     def advance(self, time: int) -> None:
+        """Accept the held events before a time, and close every window that ends by then."""
         self._place(self._guard.release(before=time))
         self._guard.move_to(time)
         self.rule.advance(time)
@@ -152,6 +148,7 @@ class Windower:
         return Window(index, *self.rule.bounds(index, floor, events.time), elapsed, events, late)
 
     def done(self, window: Window) -> None:
+        """Let go of a window that has been learned."""
         del self._open[window.index]
         self._last_done = window.index
         self.waiting -= len(window.events)

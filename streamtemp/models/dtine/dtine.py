@@ -6,13 +6,14 @@ import numpy as np
 
 from streamtemp.errors import require
 from streamtemp.graph.network import Network
-from streamtemp.models.dtine.features import Edges, advance, strength
+from streamtemp.models.dtine.aggregation import Edges, advance, strength
 from streamtemp.models.dtine.history import History
-from streamtemp.models.dtine.recent_pairs import RecentContacts
+from streamtemp.models.dtine.recent_pairs import RecentPairs
 from streamtemp.models.dtine.settings import DTINESettings
 from streamtemp.models.embedding.alignment import embed_next
 from streamtemp.models.embedding.newcomers import seed_newcomers
 from streamtemp.models.embedding.pair_memory import PairMemory
+from streamtemp.models.embedding.refit import remember_window
 from streamtemp.models.embedding.vector_model import VectorModel
 from streamtemp.models.model import Apply
 from streamtemp.numeric.arrays import State, distinct
@@ -27,7 +28,40 @@ if TYPE_CHECKING:
 
 
 class DTINE(VectorModel):
-    """The paper embeds its first snapshot once. Here that base is refitted whenever enough links are new."""
+    """Features that follow each node's neighbourhood, and an LSTM with attention over their history.
+
+    Each window moves the features U of its nodes toward their neighbours' at one hop, weighted by attention, and at
+    two hops. A node's vector is read from its last T features, and the reader is trained on random walks::
+
+        U(i) ← U(i) + η·(β₀·Σ_j α_ij·(U(j) − U(i)) + (1 − β₀)·mean_k (U(k) − U(i)))
+        vector(i) = attention(LSTM(U¹(i), …, Uᵀ(i)))
+
+    The paper embeds its first snapshot once. Here that base is refitted whenever enough links are new, as in
+    `Retrofit`. The equations are reconstructed from a summary of the paper; docs/dtine.md says how sure each is.
+
+    Settings
+    --------
+    dim, scorer, base, refit, half_life
+        As for `Retrofit`, but the base is `node2vec`.
+    eta, beta0, anchor, novelty, one_hop, two_hop
+        How the features move.
+    temporal, history, recency
+        The LSTM, which needs torch, and what it reads.
+    objective, steps, batch, walk, negatives, rate, weight_decay, device
+        Its training. `DTINESettings` gives each setting's default and meaning.
+
+    References
+    ----------
+    Gong, Ji, Xie, Gao and Qin, "Exploring Temporal Information for Dynamic Network Embedding", IEEE TKDE, 2020.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1h", "dtine", settings={"dim": 4, "temporal": False})
+    >>> _ = engine.push(list("abcabd"), list("bcacda"), [0, 1, 2, 3600, 3601, 3602]) + engine.flush()
+    >>> engine.vectors(["a", "d"]).shape
+    (2, 4)
+    """
 
     schema = DTINESettings
 
@@ -37,7 +71,7 @@ class DTINE(VectorModel):
         self.history = History(self, settings.history if settings.temporal else 1, settings.dim)
         self._base = settings.embedder()
         self._memory = PairMemory(settings.half_life)
-        self._contacts = RecentContacts(settings.history)
+        self._contacts = RecentPairs(settings.history)
         self._next_refreshed = 0
         self._trainer: Trainer | None = None
         if settings.temporal:
@@ -47,7 +81,10 @@ class DTINE(VectorModel):
             self._trainer = trainer.Trainer(settings, self.history)
 
     def strength(self, edges: Edges) -> Array:
-        """Equation 1, the least certain part of the reconstruction. A subclass may read it differently."""
+        """The strength of each sampled edge, by equation 1: common/degree + influence·(1 + persistence).
+
+        This is the least certain part of the reconstruction. Override it to try another reading of the paper.
+        """
         return strength(edges)
 
     def embed(self, snapshot: Snapshot, train: bool) -> Apply:
@@ -76,28 +113,26 @@ class DTINE(VectorModel):
 
     def _update_base(self, snapshot: Snapshot) -> bool:
         """Give every node of the window a base vector. Says whether those of all nodes were refitted."""
-        memory, refit, base = self._memory, self.settings.refit, self.history.base
-        if refit != "never" or snapshot.number == 1:
-            memory.add(snapshot, self.network.nodes.count)
-        due = snapshot.number == 1 or (refit != "never" and memory.fresh >= refit * memory.pairs)
-        if due:
-            graph = memory.consolidate(self.network.nodes.size)
+        memory, nodes, base = self._memory, self.network.nodes, self.history.base
+        if due := remember_window(memory, snapshot, nodes.count, self.settings):
+            memory.fold(nodes.size)
+            graph = memory.lists.whole().graph
             old, seed = base.values[: graph.nodes], self.key(snapshot, "refit") >> 1
             vectors = embed_next(self._base, graph, old, seed, warm=True, unit=True, align=True)
             remembered = np.flatnonzero(graph.degrees)
             base.write(remembered, vectors[remembered])
 
         vectors = base.read(snapshot.nodes)
-        missing = vectors[:, 0] == 0  # Looking at whole rows takes far longer, and few are left in doubt.
+        missing = vectors[:, 0] == 0  # One column rules out most rows, far faster than all would.
         missing[missing] = ~vectors[missing].any(axis=1)
         if missing.any():
             seed_newcomers(*snapshot.links, vectors, missing, self.key(snapshot, "newcomers") >> 1)
             normalise(seeded := vectors[missing])
             base.write(snapshot.nodes[missing], seeded)
-        return bool(due)
+        return due
 
     def _stale(self, count: int) -> Array:
-        """The next known nodes in turn. An absent one's vector was made by weights that have moved on."""
+        """The next known nodes in rotation, to be encoded again: their vectors were made by older weights."""
         size = self.network.nodes.size
         rows = ((self._next_refreshed + np.arange(min(count, size))) % size).astype(np.int32)
         self._next_refreshed = (self._next_refreshed + len(rows)) % size
@@ -108,7 +143,7 @@ class DTINE(VectorModel):
         self._memory.drop(gone)
         self._contacts.drop(gone)
         if self._trainer:
-            self._trainer.resident.expire()
+            self._trainer.inputs.expire()
 
     def state(self) -> State:
         return super().state() | {

@@ -13,11 +13,11 @@ from torch import Tensor, nn
 
 class _BlankLSTM(nn.LSTM):
     def reset_parameters(self) -> None:
-        """torch's own would draw from the global generator, which belongs to the program around us."""
+        """Do nothing: torch's initialisation would draw from the host program's global random generator."""
 
 
 class Encoder(nn.Module):
-    """It starts as a moving average of its inputs, so that early windows lose nothing to random weights."""
+    """The LSTM and its attention. It starts as a moving average, so that early windows get no random vectors."""
 
     def __init__(self, dim: int, steps: int, recency: float, device: torch.device) -> None:
         super().__init__()
@@ -31,6 +31,7 @@ class Encoder(nn.Module):
         nn.init.eye_(self.get_parameter("lstm.weight_ih_l0")[2 * dim : 3 * dim])  # The cell's candidate.
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        """Turn features (nodes, steps, dim), padded beyond each node's length, into vectors (nodes, dim)."""
         hidden, _ = self.lstm(features * self._gain)
         lags = lengths[:, None] - 1 - torch.arange(features.shape[1], device=features.device)
         last = (hidden * (lags == 0)[:, :, None]).sum(1)

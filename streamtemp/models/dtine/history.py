@@ -23,6 +23,7 @@ class History:
         return offsets
 
     def latest(self, rows: Array) -> Array:
+        """The newest features of some rows."""
         features = self.base.read(rows)
 
         def add(first: int, last: int) -> None:
@@ -32,7 +33,7 @@ class History:
         return features
 
     def append(self, rows: Array, features: Array, anchor: float) -> None:
-        """Add a step, drawn back toward the base by a share: averaging alone would merge all features."""
+        """Add a step to these rows, pulled back toward the base by the share `anchor`, or all features would merge."""
 
         def write(first: int, last: int) -> None:
             block = rows[first:last]
@@ -43,5 +44,6 @@ class History:
         self.counts.values[rows] += 1
 
     def lengths(self, rows: Array) -> Array:
+        """How many steps each row's history holds."""
         lengths: Array = np.minimum(self.counts.values[rows], self._steps)
         return lengths

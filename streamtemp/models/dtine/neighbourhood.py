@@ -14,14 +14,14 @@ _BLOCK = 8192
 def sample_edges(indptr: Array, chances: Array, most: int, key: int) -> Array:
     """Mark at most so many edges of each row, drawn without replacement in proportion to their chances."""
     chosen = np.ones(len(chances), np.bool_)
-    over_blocks(
-        lambda i, j: _sample_edges(indptr[i : j + 1], chances, most, key, chosen), len(indptr) - 1, _BLOCK
-    )
+    nodes = len(indptr) - 1
+    over_blocks(lambda i, j: _sample_edges(indptr[i : j + 1], chances, most, key, chosen), nodes, _BLOCK)
     return chosen
 
 
 @kernel
 def _sample_edges(indptr: Array, chances: Array, most: int, key: int, chosen: Array) -> None:
+    """Write `chosen`, which like `chances` has an entry for each edge, for the rows with more than `most` edges."""
     for node in range(len(indptr) - 1):
         first, last = indptr[node], indptr[node + 1]
         if last - first <= most:
@@ -29,20 +29,17 @@ def _sample_edges(indptr: Array, chances: Array, most: int, key: int, chosen: Ar
         # Each edge waits for an exponential time at the rate of its chance, and the earliest are the sample.
         waits = np.empty(last - first)
         for edge in range(first, last):
-            waits[edge - first], chosen[edge] = (
-                -np.log1p(-uniform(key, edge)) / max(chances[edge], 1e-30),
-                False,
-            )
+            waits[edge - first] = -np.log1p(-uniform(key, edge)) / max(chances[edge], 1e-30)
+        chosen[first:last] = False
         for _ in range(most):
             earliest = waits.argmin()
             waits[earliest], chosen[first + earliest] = np.inf, True
 
 
 def common_neighbours(indptr: Array, indices: Array, src: Array, dst: Array) -> Array:
-    """Each pair's count, at a cost set by the lesser of its two degrees."""
-    return np.concatenate(
-        over_blocks(lambda i, j: _common(indptr, indices, src[i:j], dst[i:j]), len(src), _BLOCK)
-    )
+    """The number of neighbours that each pair shares. A pair costs as much as the lesser of its two degrees."""
+    counts = over_blocks(lambda i, j: _common(indptr, indices, src[i:j], dst[i:j]), len(src), _BLOCK)
+    return np.concatenate(counts)
 
 
 @kernel
@@ -74,11 +71,12 @@ def sample_two_hops(indptr: Array, indices: Array, most: int, key: int) -> tuple
 def _two_hops(
     indptr: Array, indices: Array, first: int, last: int, most: int, key: int
 ) -> tuple[Array, Array]:
+    """The samples of the nodes from `first` to `last`: the size of each, and their members end to end."""
     limit, used = most * _PATHS_A_SAMPLE, 0
     sizes, found = np.empty(last - first, np.int64), np.empty((last - first) * most, np.int32)
     met_by, ends = np.full(len(indptr) - 1, -1, np.int32), np.empty(limit, np.int32)
     for node in range(first, last):
-        near, paths, luck = indices[indptr[node] : indptr[node + 1]], 0, draw(key, node)
+        near, paths, node_key = indices[indptr[node] : indptr[node + 1]], 0, draw(key, node)
         met_by[node] = node
         for other in near:
             met_by[other] = node
@@ -88,14 +86,14 @@ def _two_hops(
         if paths > limit:
             paths = limit // 4
             for path in range(paths):
-                other = near[below(luck, 3 * path, len(near))]
-                onward = below(luck, 3 * path + 1, indptr[other + 1] - indptr[other])
+                other = near[below(node_key, 3 * path, len(near))]
+                onward = below(node_key, 3 * path + 1, indptr[other + 1] - indptr[other])
                 ends[path] = indices[indptr[other] + onward]
 
         count = 0
         for end in ends[:paths]:
             if met_by[end] != node:
-                place = count if count < most else below(luck, 3 * count + 2, count + 1)  # A reservoir.
+                place = count if count < most else below(node_key, 3 * count + 2, count + 1)  # A reservoir.
                 if place < most:
                     found[used + place] = end
                 met_by[end] = node

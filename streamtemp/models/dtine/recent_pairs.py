@@ -19,14 +19,14 @@ class Past(NamedTuple):
     new: Array  # Whether the snapshot just before did not.
 
 
-class RecentContacts:
-    """Counting over all of a stream would grow without limit, and leave late arrivals a share near zero."""
+class RecentPairs:
+    """The sorted pairs of the last few snapshots. Counting over the whole stream would take unbounded memory."""
 
     def __init__(self, snapshots: int) -> None:
         self._pairs: deque[Array] = deque(maxlen=snapshots)
 
     def add(self, snapshot: Snapshot) -> Past:
-        """Note a window's pairs, and return their past without it."""
+        """Store a window's pairs, and return how they occurred in the snapshots before it."""
         graph = snapshot.graph
         src, dst = snapshot.nodes.repeat(graph.degrees), snapshot.nodes[graph.indices]
         keys = pair_keys(src, dst)  # These ascend, as a graph's rows and their neighbours do.

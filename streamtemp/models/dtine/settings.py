@@ -1,31 +1,27 @@
 """DTINE's settings."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from streamtemp.models.settings import BaseSettings
+from streamtemp.models.embedding.refit import RefitSettings
 
 
-class DTINESettings(BaseSettings):
+class DTINESettings(RefitSettings):
+    """The settings of `DTINE`. The paper's equations are in `aggregation`, `encoder` and `loss`."""
+
     operational = frozenset({"device"})
 
     base: str = "node2vec"
-    refit: Annotated[float, Field(ge=0)] | Literal["never"] = 0.3
-    half_life: float = Field(32, gt=0)
 
     beta0: float = Field(0.7, ge=0, le=1, description="The share of one hop against two.")
     eta: float = Field(0.5, ge=0, le=1, description="How far a window moves a node toward its neighbours.")
     anchor: float = Field(0.5, ge=0, le=1, description="How far it then returns to its base vector.")
-    novelty: float = Field(
-        0.5, ge=0, le=1, description="The share of an old edge's chance that new ones get."
-    )
+    novelty: float = Field(0.5, ge=0, le=1, description="How strongly sampling favours new edges.")
     one_hop: int = Field(10, ge=1, le=1000, description="Neighbours sampled.")
     two_hop: int = Field(20, ge=1, le=1000, description="Nodes sampled at distance two.")
 
-    temporal: bool = Field(
-        True, description="Without the LSTM and its attention, the features are the vectors."
-    )
+    temporal: bool = Field(True, description="Use the LSTM. Without it, the features are the vectors.")
     history: int = Field(12, ge=1, le=64, description="The snapshots of a node that the LSTM reads.")
     recency: float = Field(1, ge=0, le=100, description="What each snapshot of age costs in attention.")
 

@@ -15,10 +15,10 @@ from torch.optim.adam import adam
 
 from streamtemp.embedders.random_walks import Walker
 from streamtemp.errors import SettingsError
+from streamtemp.models.dtine.device_history import DeviceHistory
 from streamtemp.models.dtine.encoder import Encoder
 from streamtemp.models.dtine.history import History
 from streamtemp.models.dtine.loss import walk_loss
-from streamtemp.models.dtine.resident import Resident
 from streamtemp.models.dtine.settings import DTINESettings
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
@@ -30,11 +30,11 @@ _CPU_BLOCK, _GPU_BLOCK = 512, 32_768  # Nodes encoded at once: what a cache hold
 
 
 class Trainer:
-    """The encoder's weights, and Adam's moments for each."""
+    """Holds the encoder and Adam's moments, trains it, and encodes nodes with it."""
 
     def __init__(self, settings: DTINESettings, history: History) -> None:
         self._settings, self._history, self._device = settings, history, _available(settings.device)
-        self.resident = Resident(history, self._device)
+        self.inputs = DeviceHistory(history, self._device)
         with _own_mode(gradients=False):
             self._encoder = Encoder(settings.dim, settings.history, settings.recency, self._device)
             self._weights: dict[str, Tensor] = dict(self._encoder.named_parameters())
@@ -61,13 +61,13 @@ class Trainer:
             parts += [rows, places]
             shapes.append((len(batch), int(self._history.lengths(rows).max())))
         with _own_mode(gradients=True):
-            joined = self.resident.send(np.concatenate(parts, dtype=np.int64))
+            joined = self.inputs.send(np.concatenate(parts, dtype=np.int64))
             sent = torch.split(joined, [len(part) for part in parts])
             for step, (count, longest) in enumerate(shapes):
                 self._step(sent[2 * step], sent[2 * step + 1], count, longest)
 
     def _step(self, rows: Tensor, places: Tensor, walks: int, longest: int) -> None:
-        """`places` says which of the rows stand along the walks, and then which are the noise."""
+        """One step of Adam. `places` indexes `rows`: first the nodes along the walks, then the noise nodes."""
         # The gradient of plain indexing is summed in an order that varies between runs.
         vectors = embedding(places, self._forward(rows, longest))
         along, noise = vectors[:-_NOISE].view(walks, -1, vectors.shape[1]), vectors[-_NOISE:]
@@ -79,7 +79,7 @@ class Trainer:
         lengths = self._history.lengths(rows).astype(np.uint8)
         order = np.argsort(lengths, kind="stable")  # Like lengths need little padding.
         with _own_mode(gradients=False):
-            sent, places = self.resident.send(np.stack([rows[order], order], dtype=np.int64))
+            sent, places = self.inputs.send(np.stack([rows[order], order], dtype=np.int64))
             vectors = torch.empty(len(rows), self._settings.dim, dtype=torch.float32, device=self._device)
 
             def block(first: int, last: int) -> None:
@@ -97,7 +97,7 @@ class Trainer:
     def follow(self, rows: Array, refitted: bool) -> None:
         """Note that the history of these rows has gained a step, and whether all base vectors are new."""
         with _own_mode(gradients=False):
-            self.resident.follow(rows, refitted)
+            self.inputs.follow(rows, refitted)
 
     def state(self) -> State:
         arrays = {
@@ -114,7 +114,7 @@ class Trainer:
                     tensor.copy_(torch.tensor(state[part][name], device="cpu"))
 
     def _descend(self, gradients: list[Tensor]) -> None:
-        """Adam as a function: its class takes seconds to import torch's compiler, and hides the moments."""
+        """Update the weights. torch's Adam class takes seconds to import and hides the moments, so use its function."""
         weights, means, squares = (list(tensors.values()) for tensors in self._parts().values())
         steps = [torch.tensor(self._steps, dtype=torch.float64, device="cpu") for _ in weights]
         with torch.no_grad():
@@ -134,11 +134,12 @@ class Trainer:
         return {"weights": self._weights, "means": self._means, "squares": self._squares}
 
     def _forward(self, rows: Tensor, longest: int) -> Tensor:
-        vectors: Tensor = self._encoder(*self.resident.sequences(rows, longest))
+        vectors: Tensor = self._encoder(*self.inputs.sequences(rows, longest))
         return vectors
 
 
 def _available(name: str) -> torch.device:
+    """The device of that name, or a `SettingsError` that says why torch cannot use it."""
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
         found = f"finds {count or 'no'} CUDA device{'' if count == 1 else 's'}"

@@ -1,7 +1,4 @@
-"""Incremental block-coordinate gradient descent (Zhu et al., 2016).
-
-Each window is factorised as A ≈ Z·Zᵀ, with non-negative unit rows that stay near their last ones.
-"""
+"""BCGD: a non-negative factorisation of each window, whose rows stay near their last values."""
 
 from typing import Any
 
@@ -20,12 +17,44 @@ from streamtemp.windows.snapshot import Snapshot
 
 
 class BCGDSettings(VectorSettings):
+    """The settings that `BCGD` describes."""
+
     smoothness: float = Field(10.0, ge=0, le=1e6)
     sweeps: int = Field(300, ge=1, le=10_000)
 
 
 class BCGD(VectorModel):
-    """ZᵀZ is kept as a running sum, so the nodes outside a window cost it nothing."""
+    """Incremental block-coordinate gradient descent.
+
+    With A a window's adjacency matrix and z'_u a node's last vector, it minimises, over non-negative rows of unit
+    length::
+
+        ‖A − Z·Zᵀ‖² + λ·Σ_u (1 − z_u·z'_u)
+
+    Only the window's nodes move. All others enter through ZᵀZ, a running sum, so they cost a window nothing.
+
+    Settings
+    --------
+    dim, scorer
+        The length of a vector (64), and `cosine` or `hadamard`.
+    smoothness : float
+        λ, the pull of a row toward its last value (10).
+    sweeps : int
+        The most sweeps in a window (300).
+
+    References
+    ----------
+    Zhu, Guo, Yin, Ver Steeg and Galstyan, "Scalable Temporal Latent Space Inference for Link Prediction in Dynamic
+    Social Networks", IEEE TKDE, 2016.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1h", "bcgd", settings={"dim": 4})
+    >>> _ = engine.push(list("abcabd"), list("bcacda"), [0, 1, 2, 3600, 3601, 3602]) + engine.flush()
+    >>> engine.vectors(["a", "d"]).shape
+    (2, 4)
+    """
 
     schema = BCGDSettings
 

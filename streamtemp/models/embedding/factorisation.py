@@ -1,10 +1,4 @@
-"""One window's step of incremental block-coordinate gradient descent (Zhu et al., 2016).
-
-It minimises ‖A − Z·Zᵀ‖² + λ·Σ_u (1 − z_u·z'_u) over non-negative rows of unit length, with z' the rows of the
-window before. Only the window's nodes move. All others enter through their Gram matrix, so they cost nothing.
-
-The steps of block-coordinate gradient descent that go edge by edge.
-"""
+"""The optimiser of `BCGD`: projected gradient descent on the rows of one window's nodes."""
 
 import numpy as np
 
@@ -17,7 +11,7 @@ TOLERANCE = 1e-4  # A sweep must lower the objective by this much for each node 
 
 
 def restart(graph: Graph, prior: Array, seed: int) -> Array:
-    """The normalised sum of each node's neighbours' rows, or else its own, or else a random corner."""
+    """Each node's first row: the normalised sum of its neighbours' rows, or else its own, or else a random axis."""
     z: Array = graph.unweighted().to_scipy() @ prior
     alone = ~z.any(axis=1)
     z[alone] = prior[alone]
@@ -33,8 +27,8 @@ def descend(
     """Improve the window's rows `z` in place. `rest` is ZᵀZ of the other nodes; `nodes` counts them all.
 
     With B = ZᵀZ, a sweep sets z_u ← Π(z_u + step·[2·z_u + 2·Σ_v A_uv·z_v − 2·z_u·B + λ·z'_u]) for each
-    active u. A row rests once it is back within δ of its prior, and wakes when a neighbour's move has changed
-    the score of their edge by ζ.
+    active u. A row becomes inactive once it is back within δ of its prior, and active again when a
+    neighbour's move has changed the score of their edge by ζ.
     """
     indptr, indices, dim = graph.indptr, graph.indices, z.shape[1]
     weights = graph.weights / graph.weights.max()  # No product of unit rows can pass 1.
@@ -71,7 +65,8 @@ def sweep(
 ) -> None:
     """Move each active row in turn, and project it back onto the non-negative vectors of unit length.
 
-    `moves[i]` is where row `active[i]` would go if it had no neighbours. It is overwritten.
+    `z` is (nodes, dim) and `moves` is (len(active), dim); both are written. `moves[i]` is where row
+    `active[i]` would go if it had no neighbours.
     """
     for i in range(len(active)):
         node = active[i]

@@ -1,7 +1,4 @@
-"""What both linear-transformation models share: they score, search and export the forecast φ·W.
-
-Vectors times a small matrix. Unlike BLAS, it gives a row the same bits alone as in any batch.
-"""
+"""What the two linear-transformation models share: they score, search and export the forecast φ·W."""
 
 from abc import abstractmethod
 from functools import partial
@@ -24,15 +21,17 @@ from streamtemp.windows.snapshot import Snapshot
 
 
 class LinearSettings(StaticSettings):
+    """The settings that `HomoLT` describes."""
+
     ridge: float = Field(1.0, ge=0, le=1e12)
     identity: bool = False  # The control W = I.
 
 
 class LinearTransformation(Static):
-    """Each window is one step, from its returning nodes' last vectors to their new ones.
+    """Static embeddings φ, and a matrix W fitted to how returning nodes' vectors change from window to window.
 
-    A step changes every node's forecast. So none is stored, and a window costs no more than its own nodes do.
-    The first search after a window works them all out, and later ones reuse that.
+    Every window changes W, and with it every node's forecast. Forecasts are therefore not stored, so that a window
+    costs no more than its own nodes do. The first search after a window works them all out, and later ones reuse that.
     """
 
     schema: ClassVar[type[Settings]] = LinearSettings
@@ -94,7 +93,10 @@ class LinearTransformation(Static):
 
 @kernel
 def transform(vectors: Array, transposed: Array, out: Array, start: int, stop: int) -> None:
-    """out = vectors·W for the rows from start to stop, given Wᵀ."""
+    """Write `out[start:stop] = vectors[start:stop]·W`, given Wᵀ. The matrices are (rows, dim) and (dim, dim).
+
+    Unlike BLAS, this gives a row the same bits alone as in any batch.
+    """
     for row in range(start, stop):
         for column in range(len(transposed)):
             out[row, column] = dot(vectors, row, transposed, column)

@@ -1,4 +1,4 @@
-"""What retrofitting does to a window's graph beside its sweeps."""
+"""Gives new nodes a first vector, from those of their neighbours."""
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from streamtemp.numeric.random import uniform
 def seed_newcomers(
     indptr: Array, indices: Array, weights: Array, vectors: Array, new: Array, key: int
 ) -> None:
-    """Start each newcomer at the mean of its neighbours that have a vector, working outward from those.
+    """Start each newcomer at the mean of its neighbours that have a vector, breadth first from the known nodes.
 
-    A group of newcomers that touches nobody else shares one random direction.
+    `vectors` is (nodes, dim). Its rows marked in `new` must be zero, and are written. A group of newcomers with no
+    link to a known node shares one random direction.
     """
     placed, queued = ~new, ~new
     queue, head, tail = np.empty(len(new), np.int32), 0, 0

@@ -1,7 +1,4 @@
-"""The decayed memory of who has met whom, from which a base embedding is refitted.
-
-Folding new links into sorted neighbour lists.
-"""
+"""A weighted graph of all recent links, in which old ones fade. The base embedding is refitted from it."""
 
 import numpy as np
 
@@ -15,33 +12,14 @@ from streamtemp.numeric.threads import over_blocks
 from streamtemp.windows.snapshot import Snapshot
 
 _FAINT = 2.0**-10  # A pair that has faded to this share of the usual link is forgotten.
-_PAIRS_A_NODE = 128
-_GRAIN = 19  # Weights are counted by their bits above these: in 16 steps for each doubling.
+_PAIRS_A_NODE = 128  # Beyond this average, the weakest pairs are forgotten.
+_GRAIN = 19  # Histograms ignore so many low bits of a weight, which leaves 16 bins for each doubling.
 _LINK = {"src": np.int32, "dst": np.int32, "weight": np.float32, "age": np.float64}
-
 _AHEAD = 16
 
 
-@kernel
-def upper_edges(indptr: Array, indices: Array, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
-    """Each edge of a graph once, but no loop, with its ends named by `rows`."""
-    size = len(indices) // 2
-    src, dst, weight, count = (
-        np.empty(size, np.int32),
-        np.empty(size, np.int32),
-        np.empty(size, np.float32),
-        0,
-    )
-    for node in range(len(rows)):
-        for edge in range(indptr[node], indptr[node + 1]):
-            if indices[edge] > node:
-                src[count], dst[count], weight[count] = rows[node], rows[indices[edge]], weights[edge]
-                count += 1
-    return src[:count], dst[:count], weight[:count]
-
-
 class NeighbourLists:
-    """A shard's part of the memory: its nodes' lists, and the links with an end here that are not yet in them."""
+    """One shard's part of the memory: its nodes' sorted neighbour lists, and new links that wait to join them."""
 
     def __init__(self, share: Share) -> None:
         self.share = share
@@ -64,6 +42,7 @@ class NeighbourLists:
         return _histogram(links["weight"][self.share.places(links["src"]) >= 0])
 
     def weights(self) -> Array:
+        """The histogram of the weights in the lists."""
         return _histogram(self.graph.weights)
 
     def fold(self, size: int, age: float, fade: float, floor: float) -> int:
@@ -73,19 +52,17 @@ class NeighbourLists:
         ends = np.stack([links["src"], links["dst"]])
         starts, keys = group(nodes, self.share.places(ends), ends[::-1], faded)
         indptr = np.pad(old.indptr, (0, nodes - old.nodes), "edge")
-        blocks = over_blocks(
-            lambda i, j: merge(
-                indptr[i : j + 1], old.indices, old.weights, fade, starts[i : j + 1], keys, floor
-            ),
-            nodes,
-            BLOCK,
-        )
-        degrees, indices, weights = map(np.concatenate, zip(*blocks, strict=True))
+
+        def block(i: int, j: int) -> tuple[Array, Array, Array]:
+            return merge(indptr[i : j + 1], old.indices, old.weights, fade, starts[i : j + 1], keys, floor)
+
+        degrees, indices, weights = map(np.concatenate, zip(*over_blocks(block, nodes, BLOCK), strict=True))
         np.cumsum(degrees, out=indptr[1:])
         self.graph, self._waiting = Graph(indptr, indices, weights), 0
         return len(indices)
 
     def mass(self, usual: float, start: int, stop: int) -> float:
+        """The total weight of the lists from `start` to `stop`, counting no edge as more than `usual`."""
         weights = self.graph.weights[self.graph.indptr[start] : self.graph.indptr[stop]]
         return float(np.minimum(weights, usual).sum(dtype=np.float64))
 
@@ -108,23 +85,23 @@ class NeighbourLists:
 
 
 class PairMemory:
-    """Each window adds 1, or its weight, to each of its undirected pairs, and all of them fade.
+    """Undirected pairs with weights that fade. Each window adds 1 to each of its pairs, or the pair's weight.
 
-    A window's links are only appended. `fold` takes them in, at a cost in proportion to the whole
-    memory, so it is called when they have come to a fixed share of it.
+    `add` only appends a window's links. `fold` merges them into the neighbour lists, which takes a pass over the
+    whole memory, so it is done just before a refit.
     """
 
     def __init__(self, half_life: float, lists: Parts[NeighbourLists] | None = None) -> None:
         self._half_life = half_life
         self.lists = lists or Parts(NeighbourLists(Share()))
         self.age = 0.0  # In half-lives.
-        self.fresh = 0  # Links since the last consolidation.
-        self.pairs = 0.0  # At the last consolidation. A pair that has faded to a tenth counts as a tenth.
+        self.fresh = 0  # Links since the last `fold`.
+        self.pairs = 0.0  # At the last `fold`. A pair that has faded to a tenth counts as a tenth.
         self._graph_age = 0.0
 
     def add(self, snapshot: Snapshot, nodes: int) -> None:
         src, dst, weight = upper_edges(*snapshot.links, snapshot.nodes)
-        # However short the windows, half a life lasts until there have been a link for every two nodes.
+        # However short the windows, a half-life lasts until there has been a link for every two nodes.
         self.age += snapshot.elapsed * min(1 / self._half_life, 2 * len(src) / max(nodes, 1))
         self.lists.send(NeighbourLists.add, (src, dst), (weight,), self.age)
         self.fresh += len(src)
@@ -136,20 +113,10 @@ class PairMemory:
         fade = 2 ** (self._graph_age - self.age)
         entries = sum(lists.each(NeighbourLists.fold, size, self.age, fade, _FAINT * usual))
         if (excess := entries - 2 * _PAIRS_A_NODE * max(size, 1000)) > 0:
-            lists.each(
-                NeighbourLists.fold,
-                size,
-                self.age,
-                1.0,
-                _quantile(lists.each(NeighbourLists.weights), excess),
-            )
+            floor = _quantile(lists.each(NeighbourLists.weights), excess)
+            lists.each(NeighbourLists.fold, size, self.age, 1.0, floor)
         self.pairs = float(total(lists.blocks(NeighbourLists.mass, usual))) / usual / 2
         self._graph_age, self.fresh = self.age, 0
-
-    def consolidate(self, size: int) -> Graph:
-        """The whole memory, as a graph on rows below `size`."""
-        self.fold(size)
-        return self.lists.whole().graph
 
     def drop(self, gone: Array) -> None:
         self.lists.each(NeighbourLists.drop, gone)
@@ -172,15 +139,31 @@ def _histogram(weights: Array) -> Array:
 
 
 def _quantile(histograms: list[Array], rank: int) -> float:
-    """The weight that has so many below it, rounded down to its step. Unlike medians, histograms add up."""
+    """The weight of the given rank, rounded down to its bin. Shards' histograms can be added; medians cannot."""
     step = np.searchsorted(np.cumsum(np.sum(histograms, axis=0)), rank, side="right")
     return float(np.int32(max(int(step), 1) << _GRAIN).view(np.float32))
 
 
 @kernel
+def upper_edges(indptr: Array, indices: Array, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
+    """Each edge of a graph once, without loops: sources, destinations and weights. Node i is named `rows[i]`."""
+    size, count = len(indices) // 2, 0
+    src, dst, weight = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.float32)
+    for node in range(len(rows)):
+        for edge in range(indptr[node], indptr[node + 1]):
+            if indices[edge] > node:
+                src[count], dst[count], weight[count] = rows[node], rows[indices[edge]], weights[edge]
+                count += 1
+    return src[:count], dst[:count], weight[:count]
+
+
+@kernel
 def group(nodes: int, places: Array, others: Array, weights: Array) -> tuple[Array, Array]:
-    """Arcs by node, as offsets and keys that sort by neighbour. `places` and `others` have a line for each
-    direction of the links, and a place of -1 is left out."""
+    """Sort links by node. Node v's arcs are `keys[starts[v] : starts[v + 1]]`, each `neighbour << 32 | weight`.
+
+    `places` and `others` are (2, links): an arc's node and its neighbour, in both directions. Arcs whose place is
+    -1 belong to another shard and are left out. Returns `starts` and `keys`.
+    """
     starts, bits = np.zeros(nodes + 2, np.int64), weights.view(np.uint32)
     for place in places.ravel():
         starts[place + 2] += place >= 0
@@ -212,14 +195,13 @@ def _insertion_sort(keys: Array, start: int, stop: int) -> None:
 def merge(
     indptr: Array, indices: Array, weights: Array, fade: float, starts: Array, keys: Array, floor: float
 ) -> tuple[Array, Array, Array]:
-    """Some nodes' faded lists plus their new arcs, without what is below the floor: degrees, neighbours, weights."""
+    """Merge some nodes' lists, times `fade`, with their new arcs from `group`, and leave out weights below `floor`.
+
+    Returns the new degrees, neighbours and weights. Sorts each node's `keys` in place.
+    """
     room = indptr[-1] - indptr[0] + starts[-1] - starts[0]
-    degrees, merged, sums = (
-        np.empty(len(starts) - 1, np.int64),
-        np.empty(room, np.int32),
-        np.empty(room, np.float32),
-    )
-    size = 0
+    degrees, size = np.empty(len(starts) - 1, np.int64), 0
+    merged, sums = np.empty(room, np.int32), np.empty(room, np.float32)
     for node in range(len(degrees)):
         old, new, before = indptr[node], starts[node], size
         old_end, new_end = indptr[node + 1], starts[node + 1]

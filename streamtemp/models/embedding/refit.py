@@ -1,31 +1,62 @@
-"""Replacing every vector by a new fit of the base embedding, rotated so that the space stays put."""
+"""Refits the base embedding from the memory of pairs: when that is due, and how the new vectors replace the old."""
 
 from operator import call
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from streamtemp.embedders.embedder import Embedder, Patch, Solution
 from streamtemp.embedders.free_memory import require_memory
 from streamtemp.graph.node_table import NodeTable
-from streamtemp.models.embedding.pair_memory import NeighbourLists
+from streamtemp.models.embedding.alignment import procrustes
+from streamtemp.models.embedding.pair_memory import NeighbourLists, PairMemory
 from streamtemp.models.model import Apply
+from streamtemp.models.settings import BaseSettings
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.parts import Parts, total
 from streamtemp.numeric.threads import serial_blas
+from streamtemp.windows.snapshot import Snapshot
 
 _ANCHORS = 50_000  # A rotation is fitted on about so many nodes.
 
 
+class RefitSettings(BaseSettings):
+    """The settings of a model whose base embedding is refitted now and then."""
+
+    refit: Annotated[float, Field(ge=0)] | Literal["never"] = 0.3
+    half_life: float = Field(32, gt=0)
+
+
+def remember_window(
+    memory: PairMemory, snapshot: Snapshot, nodes: int, settings: RefitSettings, patience: float = 1
+) -> bool:
+    """Add a window to the memory of so many nodes, and say whether the base is now due to be fitted.
+
+    It is due in the first window, and whenever the links since the last fit have reached `refit` times
+    `patience` times the pairs that the memory then held.
+    """
+    if settings.refit == "never" and snapshot.number > 1:
+        memory.age += snapshot.elapsed / settings.half_life
+        return False
+    memory.add(snapshot, nodes)
+    return settings.refit == "never" or memory.fresh >= settings.refit * patience * memory.pairs
+
+
 def refitted(table: NodeTable, base: Embedder, lists: Parts[NeighbourLists], warm: bool, key: int) -> Apply:
-    """Work out the new vectors aside, each shard its own. A node with no pair left keeps its old one."""
+    """Fit the base to the remembered pairs, and return a call that swaps the new vectors into the table.
+
+    With `warm`, the fit starts from the old vectors and is rotated onto them. Each shard works out its own rows.
+    A node with no pair left keeps its old vector.
+    """
     tables, rotation = table.parts, np.eye(base.dim, dtype=np.float32)
     with serial_blas():
         patches = lists.make(_patch, tables, base, warm)
         solutions = base.solve(patches, key)
-        if warm:  # Procrustes.
-            agreement = total(patches.blocks(_agreement, solutions, table.nodes.size // _ANCHORS + 1))
-            left, _, right = np.linalg.svd(agreement)
-            rotation = (left @ right).astype(np.float32)
+        if warm:
+            rotation = procrustes(
+                total(patches.blocks(_overlap, solutions, table.nodes.size // _ANCHORS + 1))
+            )
         patches.blocks(_write, solutions, tables, rotation)
     swaps = patches.make(_replacement, tables)
 
@@ -36,19 +67,18 @@ def refitted(table: NodeTable, base: Embedder, lists: Parts[NeighbourLists], war
 
 
 def _patch(lists: NeighbourLists, table: NodeTable, base: Embedder, warm: bool) -> Patch:
+    old = table.values[: len(lists)]
     if not table.has_spare:
-        require_memory(base, len(lists), table.values[: len(lists)].nbytes)
-    return Patch(
-        lists.share, lists.graph, table.values[: len(lists)] if warm else None, table.spare()[: len(lists)]
-    )
+        require_memory(base, len(lists), old.nbytes)
+    return Patch(lists.share, lists.graph, old if warm else None, table.spare()[: len(lists)])
 
 
-def _agreement(patch: Patch, solution: Solution, step: int, i: int, j: int) -> Array:
-    """Newᵀ·old for some of a block's nodes, in which those with more neighbours count for more."""
+def _overlap(patch: Patch, solution: Solution, step: int, i: int, j: int) -> Array:
+    """newᵀ·old over every `step`-th node from i to j. A node weighs the square root of its degree."""
     assert patch.start is not None
-    firmness = np.sqrt(np.diff(patch.graph.indptr[i : j + 1])[::step, None], dtype=np.float32)
+    weights = np.sqrt(np.diff(patch.graph.indptr[i : j + 1])[::step, None], dtype=np.float32)
     new = solution(slice(i, j, step), np.eye(patch.room.shape[1], dtype=np.float32))
-    products: Array = new.T @ (patch.start[i:j:step] * firmness)
+    products: Array = new.T @ (patch.start[i:j:step] * weights)
     return products
 
 

@@ -14,6 +14,8 @@ from streamtemp.windows.snapshot import Snapshot
 
 
 class StaticSettings(BaseSettings):
+    """The settings that `Static` describes."""
+
     base: str = "deepwalk"
     warm: bool = True
     unit: bool = True
@@ -22,7 +24,33 @@ class StaticSettings(BaseSettings):
 
 
 class Static(VectorModel):
-    """φₜ is the base's embedding of window t alone. With `carry`, an absent node keeps its last vector."""
+    """A static embedding of each window's graph alone, rotated onto the nodes' last vectors.
+
+    This is the control for the temporal models: it knows the past only through its warm start and the rotation.
+
+    Settings
+    --------
+    dim, scorer, base
+        The length of a vector (64); `cosine` or `hadamard`; and the static method (`deepwalk`).
+    warm, unit, align : bool
+        Start the base from the last vectors; scale rows to length 1; rotate them onto the last vectors by
+        orthogonal Procrustes. All are on by default.
+    carry : bool
+        An absent node keeps its last vector (the default). Otherwise it gets zeros.
+
+    References
+    ----------
+    Saha, Williams, Hasan, Joty and Varberg, "Models for Capturing Temporal Smoothness in Evolving Networks for
+    Learning Latent Representation of Nodes", 2018.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> engine = Engine("1h", "static", settings={"dim": 4})
+    >>> _ = engine.push(list("abcabd"), list("bcacda"), [0, 1, 2, 3600, 3601, 3602]) + engine.flush()
+    >>> engine.vectors(["a", "d"]).shape
+    (2, 4)
+    """
 
     schema: ClassVar[type[Settings]] = StaticSettings
 

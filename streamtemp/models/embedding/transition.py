@@ -1,7 +1,8 @@
 """The d×d map W from one window's vectors to the next, estimated in memory that does not grow.
 
 Each window brings the Gram matrices G = XᵀX and C = XᵀZ of its returning nodes' old vectors X and new vectors
-Z. An estimator's `after` adds them to its sums, which it returns anew, and `matrix` reads W from the sums.
+Z. An estimator keeps no state: `empty` gives its first sums, `after` the sums with one more window, and `matrix`
+the W that follows from them.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ Smoothing = Literal["avg", "linear", "exp", "wct"]
 def least_squares(gram: Array, cross: Array, ridge: float) -> Array:
     """The W that minimises ‖X·W − Z‖² + ridge·‖W − I‖².
 
-    A direction that X does not show stays as it is. Shrunk towards zero instead, it would be lost.
+    The ridge pulls toward I and not toward zero, so that W preserves the directions in which X has no data.
     """
     identity = np.eye(len(gram))
     matrix: Array = identity + pinvh(gram + ridge * identity, rtol=1e-8) @ (cross - gram)

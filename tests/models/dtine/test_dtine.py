@@ -14,9 +14,9 @@ from streamtemp.graph.network import Network
 from streamtemp.ingest.events import EventBatch
 from streamtemp.models.baselines import Popularity
 from streamtemp.models.dtine import DTINE, DTINESettings, trainer
+from streamtemp.models.dtine.device_history import DeviceHistory
 from streamtemp.models.dtine.history import History
-from streamtemp.models.dtine.recent_pairs import RecentContacts
-from streamtemp.models.dtine.resident import Resident
+from streamtemp.models.dtine.recent_pairs import RecentPairs
 from streamtemp.windows.windower import Window
 from tests.streams import learned, outcome, planted, separation
 
@@ -46,7 +46,7 @@ def weights(model):
 
 def test_contacts_are_counted_over_the_last_snapshots_before_this_one():
     windows = [([0], [2]), ([0, 0], [1, 2]), ([1], [0]), ([0, 0, 0], [1, 2, 3])]
-    network, contacts = Network(), RecentContacts(2)
+    network, contacts = Network(), RecentPairs(2)
     past = [contacts.add(snapshot) for snapshot in snapshots(network, windows)][-1]
     places = (
         network.nodes.find(pa.array([1, 2, 3]), 0) - 1
@@ -56,7 +56,7 @@ def test_contacts_are_counted_over_the_last_snapshots_before_this_one():
 
 
 def test_a_dropped_row_passes_no_contacts_to_its_next_owner():
-    contacts, snapshot = RecentContacts(2), next(snapshots(Network(), [([0, 0], [1, 2])]))
+    contacts, snapshot = RecentPairs(2), next(snapshots(Network(), [([0, 0], [1, 2])]))
     contacts.add(snapshot)
     contacts.drop(np.array([False, True, False]))
     assert contacts.add(snapshot).share.tolist() == [0, 1, 0, 1]
@@ -67,7 +67,7 @@ def test_history_holds_the_last_steps_in_order_and_moves_with_the_base():
     for step in range(1, 6):
         history.append(rows if step == 2 else rows[:1], np.float32([[2 * step]]), anchor=0.5)
     history.base.write(rows, np.float32([[10], [20]]))
-    features, lengths = Resident(history, torch.device("cpu")).sequences(torch.tensor(rows), 3)
+    features, lengths = DeviceHistory(history, torch.device("cpu")).sequences(torch.tensor(rows), 3)
     assert lengths.tolist() == [3, 1]
     assert features[0].ravel().tolist() == [13, 14, 15] and features[1, 0] == 22
     assert history.latest(rows).ravel().tolist() == [15, 22]
@@ -179,7 +179,7 @@ def test_a_device_that_is_not_there_is_refused(device, message):
 
 @pytest.mark.parametrize("objective", ["forecast", "published"])
 def test_a_copy_of_the_history_keeps_up_with_growth_refits_and_forgetting(objective, monkeypatch):
-    class Copied(Resident):
+    class Copied(DeviceHistory):
         def __init__(self, history, device):
             super().__init__(history, device)
             self._copied = True
@@ -194,7 +194,7 @@ def test_a_copy_of_the_history_keeps_up_with_growth_refits_and_forgetting(object
         return outcome(engine)
 
     expected = run()
-    monkeypatch.setattr(trainer, "Resident", Copied)
+    monkeypatch.setattr(trainer, "DeviceHistory", Copied)
     assert run() == expected
 
 

@@ -7,8 +7,8 @@ import torch
 from scipy.special import expit, log_expit, softmax
 
 from streamtemp.models.dtine import DTINESettings
+from streamtemp.models.dtine.aggregation import advance, chances
 from streamtemp.models.dtine.encoder import Encoder
-from streamtemp.models.dtine.features import advance, chances
 from streamtemp.models.dtine.loss import walk_loss
 from streamtemp.models.dtine.neighbourhood import found_among, sample_edges, sample_two_hops
 from streamtemp.models.dtine.recent_pairs import Past

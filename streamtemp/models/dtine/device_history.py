@@ -1,8 +1,4 @@
-"""The history where the encoder reads it: on a CPU the tables themselves, and elsewhere a copy of them.
-
-A node's sequence is twelve times the size of its newest step. Gathering and sending it for every batch would
-keep a GPU waiting, so only that step is sent, once.
-"""
+"""Gives the encoder the nodes' feature histories as tensors on its device."""
 
 import torch
 from torch import Tensor
@@ -11,7 +7,13 @@ from streamtemp.models.dtine.history import History
 from streamtemp.numeric.jit import Array
 
 
-class Resident:
+class DeviceHistory:
+    """On a CPU this reads the history's own tables, and on a GPU it keeps a copy of them.
+
+    A node's sequence is twelve times the size of its newest step. Gathering and sending it for every batch would keep
+    a GPU waiting, so only that step is sent, once.
+    """
+
     def __init__(self, history: History, device: torch.device) -> None:
         self._history, self._device = history, device
         self._copied = device.type != "cpu"
@@ -27,7 +29,7 @@ class Resident:
         return features.view(*slots.shape, -1).add_(base.index_select(0, rows)[:, None]), lengths
 
     def follow(self, rows: Array, refitted: bool) -> None:
-        """Catch up with the step that was just added to these rows, and with their base vectors or all."""
+        """Copy over the newest step and the base vector of these rows. After a refit, copy all base vectors."""
         if not self._copied:
             return
         history, (base, offsets, counts), places = self._history, self._tables(), self.send(rows).long()
@@ -39,7 +41,7 @@ class Resident:
             base[places] = self.send(history.base.read(rows))
 
     def expire(self) -> None:
-        """Have everything sent again, after any other change to the history."""
+        """Discard the copy, after any other change to the history."""
         self._copies = []
 
     def send(self, array: Array) -> Tensor:

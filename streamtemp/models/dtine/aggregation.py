@@ -1,4 +1,4 @@
-"""One window's step of the features U, from a sample S of each node's neighbours and S² of theirs.
+"""Moves each node's features U toward a sample S of its neighbours, and a sample S² of the nodes two hops away.
 
     (1) s_ij = common(i, j)/degree(i) + λ_ij·(1 + C(i, j)/t)      (2) λ_ij = L(i, j) / Σ_k L(i, k)
     (3) α_ij = softmax of s_ij over j in S(i)
@@ -17,11 +17,10 @@ import numpy as np
 from streamtemp.models.dtine.neighbourhood import common_neighbours, sample_edges, sample_two_hops
 from streamtemp.models.dtine.recent_pairs import Past
 from streamtemp.models.dtine.settings import DTINESettings
+from streamtemp.models.embedding.retrofit import mix
 from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.random import key_for
-from streamtemp.numeric.sparse import blend_neighbours
-from streamtemp.numeric.threads import over_blocks
 
 
 class Edges(NamedTuple):
@@ -56,7 +55,7 @@ def advance(
     key: int,
     strength: Callable[[Edges], Array] = strength,
 ) -> Array:
-    """Equations 2 to 6, on a graph in which every node has an edge."""
+    """The new features of a window's nodes, by equations 2 to 6. Every node of the graph must have an edge."""
     degrees = graph.degrees
     odds = chances(graph, past.new, settings.novelty)
     sampled = np.flatnonzero(sample_edges(graph.indptr, odds, settings.one_hop, key_for(key, "one hop")))
@@ -75,18 +74,6 @@ def advance(
     # Equation 6, as a weighted mean of a node's own features and those of its two samples.
     first, second = settings.eta * settings.beta0, settings.eta * (1 - settings.beta0) * (far.degrees > 0)
     moved = np.empty_like(features)
-    _mix(near, features, first / near.strengths, features, 1 - first - second, moved)
-    _mix(far, features, second / np.maximum(far.degrees, 1), moved, np.ones(graph.nodes), moved)
+    mix(near, features, first / near.strengths, features, 1 - first - second, moved)
+    mix(far, features, second / np.maximum(far.degrees, 1), moved, np.ones(graph.nodes), moved)
     return moved
-
-
-def _mix(sample: Graph, features: Array, share: Array, prior: Array, own: Array, out: Array) -> None:
-    """out = own·prior + share·(the weighted sum of each node's sample's features)"""
-    (starts, ends, weights), share, own = sample, share.astype(np.float32), own.astype(np.float32)
-
-    def block(i: int, j: int) -> None:
-        blend_neighbours(
-            starts[i : j + 1], ends, weights, features, share[i:j], prior[i:j], own[i:j], out[i:j]
-        )
-
-    over_blocks(block, len(out), 4096)
