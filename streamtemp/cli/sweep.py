@@ -12,7 +12,7 @@ from streamtemp.cli.terminal import out, print_json, print_table, printable, say
 from streamtemp.errors import SettingsError, StreamtempError
 from streamtemp.evaluation.spread import format_spread
 from streamtemp.sweep.grid import Variant
-from streamtemp.sweep.standings import METRICS, standings
+from streamtemp.sweep.leaderboard import METRICS, leaderboard
 from streamtemp.sweep.sweep import Sweep
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.replay import Replay
@@ -23,15 +23,13 @@ _COLUMNS = {"auc": "AUC", "ap": "AP", "mrr": "MRR", "new_mrr": "new MRR"}
 def run_sweep(
     given: dict[str, Any], how: ReadOptions, variants: Sequence[Variant], options: dict[str, Any]
 ) -> None:
-    """`given` holds the command's parameters, and `options` the engine's."""
+    """Run a sweep and print its table. `given` holds the command's parameters, and `options` the engine's."""
     by, snapshots, first = given["sort"] or "mrr", given["snapshots"], options.pop("seed", 0)
     seeds = range(first, first + (given["seeds"] or 1))
     if by not in METRICS:
         raise SettingsError(f"--sort takes one of {', '.join(METRICS)}; not {by!r}.")
     if given["cluster"] and given["jobs"]:
-        raise SettingsError(
-            "--jobs counts local processes. On a cluster, each thread of a worker takes a run."
-        )
+        raise SettingsError("--jobs counts local processes. On a cluster, each worker thread takes a run.")
     if snapshots and "window" in options:
         raise SettingsError("Give --window or --snapshots, not both.")
     options |= {"window": f"{snapshots} snapshots"} if snapshots else {}
@@ -39,16 +37,14 @@ def run_sweep(
         with Replay(given["logs"], how) as source:
             for note in source.notes:
                 say(note)
-            transcript = sweep.plan(source, variants, seeds, inferred_options(source, options, snapshots))
-        if transcript.rejected:
-            say(f"warning: {transcript.rejected:,} rows cannot be used. `streamtemp inspect` says why.")
+            events = sweep.plan(source, variants, seeds, inferred_options(source, options, snapshots))
+        if events.rejected:
+            say(f"warning: {events.rejected:,} rows cannot be used. `streamtemp inspect` says why.")
         _perform(sweep)
         result = _result(sweep, by)
         (print_json if given["json"] else _show)(result)
     if failures := result["failures"]:
-        raise StreamtempError(
-            f"{len(failures)} of {len(sweep.runs)} runs failed. The same command retries them."
-        )
+        raise StreamtempError(f"{len(failures)} of {len(sweep.runs)} runs failed. Rerun to retry them.")
 
 
 def _perform(sweep: Sweep) -> None:
@@ -75,7 +71,7 @@ def _perform(sweep: Sweep) -> None:
 
 @contextmanager
 def _stopped_by_sigterm() -> Iterator[None]:
-    """Otherwise the runs would go on with nobody to wait for them."""
+    """Treat SIGTERM as Ctrl-C, so that the worker processes are stopped too."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
@@ -84,7 +80,7 @@ def _stopped_by_sigterm() -> Iterator[None]:
 
 
 def _result(sweep: Sweep, by: str) -> dict[str, Any]:
-    ended, log = [(run, sweep.outcomes[run.folder]) for run in sweep.runs], sweep.runs[0].transcript
+    ended, log = [(run, sweep.outcomes[run.folder]) for run in sweep.runs], sweep.runs[0].events
     failures = [
         {"model": run.variant.model, "grid": run.variant.varied, "seed": run.seed, "error": outcome["error"]}
         for run, outcome in ended
@@ -95,7 +91,7 @@ def _result(sweep: Sweep, by: str) -> dict[str, Any]:
         unread = {"read": log.skipped + log.rejected, "skipped": log.skipped, "rejected": log.rejected}
         result["events"] = {fate: count + unread.get(fate, 0) for fate, count in status["events"].items()}
         result |= {name: status[name] for name in ("nodes", "windows", "window")}
-    return result | {"sort": by, "results": standings(ended, by), "failures": failures}
+    return result | {"sort": by, "results": leaderboard(ended, by), "failures": failures}
 
 
 def _show(result: dict[str, Any]) -> None:
@@ -103,23 +99,14 @@ def _show(result: dict[str, Any]) -> None:
         return
     columns = _COLUMNS | {result["sort"]: _COLUMNS.get(result["sort"], result["sort"])}
     axes = list(dict.fromkeys(name for row in rows for name in row["grid"]))
-    out.print(
-        printable(
-            "{events[learned]:,} events, {nodes:,} nodes, {windows:,} windows of {window}".format(**result)
-        )
-    )
+    size = "{events[learned]:,} events, {nodes:,} nodes, {windows:,} windows of {window}".format(**result)
+    out.print(printable(size))
     out.print(f"Mean ± standard deviation over the seeds, sorted by {columns[result['sort']]}\n")
-    print_table(
-        ["model", *axes, *columns.values(), "seeds", "learn s"],
-        [
-            [
-                row["model"],
-                *(row["grid"].get(name, "") for name in axes),
-                *(format_spread(row["metrics"][name]) for name in columns),
-                len(row["seeds"]),
-                f"{row['costs']['learn_seconds']['mean']:.2f}" if row["costs"] else "",
-            ]
-            for row in rows
-        ],
-        numbers=range(1 + len(axes), 99),
-    )
+    table = []
+    for row in rows:
+        values = [row["grid"].get(name, "") for name in axes]
+        scores = [format_spread(row["metrics"][name]) for name in columns]
+        seconds = f"{row['costs']['learn_seconds']['mean']:.2f}" if row["costs"] else ""
+        table.append([row["model"], *values, *scores, len(row["seeds"]), seconds])
+    header = ["model", *axes, *columns.values(), "seeds", "learn s"]
+    print_table(header, table, numbers=range(1 + len(axes), len(header)))

@@ -1,4 +1,4 @@
-"""A Dask actor on each worker, and the calls to them. When one is lost, the whole crew is."""
+"""A Dask actor on each worker, and the calls to them. If one actor is lost, the whole pool is replaced."""
 
 import asyncio
 import gc
@@ -18,17 +18,17 @@ _POLL = 0.05
 _START = 300  # Seconds for which a worker may be too busy to take an actor.
 
 
-class LostError(ConnectionError):
+class WorkerLostError(ConnectionError):
     """A worker, or the way to it, is gone."""
 
 
-class Seat(NamedTuple):
+class ActorAddress(NamedTuple):
     worker: str
     actor: str
 
 
-class Keeper:
-    """The actor. Its calls run side by side, so it lends rows and answers queries while it multiplies."""
+class ShardActor:
+    """Holds one shard. Its calls run concurrently, so it serves rows and queries during a refit."""
 
     def __init__(self) -> None:
         self._peers = _Peers(require("distributed", "dask").get_worker())
@@ -40,13 +40,13 @@ class Keeper:
         gc.collect()
 
     async def start(self, message: bytes) -> bytes:
-        share, bipartite, self._peers.seats = pickle.loads(message)
+        share, bipartite, self._peers.addresses = pickle.loads(message)
         self._shard = Shard(share, bipartite, self._peers.ask)
         return _packed(None)
 
     async def perform(self, message: bytes) -> bytes:
         if (shard := self._shard) is None:
-            raise LostError("Dask has put a blank actor in the place of one that was lost.")
+            raise WorkerLostError("Dask has put a blank actor in the place of one that was lost.")
         return await asyncio.to_thread(lambda: _packed(shard.perform(pickle.loads(message))))
 
     async def moved(self, message: bytes) -> bytes:
@@ -56,10 +56,10 @@ class Keeper:
 class _Peers:
     def __init__(self, worker: Any) -> None:
         self._worker, self.moved = worker, 0
-        self.seats: list[Seat] = []
+        self.addresses: list[ActorAddress] = []
 
     def ask(self, calls: dict[int, Call]) -> dict[int, Any]:
-        results, moved = _exchange(self._worker, self.seats, "perform", calls, [])
+        results, moved = _exchange(self._worker, self.addresses, "perform", calls, [])
         self.moved += moved
         return results
 
@@ -69,16 +69,19 @@ class ActorPool:
 
     def __init__(self, client: Any, bipartite: bool) -> None:
         self._client, self._moved, name = client, 0, uuid.uuid4().hex
-        self.seats = [Seat(worker, f"shard-{name}-{i}") for i, worker in enumerate(sorted(client.nthreads()))]
-        self.shares = [Share(shard, len(self.seats)) for shard in range(len(self.seats))]
+        self.addresses = [
+            ActorAddress(worker, f"shard-{name}-{i}") for i, worker in enumerate(sorted(client.nthreads()))
+        ]
+        self.shares = [Share(shard, len(self.addresses)) for shard in range(len(self.addresses))]
         self._actors = [
-            client.submit(Keeper, actor=True, key=actor, workers=[worker]) for worker, actor in self.seats
+            client.submit(ShardActor, actor=True, key=actor, workers=[worker])
+            for worker, actor in self.addresses
         ]
         try:
             self._await_actors()
-            self._tell("start", {share.shard: (share, bipartite, self.seats) for share in self.shares})
+            self._tell("start", {share.shard: (share, bipartite, self.addresses) for share in self.shares})
         except BaseException:
-            self.dismiss()
+            self.release()
             raise
 
     def perform(self, calls: dict[int, Call]) -> dict[int, Any]:
@@ -87,26 +90,26 @@ class ActorPool:
 
     def moved(self) -> tuple[int, int]:
         """The bytes that have passed between this process and the workers, and among the workers."""
-        return self._moved, sum(self._tell("moved", dict.fromkeys(range(len(self.seats)))).values())
+        return self._moved, sum(self._tell("moved", dict.fromkeys(range(len(self.addresses)))).values())
 
-    def dismiss(self) -> None:
+    def release(self) -> None:
         for actor in self._actors:
             actor.release()
-        self.seats = []
+        self.addresses = []
 
     def _await_actors(self) -> None:
         deadline = time.monotonic() + _START
         while not all(actor.done() for actor in self._actors):
-            if not {seat.worker for seat in self.seats} <= set(self._client.nthreads()):
-                raise LostError("A worker left before it had a shard.")
+            if not {address.worker for address in self.addresses} <= set(self._client.nthreads()):
+                raise WorkerLostError("A worker left before it had a shard.")
             if time.monotonic() > deadline:
                 raise ClusterError(f"A worker has been too busy to take a shard for {_START} seconds.")
             time.sleep(_POLL)
 
     def _tell(self, method: str, messages: Mapping[int, Any]) -> dict[int, Any]:
-        if not (seats := self.seats):
-            raise LostError("The crew has been dismissed.")
-        results, moved = _exchange(self._client, seats, method, messages, self._actors)
+        if not (addresses := self.addresses):
+            raise WorkerLostError("The actors have been released.")
+        results, moved = _exchange(self._client, addresses, method, messages, self._actors)
         self._moved += moved
         return results
 
@@ -116,7 +119,7 @@ def _packed(value: Any) -> bytes:
 
 
 def _exchange(
-    node: Any, seats: list[Seat], method: str, messages: Mapping[int, Any], actors: list[Any]
+    node: Any, addresses: list[ActorAddress], method: str, messages: Mapping[int, Any], actors: list[Any]
 ) -> tuple[dict[int, Any], int]:
     """Call actors from a client or a worker, all at once. Returns their results, and the bytes moved.
 
@@ -124,22 +127,22 @@ def _exchange(
     """
     to_serialize = require("distributed.protocol", "dask").to_serialize
 
-    async def call(seat: Seat, message: bytes) -> Any:
+    async def call(address: ActorAddress, message: bytes) -> Any:
         try:
-            reply = await node.rpc(seat.worker).actor_execute(
-                actor=seat.actor, function=method, args=[to_serialize(message)]
+            reply = await node.rpc(address.worker).actor_execute(
+                actor=address.actor, function=method, args=[to_serialize(message)]
             )
         except (OSError, KeyError, RuntimeError):
-            raise LostError(f"The worker {seat.worker} does not answer.") from None
+            raise WorkerLostError(f"The worker {address.worker} does not answer.") from None
         if reply["status"] != "OK":
             raise reply["exception"]
         return reply["result"]
 
     def check() -> None:
         # A machine that loses its power closes no connection, but the scheduler misses its heartbeat.
-        for seat, actor in zip(seats, actors, strict=False):
+        for address, actor in zip(addresses, actors, strict=False):
             if actor.status != "finished":
-                raise LostError(f"The scheduler has lost the worker {seat.worker}.")
+                raise WorkerLostError(f"The scheduler has lost the worker {address.worker}.")
 
     check()
     moved, pending = 0, {}
@@ -147,7 +150,7 @@ def _exchange(
         for shard, content in messages.items():
             moved += len(message := _packed(content))
             pending[shard] = asyncio.run_coroutine_threadsafe(
-                call(seats[shard], message), node.loop.asyncio_loop
+                call(addresses[shard], message), node.loop.asyncio_loop
             )
         while (state := wait(pending.values(), _POLL, "FIRST_EXCEPTION")).not_done:
             for request in state.done:

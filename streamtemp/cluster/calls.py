@@ -1,4 +1,7 @@
-"""A piece of work for the shards, put so that it holds for any number of them."""
+"""A function call for the shards, in a form that does not depend on their number.
+
+The small classes here are placeholders among a call's arguments, which each shard receives in its own form.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,39 +13,41 @@ from streamtemp.numeric.parts import Share
 from streamtemp.retrieval.filters import CandidateFilter
 
 
-class Kept(NamedTuple):
-    """Arrives as the object that the shard keeps under this key. Key 0 is the shard itself."""
+class Ref(NamedTuple):
+    """Becomes the object that the shard stores under this key. Key 0 is the shard itself."""
 
     key: int
 
 
-class Loan(NamedTuple):
-    """Arrives as a `Lender` of some arrays of a kept object."""
+class RemoteRows(NamedTuple):
+    """Becomes a `Lender`: a function that fetches rows of a stored object's arrays from any shard."""
 
     key: int
     arrays: Callable[[Any], tuple[Array, ...]]
 
 
 class Column(NamedTuple):
-    """Arrives as the entries that concern the shard."""
+    """Becomes those entries of a column that concern the shard."""
 
     values: Any
 
 
 class Places(NamedTuple):
-    """A column of rows, which arrive as places."""
+    """Like `Column`, for rows, which become indices within the shard."""
 
     rows: Array
 
 
 class OpenFilter(NamedTuple):
-    """Arrives as a sieve whose pool is every node that the shard has on this side, so that none need travel."""
+    """Becomes a filter whose pool is all the shard's nodes on one side, so that the pool need not be sent."""
 
     side: int
     filters: CandidateFilter
 
 
 class Call(NamedTuple):
+    """A function and its arguments. Calls are pickled, both to be sent and for the recovery log."""
+
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     ends: tuple[Array, ...] = ()  # An entry of a column concerns each shard that holds one of its ends.
@@ -51,15 +56,15 @@ class Call(NamedTuple):
     released: tuple[int, ...] = ()  # Keys that are no longer needed.
 
     def for_share(self, share: Share) -> tuple["Call", Array]:
-        """What one shard is sent, and which entries of the columns that holds."""
+        """The call that one shard is sent, and the indices of the column entries that it holds."""
         picked = np.flatnonzero(np.any([share.holds(rows) for rows in self.ends], axis=0))
 
         def narrowed(argument: Any) -> Any:
             match argument:
+                case Column(np.ndarray() as values):
+                    return values.take(picked, axis=0)
                 case Column(values):
-                    return (
-                        values.take(picked, axis=0) if isinstance(values, np.ndarray) else values.take(picked)
-                    )
+                    return values.take(picked)
                 case Places(rows):
                     return share.places(rows[picked]).astype(np.int32, copy=False)
                 case OpenFilter(side, filters):
@@ -67,9 +72,8 @@ class Call(NamedTuple):
                 case CandidateFilter(pool, _, offsets, bans):
                     held = share.holds(bans)
                     offsets = np.concatenate([[0], np.cumsum(held)])[offsets]
-                    return CandidateFilter(
-                        share.places(pool[share.holds(pool)]), held[:0], offsets, share.places(bans[held])
-                    )
+                    own_pool, own_bans = share.places(pool[share.holds(pool)]), share.places(bans[held])
+                    return CandidateFilter(own_pool, held[:0], offsets, own_bans)
             return argument
 
         return self._replace(arguments=tuple(map(narrowed, self.arguments)), ends=()), picked

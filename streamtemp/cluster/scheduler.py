@@ -1,4 +1,4 @@
-"""The way to a Dask cluster, and the checks that its workers can do our work."""
+"""Connect to a Dask scheduler, and check that its workers have streamtemp and the shared folder."""
 
 import re
 import uuid
@@ -8,7 +8,7 @@ from typing import Any
 
 from streamtemp.errors import ClusterError, require
 
-PATIENCE = 10  # Seconds.
+TIMEOUT = 10  # Seconds.
 
 
 def connect(address: str) -> Any:
@@ -18,7 +18,7 @@ def connect(address: str) -> Any:
         raise ClusterError(f"{address!r} is not a scheduler's address, such as tcp://scheduler:8786.")
     distributed = require("distributed", "dask")
     try:
-        client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
+        client = distributed.Client(address, timeout=TIMEOUT, set_as_default=False)
     except (OSError, TypeError) as error:  # The latter if tls:// has no certificates in Dask's configuration.
         raise ClusterError(
             f"No Dask scheduler answers at {address}. Check the address, and that `dask scheduler` runs there. "
@@ -33,13 +33,13 @@ def connect(address: str) -> Any:
     return client
 
 
-def share(client: Any, folder: Path) -> None:
+def check_shared(client: Any, folder: Path) -> None:
     """Make a folder, and stop unless every worker can read and write it under the same path."""
     folder.mkdir(parents=True, exist_ok=True)
     probe = folder.absolute() / f"probe-{uuid.uuid4().hex}"
     probe.touch()
     try:
-        answers = client.run(_answer, probe, on_error="return")
+        answers = client.run(_try_folder, probe, on_error="return")
     finally:
         probe.unlink()
     for worker, answer in answers.items():
@@ -51,7 +51,7 @@ def share(client: Any, folder: Path) -> None:
             )
 
 
-def _answer(probe: Path) -> None:
+def _try_folder(probe: Path) -> None:
     probe.stat()
     reply = probe.with_suffix(f".{uuid.uuid4().hex}")
     reply.touch()

@@ -1,7 +1,7 @@
-"""The shards of one engine, which outlive their workers.
+"""The shards of one engine, and their recovery from a lost worker.
 
-Every call that changes them is logged, from the last time that they were saved. When a worker is lost, a new
-crew loads that save and performs the log again, in the middle of a refit if need be. The caller only waits.
+Every call that changes the shards is logged, from the last time that they were saved. When a worker is lost, a
+new pool of actors loads that save and replays the log, in the middle of a refit if need be. The caller only waits.
 """
 
 import logging
@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from streamtemp.cluster import scheduler
-from streamtemp.cluster.actor_pool import ActorPool, LostError
-from streamtemp.cluster.calls import Call, Kept
+from streamtemp.cluster.actor_pool import ActorPool, WorkerLostError
+from streamtemp.cluster.calls import Call, Ref
 from streamtemp.cluster.shard import Shard
 from streamtemp.errors import ClusterError, require
 from streamtemp.numeric.jit import Array
@@ -27,7 +27,7 @@ from streamtemp.numeric.parts import Result
 from streamtemp.store.pieces import RECOVERY, Piece
 
 _log = logging.getLogger(__name__)
-SHARD = Kept(0)
+SHARD = Ref(0)
 WAIT = 60  # Seconds for which a cluster may have no worker.
 _GRACE = 5  # Seconds in which a lost worker is usually restarted.
 _ATTEMPTS = 4
@@ -35,6 +35,8 @@ LOG_BYTES, _LOG_CALLS = 2**28, 20_000  # Past either, and past their own size, t
 
 
 class Shards:
+    """The client's handle on the shards. `ask` reads, `change` writes and logs, and both survive a lost worker."""
+
     def __init__(self, address: str, bipartite: bool, state: Path | None, read_only: bool = False) -> None:
         self.address, self._bipartite = address, bipartite
         self.window: Callable[[], int] = lambda: 0
@@ -46,33 +48,34 @@ class Shards:
         self._saved: tuple[Path, list[Piece]] | None = None
         self._client = scheduler.connect(address)
         self._folder = tempfile.TemporaryDirectory(prefix=RECOVERY, dir=None if read_only else state)
-        self._journal, self._logged = tempfile.TemporaryFile(dir=self._folder.name), 0  # noqa: SIM115
+        self._log_file, self._logged = tempfile.TemporaryFile(dir=self._folder.name), 0  # noqa: SIM115
         try:
-            self._pool = self._hire(1, None)
+            self._pool = self._new_pool(1, None)
             if not read_only:
                 if state:  # The workers may run as another user.
                     shutil.copymode(state, self._folder.name)
-                scheduler.share(self._client, Path(self._folder.name))
+                scheduler.check_shared(self._client, Path(self._folder.name))
         except BaseException:
             self.close()
             raise
 
     def traffic(self) -> dict[str, int]:
-        """Since the last recovery."""
-        client, workers = self._surely(ActorPool.moved)
+        """The number of shards, and the bytes moved by the client and among the workers since the last recovery."""
+        client, workers = self._with_recovery(ActorPool.moved)
         return {"shards": len(self._pool.shares), "client": client, "workers": workers}
 
     def ask(self, call: Call) -> list[tuple[Array, Any]]:
         """Perform a call that changes nothing. Gives each shard's entries of the columns, and its result."""
-        return self._surely(lambda pool: _perform(pool, call))
+        return self._with_recovery(lambda pool: _perform(pool, call))
 
     def change(self, call: Call) -> list[Any]:
+        """Perform a call that changes the shards, and log it for recovery."""
         with self._changing:
             released = tuple(self.released.popleft() for _ in range(len(self.released)))
             call = call._replace(window=self.window(), released=released)
             try:
                 results = self.ask(call)
-                pickle.dump(call, self._journal, protocol=5)
+                pickle.dump(call, self._log_file, protocol=5)
             except BaseException:
                 self._failure = self._failure or "A change failed half way. Open the last checkpoint again."
                 raise
@@ -80,11 +83,12 @@ class Shards:
         return [result for _, result in results]
 
     def begin(self) -> None:
-        """Say that the calls so far have made the tables, which every later crew needs before it loads."""
+        """Mark the calls so far as the setup, which makes the tables. A new pool repeats it before loading."""
         self._setup = list(self._calls())
         self._start_log(None)
 
     def load(self, folder: Path, pieces: list[Piece]) -> None:
+        """Have each shard read its share from a checkpoint's files."""
         try:
             for step in (Shard.verify, Shard.load):
                 self.ask(Call(step, (SHARD, folder.absolute(), pieces)))
@@ -97,12 +101,12 @@ class Shards:
         self.saved(folder, pieces)
 
     def save(self, folder: Path, name: str) -> list[Piece]:
-        """Have each shard write its own file. A worker that is given up for lost may still write the name it got."""
+        """Have each shard write its own file."""
         call = Call(_save, (SHARD, folder.absolute(), name))
         return [piece for _, piece in self.ask(call)]
 
     def saved(self, folder: Path, pieces: list[Piece]) -> None:
-        """Say that these files hold the shards as they are now, and will stay until this is called again."""
+        """Start the log anew from these files, which must stay until this is called again."""
         with self._changing:
             self._start_log((folder.absolute(), pieces))
             for path in Path(self._folder.name).glob("*.arrow"):
@@ -110,9 +114,13 @@ class Shards:
                     path.unlink(missing_ok=True)
 
     def settle(self, force: bool = False) -> None:
-        """Between windows: keep the log short, even if the caller never makes a checkpoint."""
+        """Between windows, save the shards if the log has grown long, or if `force` is set."""
         size = sum(piece.size for piece in self._saved[1]) if self._saved else 0
-        if force or self._journal.tell() > max(LOG_BYTES, size) or self._logged > max(_LOG_CALLS, size >> 14):
+        if (
+            force
+            or self._log_file.tell() > max(LOG_BYTES, size)
+            or self._logged > max(_LOG_CALLS, size >> 14)
+        ):
             folder = Path(self._folder.name)
             self.saved(folder, self.save(folder, "checkpoint-00000000"))
 
@@ -122,28 +130,28 @@ class Shards:
             # A client whose scheduler is gone would log a traceback beside our own message.
             with require("distributed.utils", "dask").silence_logging_cmgr(logging.CRITICAL):
                 self._client.close()
-            self._journal.close()
+            self._log_file.close()
             self._folder.cleanup()
 
     def _start_log(self, saved: tuple[Path, list[Piece]] | None) -> None:
         self._saved, self._logged = saved, 0
-        self._journal.seek(0)
-        self._journal.truncate()
+        self._log_file.seek(0)
+        self._log_file.truncate()
 
     def _calls(self) -> Iterator[Call]:
-        self._journal.seek(0)
-        return (pickle.load(self._journal) for _ in range(self._logged))
+        self._log_file.seek(0)
+        return (pickle.load(self._log_file) for _ in range(self._logged))
 
-    def _surely(self, work: Callable[[ActorPool], Result], attempt: int = 1) -> Result:
+    def _with_recovery(self, work: Callable[[ActorPool], Result], attempt: int = 1) -> Result:
         if self._failure:
             raise ClusterError(self._failure)
         pool = self._pool
         try:
             return work(pool)
-        except LostError as error:
+        except WorkerLostError as error:
             cause = str(error)
         self._recover(pool, cause, attempt)
-        return self._surely(work, attempt + 1)
+        return self._with_recovery(work, attempt + 1)
 
     def _recover(self, lost: ActorPool, cause: str, attempt: int) -> None:
         with self._changing:
@@ -152,11 +160,11 @@ class Shards:
             if attempt > _ATTEMPTS:
                 raise ClusterError(f"Workers keep failing, perhaps for want of memory. {cause}")
             _log.warning("%s Rebuilding the shards.", cause)
-            lost.dismiss()
+            lost.release()
             try:
-                self._pool = self._hire(len(lost.shares), self._rebuild)
+                self._pool = self._new_pool(len(lost.shares), self._rebuild)
             finally:
-                self._journal.seek(0, 2)
+                self._log_file.seek(0, 2)
             _log.warning("Going on with %s of the workers.", len(self._pool.shares))
 
     def _rebuild(self, pool: ActorPool) -> None:
@@ -166,13 +174,12 @@ class Shards:
             if self._saved:
                 _perform(pool, Call(Shard.load, (SHARD, *self._saved)))
         except FileNotFoundError:
-            raise ClusterError(
-                "A worker was lost, and the checkpoint is gone. Open the state again."
-            ) from None
+            raise ClusterError("A worker was lost, and the checkpoint is gone. Reopen the state.") from None
         for call in self._calls():
             _perform(pool, call)
 
-    def _hire(self, usual: int, prepare: Callable[[ActorPool], None] | None) -> ActorPool:
+    def _new_pool(self, usual: int, prepare: Callable[[ActorPool], None] | None) -> ActorPool:
+        """Start actors on the workers that are up, waiting briefly for the `usual` number of them."""
         cause = ""
         for _ in range(_ATTEMPTS):
             pool = None
@@ -182,10 +189,10 @@ class Shards:
                 if prepare:
                     prepare(pool)
                 return pool
-            except LostError as error:
+            except WorkerLostError as error:
                 cause = str(error)
                 if pool:
-                    pool.dismiss()
+                    pool.release()
         raise ClusterError(f"Workers keep failing, perhaps for want of memory. {cause}")
 
     def _await_workers(self, usual: int, patient: bool) -> None:
@@ -198,15 +205,11 @@ class Shards:
                 present = None
             waited = time.monotonic() - began
             if present is None:
-                raise ClusterError(
-                    f"The Dask scheduler at {self.address} is gone. Run this again once it is back."
-                )
+                raise ClusterError(f"The Dask scheduler at {self.address} is gone. Rerun once it is back.")
             if present >= usual or (present and waited > _GRACE):
                 return
-            if waited > (WAIT if patient else scheduler.PATIENCE):
-                raise ClusterError(
-                    f"The cluster at {self.address} has no worker. Start some with `dask worker`."
-                )
+            if waited > (WAIT if patient else scheduler.TIMEOUT):
+                raise ClusterError(f"The cluster at {self.address} has no worker. Run `dask worker`.")
             time.sleep(0.1)
 
 
@@ -220,4 +223,5 @@ def _perform(pool: ActorPool, call: Call) -> list[tuple[Array, Any]]:
 
 
 def _save(shard: Shard, folder: Path, name: str) -> Piece:
+    """Each attempt gets a name of its own, since a worker that is given up for lost may still be writing."""
     return shard.save(folder, f"{name}-{uuid.uuid4().hex[:8]}")

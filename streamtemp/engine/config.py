@@ -84,8 +84,7 @@ def _meaning(name: str, value: Any) -> Any:
 def refuse_unshardable(models: Mapping[str, Model]) -> None:
     for name, model in models.items():
         if not model.shardable:
-            base = f" with base={model.settings.base}" if name == "retrofit" else ""
             raise SettingsError(
-                f"The model {name}{base} cannot be spread over a cluster. "
-                "Use --model retrofit with its spectral base, or run without --cluster."
+                f"The model {name} cannot be spread over a cluster with these settings. "
+                "Use --model retrofit with base=spectral, or run without --cluster."
             )

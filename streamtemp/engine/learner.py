@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.cluster.network import ShardedNetwork
+from streamtemp.cluster.sharded_network import ShardedNetwork
 from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.costs import Metered

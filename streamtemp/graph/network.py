@@ -1,6 +1,7 @@
 """What the engine itself knows of the network, and shares with every model."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,7 @@ class Network:
         self.windows = 0
         self.clock = 0.0
         self.now = 0
+        self.part_kinds: dict[tuple[str, str], Any] = {}  # The classes given to `partitioned`.
         self._places = np.empty(0, np.int32)  # Scratch: each row's place among a window's nodes.
 
     @property
@@ -64,8 +66,16 @@ class Network:
         """The rows that can be recommended."""
         return self.nodes.members(DST)
 
-    def memory(self, model: str, kind: Callable[[Share], Part]) -> Parts[Part]:
-        """Make `kind(share)` in each shard, for data that a model keeps by node but that fits in no table."""
+    def partitioned(self, model: str, key: str, kind: Callable[[Share], Part]) -> Parts[Part]:
+        """Make an object that no table can hold, such as neighbour lists, with a part in each shard.
+
+        The model saves the parts' state in its own, under `key`. Besides `state` and `restore`, `kind` has a
+        static method `divided(states, share)`, which gives one share's state from those that any shards saved.
+        """
+        self.part_kinds[model, key] = kind
+        return self._make_parts(model, key, kind)
+
+    def _make_parts(self, model: str, key: str, kind: Callable[[Share], Part]) -> Parts[Part]:
         return Parts(kind(Share()))
 
     def find(self, window: Window) -> tuple[Array, Array]:

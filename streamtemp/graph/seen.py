@@ -9,6 +9,7 @@ import numpy as np
 from streamtemp.graph.nodes import Nodes
 from streamtemp.numeric.arrays import State, table_size, with_room
 from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.parts import Share
 from streamtemp.numeric.primitives import prefetch
 from streamtemp.numeric.random import mix
 from streamtemp.numeric.threads import over_blocks
@@ -80,6 +81,25 @@ class SeenPairs:
 
     def restore(self, state: State) -> None:
         self._slots, self._links, self.count = state["slots"], state["links"], len(state["links"]) - 1
+
+    @staticmethod
+    def divided(states: list[State], old_heads: list[Array], share: Share, heads: Array) -> State:
+        """One share's state, from the states and `seen` tables that any number of shards saved.
+
+        Each source's pairs are added again, oldest first, and `heads` is set to the new chains.
+        """
+        contacts = []
+        for shard, (state, saved) in enumerate(zip(states, old_heads, strict=True)):
+            old = Share(shard, len(states))
+            sources = np.flatnonzero(share.holds(old.rows(np.arange(len(saved))))).astype(np.int32)
+            offsets, dst = destinations(saved, state["links"], sources, 2**31)
+            src = sources.repeat(np.diff(offsets))
+            contacts.append((share.places(old.rows(src)), dst, last_contact(state["slots"], src, dst)))
+        src, dst, time = (np.concatenate(column[::-1])[::-1].copy() for column in zip(*contacts, strict=True))
+        slots, links = np.zeros((table_size(len(src)), 2), np.int64), np.zeros((len(src) + 1, 2), np.int32)
+        heads[:] = 0
+        add(slots, heads, links, 0, src, dst, time)
+        return {"slots": slots, "links": links}
 
     def _refill(self, size: int, gone_src: Array, gone: Array) -> None:
         slots = np.zeros((size, 2), np.int64)

@@ -45,6 +45,12 @@ class Share(NamedTuple):
         held: Array = (rows // BLOCK % self.shards == self.shard) & (rows >= 0)
         return held
 
+    def saved_blocks(self, sizes: list[int]) -> list[tuple[int, int, int]]:
+        """Where this share's blocks lie in a state saved by shards of these sizes: shard, start and stop."""
+        blocks = range(self.shard, -(-sum(sizes) // BLOCK), self.shards)
+        starts = [(block % len(sizes), block // len(sizes) * BLOCK) for block in blocks]
+        return [(shard, start, min(start + BLOCK, sizes[shard])) for shard, start in starts]
+
 
 class Parts(Generic[Part]):
     """An object with a part in each shard. This class is the case of one shard, in this process.

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,12 +13,15 @@ from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 _WORTH_A_THREAD = 2000
+default_threads: ContextVar[int] = ContextVar("default_threads", default=0)  # 0: one for each core.
 
 
 def thread_count() -> int:
     """STREAMTEMP_THREADS, or else every core that the process may use."""
     if (chosen := os.environ.get("STREAMTEMP_THREADS", "")).isdecimal() and int(chosen):
         return int(chosen)
+    if default := default_threads.get():
+        return default
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -1,4 +1,4 @@
-"""From the models, settings and grid that a user names, to the variants that there are to run."""
+"""Expand the models, settings and grid that a user names into the variants to run."""
 
 import json
 import math
@@ -17,6 +17,8 @@ MOST_RUNS = 20_000
 
 @dataclass(frozen=True)
 class Variant:
+    """A model with one combination of settings."""
+
     model: str
     settings: dict[str, Any]  # As given.
     varied: dict[str, Any]  # Those of them that came from the grid.
@@ -46,19 +48,19 @@ def variants(
     `alpha` goes to the models that have it and `retrofit.alpha` to one. `base.p` goes to the bases that have it.
     """
     axes = {name: [value] for name, value in settings.items()} | dict(grid)
-    shares = {model: _share(model, models, axes) for model in models}
-    count = seeds * sum(math.prod(len(axes[axis]) for axis in share.values()) for share in shares.values())
+    axes_by_model = {model: _axes_of(model, models, axes) for model in models}
+    count = seeds * sum(math.prod(len(axes[axis]) for axis in own.values()) for own in axes_by_model.values())
     if count > MOST_RUNS:
         raise SettingsError(f"That is {count:,} runs, and a sweep takes at most {MOST_RUNS:,}.")
     found: dict[tuple[str, str], Variant] = {}
     used = set()
-    for model, share in shares.items():
-        for values in product(*(axes[axis] for axis in share.values())):
-            taken, effective = _checked(model, dict(zip(share, values, strict=True)))
-            used |= {share[name] for name in taken}
-            varied = {name: value for name, value in taken.items() if share[name] in grid}
+    for model, own in axes_by_model.items():
+        for values in product(*(axes[axis] for axis in own.values())):
+            taken, effective = _checked(model, dict(zip(own, values, strict=True)))
+            used |= {own[name] for name in taken}
+            varied = {name: value for name, value in taken.items() if own[name] in grid}
             found.setdefault((model, json.dumps(effective)), Variant(model, taken, varied, effective))
-    overridden = {name for share in shares.values() for name, axis in share.items() if axis in used}
+    overridden = {name for own in axes_by_model.values() for name, axis in own.items() if axis in used}
     if unused := [axis for axis in axes if axis not in used | overridden]:
         known = dict.fromkeys(name for variant in found.values() for name in variant.effective)
         raise SettingsError(
@@ -67,8 +69,8 @@ def variants(
     return list(found.values())
 
 
-def _share(model: str, models: Sequence[str], axes: Iterable[str]) -> dict[str, str]:
-    """The axis behind each of a model's settings. One under the model's own name overrides a plain one."""
+def _axes_of(model: str, models: Sequence[str], axes: Iterable[str]) -> dict[str, str]:
+    """Map each of a model's settings to the axis that gives it. `model.name` overrides a plain `name`."""
     owners, fields = tuple(f"{name}." for name in models), model_class(model).schema.model_fields
     plain = {axis: axis for axis in axes if not axis.startswith(owners)}
     own = {axis.removeprefix(f"{model}."): axis for axis in axes if axis.startswith(f"{model}.")}
@@ -88,7 +90,7 @@ def _checked(model: str, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict
 
 
 def _applying(schema: type[Settings], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Outer settings choose the parts, and so decide which inner ones exist."""
+    """The given settings that exist. An outer one, such as `base`, decides which inner ones do."""
     taken: dict[str, Any] = {}
     for depth, names in groupby(sorted(given, key=_depth), _depth):
         known = schema.parse(taken).flat() if depth else given

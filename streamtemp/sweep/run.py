@@ -1,4 +1,4 @@
-"""One replay of a sweep, which any process can take up where another left it."""
+"""One replay of a sweep, which any process can resume from its checkpoint."""
 
 import hashlib
 import json
@@ -19,17 +19,17 @@ from streamtemp.errors import ClusterError, StateError, StreamtempError
 from streamtemp.models.registry import model_class
 from streamtemp.store import disk
 from streamtemp.store.policy import CheckpointPolicy
+from streamtemp.sweep.event_file import EventFile
 from streamtemp.sweep.grid import Variant
-from streamtemp.sweep.transcript import Transcript
 
 Outcome: TypeAlias = dict[str, Any]
 """The engine's status with the model's `costs`, or else an `error`."""
 
-_PATIENCE = 600  # Seconds that a run waits for an earlier attempt at it to let go.
+_LOCK_TIMEOUT = 600  # Seconds that a run waits for an earlier attempt at it to let go.
 
 
 @cache
-def code_of(model: str) -> str:
+def code_digest(model: str) -> str:
     """A digest of the file that defines a model, as it was when this process first used it."""
     file = getattr(sys.modules[model_class(model).__module__], "__file__", None)
     content = Path(file).read_bytes() if file else b""
@@ -37,18 +37,19 @@ def code_of(model: str) -> str:
 
 
 def check_code(model: str, code: str) -> None:
-    if code_of(model) != code:
-        raise ClusterError(
-            f"Its copy of {model} differs from this machine's. Update it, and restart the worker."
-        )
+    """Raise unless this process has the same code for a model as the one that planned the sweep."""
+    if code_digest(model) != code:
+        raise ClusterError(f"Its copy of {model} differs from ours. Update it, and restart the worker.")
 
 
 @dataclass(frozen=True)
 class Run:
+    """One variant with one seed, and all that a worker needs to replay it."""
+
     variant: Variant
     seed: int
     options: dict[str, Any]  # The engine's, which all runs share.
-    transcript: Transcript
+    events: EventFile
     code: str
 
     def __str__(self) -> str:
@@ -56,21 +57,14 @@ class Run:
 
     @cached_property
     def folder(self) -> Path:
-        """Named for all that affects the result, so that no other run's progress is ever taken for this one's."""
-        log, variant = self.transcript, self.variant
-        parts = [
-            log.digest,
-            log.time_unit,
-            self.options,
-            variant.model,
-            variant.effective,
-            self.code,
-            self.seed,
-        ]
+        """Named by a digest of all that affects the result, so that only an identical run is ever resumed."""
+        log, model, settings = self.events, self.variant.model, self.variant.effective
+        parts = [log.digest, log.time_unit, self.options, model, settings, self.code, self.seed]
         digest = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
         return log.path.parent / f"_run-{digest[:24]}"
 
     def finished(self) -> Outcome | None:
+        """The saved outcome, if the run has ended before."""
         with suppress(FileNotFoundError, ValueError):
             outcome: Outcome = json.loads((self.folder / "result.json").read_bytes())
             return outcome
@@ -78,13 +72,13 @@ class Run:
 
 
 def perform(run: Run) -> Outcome:
-    """Take a run to its end. Whatever goes wrong in it is returned, and spares the other runs."""
+    """Take a run to its end. An error is returned as its outcome, so that the other runs go on."""
     try:
         _check_wanted(run)
         check_code(run.variant.model, run.code)
         run.folder.mkdir(exist_ok=True)
         # A worker that was given up for lost, or whose sweep was stopped, may still be at it.
-        with FileLock(run.folder / "lock", timeout=_PATIENCE):
+        with FileLock(run.folder / "lock", timeout=_LOCK_TIMEOUT):
             if (outcome := run.finished()) is None:
                 content = json.dumps(outcome := _replay(run)).encode()
                 disk.write(run.folder / "result.part", lambda file: file.write(content))
@@ -92,9 +86,7 @@ def perform(run: Run) -> Outcome:
             shutil.rmtree(run.folder / "state", ignore_errors=True)
             return outcome
     except Timeout:
-        return {
-            "error": f"Another process has held {run.folder} for {_PATIENCE} s. Stop it, and run this again."
-        }
+        return {"error": f"Another process has held {run.folder} for {_LOCK_TIMEOUT} s. Stop it, and rerun."}
     except StreamtempError as error:
         return {"error": str(error)}
     except (Exception, SystemExit) as error:
@@ -110,7 +102,7 @@ def _replay(run: Run) -> Outcome:
         def costs() -> dict[str, float]:
             return {name: cost + before.get(name, 0) for name, cost in engine.costs()[model].items()}
 
-        for batch in run.transcript.batches(before["events"]):
+        for batch in run.events.batches(before["events"]):
             engine.feed(batch)
             if policy.due():
                 with policy.timed():
@@ -121,6 +113,6 @@ def _replay(run: Run) -> Outcome:
 
 
 def _check_wanted(run: Run) -> None:
-    """Dask cannot stop a task that has begun, so a sweep that ends tells its runs by removing the transcript."""
-    if not run.transcript.path.exists():
-        raise StateError(f"The worker cannot see {run.transcript.path}. All machines must share that folder.")
+    """Dask cannot stop a task that has begun, so a sweep stops its runs by removing the event file."""
+    if not run.events.path.exists():
+        raise StateError(f"The worker cannot see {run.events.path}. All machines must share that folder.")

@@ -1,4 +1,4 @@
-"""A sweep's folder, which holds its runs' checkpoints and results, and lets it go on after any stop."""
+"""Plan a sweep's runs, and keep their checkpoints and results in a folder so that it can be resumed."""
 
 import shutil
 import uuid
@@ -9,14 +9,14 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from streamtemp.cluster import scheduler
+from streamtemp.cluster.scheduler import check_shared, connect
 from streamtemp.engine.engine import Engine
 from streamtemp.errors import StateError
 from streamtemp.ingest.source import Source
 from streamtemp.store.manifest import generations
+from streamtemp.sweep.event_file import EventFile
 from streamtemp.sweep.grid import Variant
-from streamtemp.sweep.run import Outcome, Run, code_of
-from streamtemp.sweep.transcript import Transcript
+from streamtemp.sweep.run import Outcome, Run, code_digest
 from streamtemp.sweep.workers import on_cluster, on_processes
 
 # A folder of logs is read without the names that start with a dot or an underscore, so a sweep's all do.
@@ -24,7 +24,10 @@ SCRATCH = Path(".streamtemp-sweep")
 
 
 class Sweep:
-    """Without a `state`, it works in SCRATCH, and leaves nothing there once every run has succeeded."""
+    """Holds the sweep's folder while open. Call `plan`, then iterate over `perform`.
+
+    Without a `state` it works in SCRATCH, and leaves nothing there once every run has succeeded.
+    """
 
     def __init__(
         self, state: Path | None = None, cluster: str | None = None, jobs: int | None = None
@@ -33,31 +36,29 @@ class Sweep:
         self.runs: list[Run] = []
         self.outcomes: dict[Path, Outcome] = {}
         with ExitStack() as stack:
-            self._client = (
-                None if cluster is None else stack.enter_context(closing(scheduler.connect(cluster)))
-            )
-            stack.enter_context(self._claim())
-            stack.callback(self._tidy)
-            self._remove_transcripts()  # One that a killed sweep left still keeps its runs going.
-            stack.callback(self._remove_transcripts)
+            self._client = None if cluster is None else stack.enter_context(closing(connect(cluster)))
+            stack.enter_context(self._lock())
+            stack.callback(self._remove_scratch)
+            self._remove_event_files()  # One that a killed sweep left still keeps its runs going.
+            stack.callback(self._remove_event_files)
             if self._client:
-                scheduler.share(self._client, self.folder)
+                check_shared(self._client, self.folder)
             self._stack = stack.pop_all()
 
     def plan(
         self, source: Source, variants: Sequence[Variant], seeds: Sequence[int], options: Mapping[str, Any]
-    ) -> Transcript:
+    ) -> EventFile:
         """Read the log, and find which runs have been finished before. The options are the engine's."""
-        transcript = Transcript.write(source, self.folder / f"_events-{uuid.uuid4().hex}.arrows")
+        events = EventFile.write(source, self.folder / f"_events-{uuid.uuid4().hex}.arrows")
         # A window that does not suit this log is refused here, and not once in every run.
-        Engine(**options, model="edgebank").feed(next(transcript.batches()))
+        Engine(**options, model="edgebank").feed(next(events.batches()))
         self.runs = [
-            Run(variant, seed, dict(options), transcript, code_of(variant.model))
+            Run(variant, seed, dict(options), events, code_digest(variant.model))
             for seed in seeds
             for variant in variants
         ]
         self.outcomes = {run.folder: outcome for run in self.runs if (outcome := run.finished())}
-        return transcript
+        return events
 
     def perform(self) -> Iterator[tuple[Run, Outcome]]:
         """Each of the remaining runs, as it ends."""
@@ -80,26 +81,22 @@ class Sweep:
                 for run in self.runs:
                     shutil.rmtree(run.folder, ignore_errors=True)
 
-    def _claim(self) -> Any:
+    def _lock(self) -> Any:
         if generations(self.folder):
             raise StateError(f"{self.folder} holds a replay's state. Give the sweep a --state of its own.")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             return FileLock(self.folder / "sweep.lock", blocking=False).acquire()
         except Timeout:
-            raise StateError(
-                f"Another sweep is using {self.folder}. Give this one its own --state."
-            ) from None
+            raise StateError(f"Another sweep is using {self.folder}. Give another --state.") from None
         except OSError as error:
-            raise StateError(
-                f"{self.folder} cannot be used: {error.strerror}. Give another --state."
-            ) from error
+            raise StateError(f"Cannot use {self.folder}: {error.strerror}. Give another --state.") from error
 
-    def _remove_transcripts(self) -> None:
+    def _remove_event_files(self) -> None:
         for path in self.folder.glob(f"_events-{'?' * 32}.arrows"):
             path.unlink()
 
-    def _tidy(self) -> None:
+    def _remove_scratch(self) -> None:
         if not self._keep and not any(self.folder.glob("_run-*")):
             with suppress(OSError):
                 (self.folder / "sweep.lock").unlink(missing_ok=True)

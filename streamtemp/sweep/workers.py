@@ -1,18 +1,16 @@
-"""Where runs are performed. Each comes back once, in any order, however many workers are lost on the way."""
+"""Perform runs on local processes or a Dask cluster. Each ends once, however many workers are lost."""
 
 import logging
-import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import contextmanager
+from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias
 
 from streamtemp.errors import ClusterError, require
-from streamtemp.numeric.threads import thread_count
+from streamtemp.numeric.threads import default_threads, thread_count
 from streamtemp.sweep.run import Outcome, Run, check_code, perform
 
 Outcomes: TypeAlias = Generator[tuple[Run, Outcome], None, None]
@@ -25,12 +23,12 @@ _THREADS = ("STREAMTEMP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MK
 
 
 def on_processes(runs: Sequence[Run], jobs: int | None) -> Outcomes:
-    """The processes share the cores. Each has a pool to itself, since one death breaks a whole pool."""
+    """Yield each run as it ends. Every process has a pool to itself, since one death breaks a whole pool."""
     from loky import ProcessPoolExecutor
 
     jobs = max(min(jobs or thread_count(), len(runs)), 1)
     limits = dict.fromkeys(_THREADS, str(max(thread_count() // jobs, 1)))
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     waiting = deque((run, 1) for run in runs)
     idle: list[Any] = []
     busy: dict[Future[Outcome], tuple[Any, Run, int]] = {}
@@ -38,7 +36,7 @@ def on_processes(runs: Sequence[Run], jobs: int | None) -> Outcomes:
         while waiting or busy:
             while waiting and len(busy) < jobs:
                 # The timeout ends a process whose parent was killed.
-                pool = idle.pop() if idle else ProcessPoolExecutor(1, timeout=30, env=limits, **deaf)
+                pool = idle.pop() if idle else ProcessPoolExecutor(1, timeout=30, env=limits, **ignore_ctrl_c)
                 run, attempt = waiting.popleft()
                 busy[pool.submit(perform, run)] = pool, run, attempt
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
@@ -57,7 +55,7 @@ def on_processes(runs: Sequence[Run], jobs: int | None) -> Outcomes:
 
 
 def on_cluster(runs: Sequence[Run], client: Any) -> Outcomes:
-    """Dask itself hands a lost worker's runs to another."""
+    """Yield each run as it ends. Dask itself hands a lost worker's runs to another."""
     distributed, suspects = require("distributed", "dask"), []
     for model, code in {run.variant.model: run.code for run in runs}.items():
         for worker, fault in client.run(check_code, model, code, on_error="return").items():
@@ -69,7 +67,7 @@ def on_cluster(runs: Sequence[Run], client: Any) -> Outcomes:
                 yield run, future.result()
             except distributed.KilledWorker:
                 suspects.append(run)
-        # Dask blames a worker's death on every task that it held, so each gets a trial of its own.
+        # Dask blames a worker's death on every task that it held, so each is tried again alone.
         for run in suspects:
             try:
                 yield run, next(_as_they_end([run], client))[1].result()
@@ -80,7 +78,7 @@ def on_cluster(runs: Sequence[Run], client: Any) -> Outcomes:
 
 
 def _as_they_end(runs: Sequence[Run], client: Any) -> Iterator[tuple[Run, Any]]:
-    """A cluster with no workers may yet get some, so the wait goes on, but never in silence."""
+    """Submit the runs, and yield each with its future once done. While there are no workers, warn and wait."""
     ended: SimpleQueue[Any] = SimpleQueue()
     futures, had_workers = dict(zip(client.map(_on_one_thread, runs, pure=False), runs, strict=True)), True
     for future in futures:
@@ -98,23 +96,7 @@ def _as_they_end(runs: Sequence[Run], client: Any) -> Iterator[tuple[Run, Any]]:
 
 
 def _on_one_thread(run: Run) -> Outcome:
-    with _one_thread():
-        return perform(run)
-
-
-_holders: list[str | None] = []
-_holders_lock = threading.Lock()
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Dask counts a task as one thread, unless the worker's owner has set more. The last to leave restores that."""
-    with _holders_lock:
-        _holders.append(_holders[0] if _holders else os.environ.get(_THREADS[0]))
-        os.environ.setdefault(_THREADS[0], "1")
-    try:
-        yield
-    finally:
-        with _holders_lock:
-            if _holders.pop() is None and not _holders:
-                del os.environ[_THREADS[0]]
+    """Dask counts a task as one thread, so a run uses one unless the worker has STREAMTEMP_THREADS."""
+    context = copy_context()
+    context.run(default_threads.set, 1)
+    return context.run(perform, run)

@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from streamtemp import Engine
-from streamtemp.cluster.division import central, gathered, united
+from streamtemp.cluster.division import central, divided, united
+from streamtemp.graph.nodes import Nodes
 from streamtemp.numeric.dense import BLOCK
 from streamtemp.numeric.parts import Parts, Share
 from streamtemp.store.arrow_files import copied
@@ -31,10 +34,11 @@ def test_a_state_dealt_out_again_and_again_learns_on_as_before():
     assert len(saved["state"]["models"]["retrofit"]["memory"]["links"]["src"]), (
         "Some links should be waiting."
     )
-    pieces = [saved["state"]]
+    pieces, network = [saved["state"]], other._learner.network
     for shards in (3, 3, 11, 2):  # Of eleven, some get nothing.
-        pieces = [gathered(pieces, Share(shard, shards)) for shard in range(shards)]
-    other.__setstate__(saved | {"state": united(central(copied(saved["state"]), ()), pieces)})
+        pieces = [divided(pieces, Share(shard, shards), network.part_kinds) for shard in range(shards)]
+    client = SimpleNamespace(nodes=Nodes(bipartite=True), part_kinds=network.part_kinds)
+    other.__setstate__(saved | {"state": united(central(copied(saved["state"]), client), pieces, network)})
     for each in (engine, other):
         each.push(src[31_000:], dst[31_000:], time[31_000:])
         each.flush()

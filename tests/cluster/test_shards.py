@@ -157,7 +157,7 @@ def test_shards_change_no_bit_of_any_score_or_answer(count, options, workers, mo
     ("model", "options", "named"),
     [
         ("blend", {}, "blend"),
-        ("retrofit", {"settings": {"base": "tsvd"}}, "retrofit with base=tsvd"),
+        ("retrofit", {"settings": {"base": "tsvd"}}, "retrofit"),
         ("retrofit", {"rivals": {"static": {}}}, "static"),
     ],
 )
@@ -167,7 +167,7 @@ def test_a_model_that_cannot_shard_says_so_before_it_connects(model, options, na
 
 
 def test_an_unreachable_scheduler_is_a_clear_error_that_leaves_the_state_free(monkeypatch, tmp_path):
-    monkeypatch.setattr(scheduler, "PATIENCE", 0.3)
+    monkeypatch.setattr(scheduler, "TIMEOUT", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(ClusterError, match="No Dask scheduler answers"):

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from streamtemp.models.embedding.retrofit import Retrofit, RetrofitSettings
+from streamtemp.numeric.threads import thread_count
 
 
 class UnluckySettings(RetrofitSettings):
@@ -24,7 +25,7 @@ class Unlucky(Retrofit):
         if mishap == "always-die":
             os.kill(os.getpid(), signal.SIGKILL)
         if mishap == "threads":
-            mark.write_text(os.environ["STREAMTEMP_THREADS"])
+            mark.write_text(str(thread_count()))
         if mishap in ("die", "stall") and not mark.exists():
             if snapshot.number == 2:
                 time.sleep(1)  # After so long, a checkpoint is due.

@@ -174,11 +174,11 @@ def test_a_folder_that_a_worker_cannot_see_is_refused(tmp_path):
             return {"worker-1": fault.value}
 
     with pytest.raises(scheduler.ClusterError, match=r"worker-1 cannot see .* all machines share"):
-        scheduler.share(Client(), tmp_path / "state")
+        scheduler.check_shared(Client(), tmp_path / "state")
 
 
 def test_an_unreachable_scheduler_is_named_before_the_log_is_read(run, monkeypatch):
-    monkeypatch.setattr(scheduler, "PATIENCE", 0.3)
+    monkeypatch.setattr(scheduler, "TIMEOUT", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -202,7 +202,7 @@ def test_a_run_stops_once_its_sweep_has_ended_and_a_second_sweep_is_refused(run)
         ("--seeds 2 -o page.html", "use --json"),
         ("--cluster scheduler", "not a scheduler's address"),
         ("--cluster tcp://127.0.0.1:1 --jobs 2", "--jobs counts local processes"),
-        ("--state log.csv", "cannot be used"),
+        ("--state log.csv", "Cannot use"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_runs(run, options, cause):

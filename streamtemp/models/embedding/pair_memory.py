@@ -83,6 +83,28 @@ class NeighbourLists:
         self.graph, self._links = Graph(**state["graph"]), dict(state["links"])
         self._waiting = len(self._links["src"])
 
+    @staticmethod
+    def divided(states: list[State], share: Share) -> State:
+        """One share's state, from the states that any number of shards saved."""
+        graphs, degrees = [state["graph"] for state in states], []
+        lists = {name: [graphs[0][name][:0]] for name in ("indices", "weights")}
+        for shard, i, j in share.saved_blocks([len(graph["indptr"]) - 1 for graph in graphs]):
+            bounds = graphs[shard]["indptr"][i : j + 1]
+            degrees.append(np.diff(bounds))
+            for name, blocks in lists.items():
+                blocks.append(graphs[shard][name][bounds[0] : bounds[-1]])
+        links = []
+        for shard, waiting in enumerate(state["links"] for state in states):
+            src, dst = waiting["src"], waiting["dst"]
+            # A link is saved by the shards of both its ends, and is taken from its source's.
+            wanted = Share(shard, len(states)).holds(src) & (share.holds(src) | share.holds(dst))
+            links.append({name: column[wanted] for name, column in waiting.items()})
+        graph = {name: np.concatenate(blocks) for name, blocks in lists.items()}
+        return {
+            "graph": {"indptr": np.concatenate([[0], *degrees]).cumsum()} | graph,
+            "links": {name: np.concatenate([own[name] for own in links]) for name in links[0]},
+        }
+
 
 class PairMemory:
     """Undirected pairs with weights that fade. Each window adds 1 to each of its pairs, or the pair's weight.

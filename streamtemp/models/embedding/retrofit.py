@@ -108,11 +108,10 @@ class Retrofit(VectorModel):
     def __init__(self, network: Network, settings: Any = None, name: str = "retrofit") -> None:
         super().__init__(network, settings, name)
         self._base = self.settings.embedder()
-        self._memory = PairMemory(self.settings.half_life, network.memory(name, NeighbourLists))
+        lists = network.partitioned(name, "memory", NeighbourLists)
+        self._memory = PairMemory(self.settings.half_life, lists)
         self._room = np.zeros((0, self.settings.dim), np.float32)  # Reused, since new pages are slow.
-        self._degree = self.table(
-            "degree", (2,), np.float64
-        )  # The decayed degree, and the age it dates from.
+        self._degree = self.table("degree", (2,), np.float64)  # Decayed degree, and the age it dates from.
 
     @property
     def shardable(self) -> bool:

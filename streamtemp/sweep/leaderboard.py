@@ -11,8 +11,11 @@ from streamtemp.sweep.run import Outcome, Run
 METRICS = [task + measure for task in TASKS for measure in MEASURES]
 
 
-def standings(ended: Sequence[tuple[Run, Outcome]], by: str) -> list[dict[str, Any]]:
-    """Failed runs are left out. A seed decides the samples, so any run with it gives the baselines' figures."""
+def leaderboard(ended: Sequence[tuple[Run, Outcome]], by: str) -> list[dict[str, Any]]:
+    """The table's rows, sorted by the metric `by`. Failed runs are left out.
+
+    A seed decides the samples, so the baselines' figures are taken from any run with that seed.
+    """
     groups: dict[str, list[tuple[Run, Outcome]]] = {}
     for run, outcome in ended:
         if "error" not in outcome:
@@ -30,7 +33,6 @@ def standings(ended: Sequence[tuple[Run, Outcome]], by: str) -> list[dict[str, A
 
 def _row(model: str, by_seed: dict[int, Outcome]) -> dict[str, Any]:
     seeds = sorted(by_seed)
-    metrics = over_seeds(
-        [{name: by_seed[seed]["metrics"][model][name] for name in METRICS} for seed in seeds]
-    )
+    runs = [by_seed[seed]["metrics"][model] for seed in seeds]
+    metrics = over_seeds([{name: run[name] for name in METRICS} for run in runs])
     return {"model": model, "grid": {}, "settings": {}, "seeds": seeds, "metrics": metrics, "costs": None}

@@ -1,18 +1,19 @@
 """The network as models know it, with its tables, ids and seen pairs on the shards.
 
-This process still hands out the rows, and notes each one's side and last window. Every random draw is
+The client process still hands out the rows, and keeps each one's side and last window. Every random draw is
 therefore the same as without shards.
 """
 
 import weakref
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from streamtemp.cluster.calls import Call, Column, Kept, Loan, OpenFilter, Places
+from streamtemp.cluster.calls import Call, Column, OpenFilter, Places, Ref, RemoteRows
 from streamtemp.cluster.shard import Shard
 from streamtemp.cluster.shards import SHARD, Shards
 from streamtemp.errors import SettingsError
@@ -28,8 +29,10 @@ from streamtemp.retrieval.filters import CandidateFilter
 
 
 class ShardedParts(Parts[Part]):
-    def __init__(self, nodes: "ShardedNodes", kept: Kept) -> None:
-        self._nodes, self._shards, self.kept = nodes, nodes.shards, kept
+    """An object with a part on each worker. Its methods become calls to the shards."""
+
+    def __init__(self, nodes: "ShardedNodes", ref: Ref) -> None:
+        self._nodes, self._shards, self.ref = nodes, nodes.shards, ref
 
     def whole(self) -> Part:
         raise TypeError("An object that is spread over shards cannot be had whole.")
@@ -43,27 +46,27 @@ class ShardedParts(Parts[Part]):
     def make(self, function: Callable[..., Result], *arguments: Any) -> "ShardedParts[Result]":
         key = next(self._shards.keys)
         self._shards.change(self._call(function, arguments)._replace(keep=key))
-        made: ShardedParts[Result] = ShardedParts(self._nodes, Kept(key))
+        made: ShardedParts[Result] = ShardedParts(self._nodes, Ref(key))
         weakref.finalize(made, self._shards.released.append, key)
         return made
 
     def send(
         self, function: Callable[..., None], ends: tuple[Array, ...], columns: tuple[Array, ...], *plain: Any
     ) -> None:
-        self._shards.change(Call(function, (self.kept, *map(Column, ends + columns), *plain), ends))
+        self._shards.change(Call(function, (self.ref, *map(Column, ends + columns), *plain), ends))
 
     def lender(self, arrays: Callable[[Part], tuple[Array, ...]]) -> Any:
-        return Loan(self.kept.key, arrays)
+        return RemoteRows(self.ref.key, arrays)
 
     def change_rows(self, function: Callable[..., None], rows: Array, *arguments: Any) -> None:
         """Call `function(part, places, *arguments)` where the rows live."""
-        self._shards.change(Call(function, (self.kept, Places(rows), *arguments), (rows,)))
+        self._shards.change(Call(function, (self.ref, Places(rows), *arguments), (rows,)))
 
     def ask_rows(
         self, function: Callable[..., Result], rows: Array, *arguments: Any
     ) -> list[tuple[Array, Result]]:
-        """The same for a question. Gives which of the rows each shard had, and its answer."""
-        return self._shards.ask(Call(function, (self.kept, Places(rows), *arguments), (rows,)))
+        """Like `change_rows`, but changes nothing. Gives each shard's indices into `rows`, and its result."""
+        return self._shards.ask(Call(function, (self.ref, Places(rows), *arguments), (rows,)))
 
     def state(self) -> State:
         return {}
@@ -72,21 +75,21 @@ class ShardedParts(Parts[Part]):
         """The shards save and load their own."""
 
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Call:
-        return Call(function, (self.kept, *map(self._for_sending, arguments)))
+        return Call(function, (self.ref, *map(self._for_sending, arguments)))
 
     def _for_sending(self, argument: Any) -> Any:
         if isinstance(argument, CandidateFilter) and len(argument.pool) and not len(argument.allowed):
             side = int(self._nodes.sides.values[argument.pool[0]])
             return OpenFilter(side, argument._replace(pool=argument.pool[:0]))
-        return argument.kept if isinstance(argument, ShardedParts) else argument
+        return argument.ref if isinstance(argument, ShardedParts) else argument
 
 
 class ShardedTable(NodeTable):
-    """It has no `values`: a model that shards reads and writes rows, or sends its work to the `parts`."""
+    """A node table on the workers. It has no `values`: a model reads and writes rows, or works on `parts`."""
 
     def __init__(self, nodes: "ShardedNodes", name: str, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.nodes, self._shape, self._dtype = nodes, shape, dtype
-        self._parts = nodes.root.make(Shard.table, name, shape, dtype)
+        self._parts = nodes.remote.make(Nodes.table, name, shape, dtype)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("values", "changed"):
@@ -100,14 +103,14 @@ class ShardedTable(NodeTable):
     def read(self, rows: Array, out: Array | None = None) -> Array:
         out = np.empty((len(rows), *self._shape), self._dtype) if out is None else out
         out[rows < 0] = 0
-        return _filled(out, self._parts.ask_rows(NodeTable.read, rows))
+        return _scatter(out, self._parts.ask_rows(NodeTable.read, rows))
 
     def view(self, *columns: Array) -> tuple[Array, ...]:
         rows = distinct(np.concatenate(columns))
         return self.read(rows), *(rows.searchsorted(column).astype(np.int32) for column in columns)
 
     def last_changed(self, rows: Array) -> Array:
-        return _filled(np.zeros(len(rows), np.int32), self._parts.ask_rows(NodeTable.last_changed, rows))
+        return _scatter(np.zeros(len(rows), np.int32), self._parts.ask_rows(NodeTable.last_changed, rows))
 
     def write(self, rows: Array, values: Array) -> None:
         self._parts.change_rows(NodeTable.write, rows, Column(values))
@@ -117,10 +120,10 @@ class ShardedTable(NodeTable):
 
 
 class ShardedIds(IdMap):
-    """An id lives with its row, so every shard is asked for it."""
+    """The map from ids to rows. An id is stored with its row, so a lookup asks every shard."""
 
-    def __init__(self, root: ShardedParts[Shard]) -> None:
-        self._root = root
+    def __init__(self, root: ShardedParts[Shard], nodes: ShardedParts[Nodes]) -> None:
+        self._root, self._nodes = root, nodes
 
     def find(self, ids: pa.Array, side: int) -> Array:
         # A slice would bring its whole buffers along.
@@ -136,8 +139,8 @@ class ShardedIds(IdMap):
 
     def names(self, rows: Array) -> pa.Array:
         if not len(rows):
-            return self._root.ask(Shard.names, rows)[0]
-        picks, names = zip(*self._root.ask_rows(Shard.names, rows), strict=True)
+            return self._nodes.ask(Nodes.names, rows)[0]
+        picks, names = zip(*self._nodes.ask_rows(Nodes.names, rows), strict=True)
         return pa.concat_arrays(names).take(np.argsort(np.concatenate(picks)))
 
     def drop(self, rows: Array) -> None:
@@ -152,36 +155,37 @@ class ShardedIds(IdMap):
 
 
 class ShardedNodes(Nodes):
+    """Hands out rows in the client, and makes new tables on the workers."""
+
     def __init__(self, bipartite: bool, shards: Shards) -> None:
         super().__init__(bipartite)
         self.shards, shards.window = shards, lambda: self.window
         self.root: ShardedParts[Shard] = ShardedParts(self, SHARD)
-        self.ids = ShardedIds(self.root)
+        self.remote: ShardedParts[Nodes] = self.root.make(attrgetter("nodes"))
+        self.ids = ShardedIds(self.root, self.remote)
 
     def table(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> NodeTable:
         return ShardedTable(self, name, shape, dtype)
 
     def mark_active(self, rows: Array) -> None:
-        self.root.change_rows(Shard.mark_active, rows[self.last_active.values[rows] == 0])
+        self.remote.change_rows(Nodes.mark_active, rows[self.last_active.values[rows] == 0])
         super().mark_active(rows)
 
 
 class ShardedPairs(SeenPairs):
-    """A pair lives with its source."""
+    """The seen pairs, each stored in its source's shard."""
 
     def __init__(self, nodes: ShardedNodes) -> None:
-        self._parts = nodes.root.make(Shard.pairs)
+        self._parts = nodes.root.make(attrgetter("seen"))
 
     def last_contact(self, src: Array, dst: Array) -> Array:
-        return _filled(
-            np.full(len(src), NEVER), self._parts.ask_rows(SeenPairs.last_contact, src, Column(dst))
-        )
+        answers = self._parts.ask_rows(SeenPairs.last_contact, src, Column(dst))
+        return _scatter(np.full(len(src), NEVER), answers)
 
     def destinations(self, sources: Array, limit: int = 2**31) -> tuple[Array, Array]:
         answers = self._parts.ask_rows(SeenPairs.destinations, sources, limit)
-        owners = np.concatenate(
-            [np.empty(0, int), *(picked.repeat(np.diff(own[0])) for picked, own in answers)]
-        )
+        repeated = (picked.repeat(np.diff(offsets)) for picked, (offsets, _) in answers)
+        owners = np.concatenate([np.empty(0, int), *repeated])
         rows = np.concatenate([np.empty(0, np.int32), *(own[1] for _, own in answers)])
         order = np.argsort(owners, kind="stable")
         return owners[order].searchsorted(np.arange(len(sources) + 1)), rows[order]
@@ -203,6 +207,8 @@ class ShardedPairs(SeenPairs):
 
 
 class ShardedNetwork(Network):
+    """A `Network` whose nodes and seen pairs are on a cluster."""
+
     nodes: ShardedNodes
 
     def __init__(self, bipartite: bool, undirected: bool, seed: int, shards: Shards) -> None:
@@ -210,11 +216,12 @@ class ShardedNetwork(Network):
         self.nodes = ShardedNodes(bipartite, shards)
         self.seen = ShardedPairs(self.nodes)
 
-    def memory(self, model: str, kind: Callable[[Share], Part]) -> Parts[Part]:
-        return self.nodes.root.make(Shard.memory, model, kind)
+    def _make_parts(self, model: str, key: str, kind: Callable[[Share], Part]) -> Parts[Part]:
+        return self.nodes.root.make(Shard.part, model, key, kind)
 
 
-def _filled(out: Array, answers: list[tuple[Array, Array]]) -> Array:
+def _scatter(out: Array, answers: list[tuple[Array, Array]]) -> Array:
+    """Write each shard's answers to their indices in `out`."""
     for picked, values in answers:
         out[picked] = values
     return out

@@ -17,8 +17,8 @@ _STEP = 4096  # Events between two chances to make a checkpoint, or to stop.
 
 
 @dataclass(frozen=True)
-class Transcript:
-    """All runs see the same events, even if the log grows meanwhile or came through a pipe."""
+class EventFile:
+    """An Arrow file of events. All runs see the same ones, even if the log grows or came through a pipe."""
 
     path: Path
     digest: str
@@ -28,6 +28,7 @@ class Transcript:
 
     @classmethod
     def write(cls, source: Source, path: Path) -> Self:
+        """Read a source to its end, and write its events to `path`."""
         writer, unit, skipped, rejected = None, None, 0, 0
         with pa.OSFile(str(path), "wb") as sink:
             for batch in iter(source.read, None):
