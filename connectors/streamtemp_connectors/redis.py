@@ -10,24 +10,40 @@ import numpy as np
 
 from streamtemp.errors import InputError, require
 from streamtemp.ingest.source import Source, SourceBatch
-from streamtemp_connectors.brokers.address import Address, credentials, without
-from streamtemp_connectors.brokers.link import Link
+from streamtemp_connectors.brokers.address import Address, credentials, redact
+from streamtemp_connectors.brokers.connection import ConnectionStatus
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.messages import Messages
 from streamtemp_connectors.options import ReadOptions
 
 log = logging.getLogger(__name__)
-BATCH = 5000  # entries in one delivery; the server serves nobody else while it gathers them
+BATCH = 5000  # entries in one batch; the server serves nobody else while it gathers them
 TIMEOUT = 2.0  # seconds
 CLOCK_IDS = 10**12  # From here on, the first part of an id is taken for the server's clock.
 
 
 class RedisStream(Source):
-    """Follows `redis://host/key`.
+    """A source that follows a Redis stream.
 
     Each entry is delivered exactly once and in order, across restarts and outages, provided that the stream
-    still holds it; if not, the loss is reported, and counted under "lost" in the position. The last id is
+    still holds it. If not, the loss is logged, and counted under "lost" in the position. The last id is
     kept in the position alone: there is no consumer group, and nothing is written to the server.
+
+    Parameters
+    ----------
+    url : str
+        `redis://HOST[:PORT]/KEY[?db=N]`, or `rediss://` for TLS. Credentials come from STREAMTEMP_REDIS_* variables.
+    options : ReadOptions
+        The columns, and how to read them. What is left out is found from the first rows.
+    position : mapping, optional
+        The position of the last batch that was checkpointed, as `engine.position` gives it.
+
+    Raises
+    ------
+    InputError
+        If the address is malformed or holds credentials. From `read`, if the first login is refused.
+    MissingExtraError
+        If the `redis` extra is not installed.
     """
 
     def __init__(self, url: str, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
@@ -42,7 +58,7 @@ class RedisStream(Source):
         self._missing = False
 
         self._redis = require("redis", "redis")
-        self._link = Link(f"{address.scheme}://{address.hosts}/{address.name}")
+        self._status = ConnectionStatus(f"{address.scheme}://{address.hosts}/{address.name}")
         (host, port), (username, self._password) = address.servers[0], credentials("REDIS")
         self._client = self._redis.Redis(
             host.strip("[]"),
@@ -65,13 +81,13 @@ class RedisStream(Source):
     @property
     def connected(self) -> bool:
         """If so, None from `read` means that the stream has been delivered to its end."""
-        return self._link.is_up
+        return self._status.is_up
 
     def read(self) -> SourceBatch | None:
         if not (answer := self._ask()):
             return None
         (info, entries), lost = answer, self._lost
-        self._account(info, len(entries))
+        self._count_losses(info, len(entries))
         if not entries and lost == self._lost:
             return None
         if entries:
@@ -105,29 +121,29 @@ class RedisStream(Source):
             if isinstance(entries, Exception):
                 raise entries
         except errors.RedisError as error:
-            said = without([self._password], str(error)).rstrip(".")
+            said = redact([self._password], str(error)).rstrip(".")
             refused = isinstance(error, errors.AuthenticationError | errors.NoPermissionError)
-            if refused and not self._link.was_ever_up:
+            if refused and not self._status.was_ever_up:
                 raise InputError(
-                    f"{self._link.name} refused us: {said}. Check STREAMTEMP_REDIS_USERNAME and "
+                    f"{self._status.name} refused us: {said}. Check STREAMTEMP_REDIS_USERNAME and "
                     "STREAMTEMP_REDIS_PASSWORD. The user needs MULTI, EXEC, EXISTS, XINFO and XRANGE."
                 ) from None
             if said.startswith(("WRONGTYPE", "DB index")):
-                raise InputError(f"{self._link.name} is not a stream. The server says: {said}.") from None
-            self._link.down(said)
+                raise InputError(f"{self._status.name} is not a stream. The server says: {said}.") from None
+            self._status.down(said)
             return None
-        self._link.up()
+        self._status.up()
         if not exists:
             if not self._missing:
                 gone = " any more. Entries that were not read are lost" if self._id else " yet"
-                log.warning("Waiting for %s, which does not exist%s.", self._link.name, gone)
+                log.warning("Waiting for %s, which does not exist%s.", self._status.name, gone)
             self._passed = None
         elif "entries-added" not in info:
-            raise InputError(f"{self._link.name} cannot tell when entries are lost. Use Redis 7 or later.")
+            raise InputError(f"{self._status.name} cannot tell when entries are lost. Use Redis 7 or later.")
         self._missing = not exists
         return (info, entries) if exists else None
 
-    def _account(self, info: Mapping[str, Any], count: int) -> None:
+    def _count_losses(self, info: Mapping[str, Any], count: int) -> None:
         """Notice lost entries. Reading skips them without a word, so the stream's counts must tell."""
         added: int = info["entries-added"]
         before: int | None  # How many entries had been added before these.
@@ -141,7 +157,7 @@ class RedisStream(Source):
         went_back = self._id and _parts(info["last-generated-id"]) < _parts(self._id)
         if went_back and _parts(self._id or "")[0] < CLOCK_IDS:
             raise InputError(
-                f"{self._link.name} was read up to id {self._id}, and its ids have started again below that. "
+                f"{self._status.name} was read up to id {self._id}, and its ids have started again below that. "
                 "Go on under a new key, or start a new state directory."
             )
         if self._passed is not None and before is not None:
@@ -149,13 +165,13 @@ class RedisStream(Source):
                 log.error(
                     "%s was made anew, or restored from an older copy. Entries that were not read before "
                     "that are lost. It is read on after id %s.",
-                    *(self._link.name, self._id),
+                    *(self._status.name, self._id),
                 )
             elif before > self._passed:
                 self._lost += before - self._passed
                 log.error(
                     "%s: %s unread entries are lost: they were trimmed or deleted. Trim the stream less.",
-                    *(self._link.name, f"{before - self._passed:,}"),
+                    *(self._status.name, f"{before - self._passed:,}"),
                 )
         self._passed = None if before is None else before + count
 

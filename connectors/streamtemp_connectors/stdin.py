@@ -1,4 +1,4 @@
-"""Events piped in."""
+"""Follow the events that are piped to standard input."""
 
 import os
 import select
@@ -19,10 +19,20 @@ NAME = "standard input"
 
 
 class StandardInput(Source):
-    """Delivers each line at most once: a pipe cannot be asked again for what came after the last checkpoint.
+    """A source that reads standard input as it arrives, and is `finished` when the pipe is closed.
 
-    If the writer starts over from its first line, as `tail -n +1 -F` does, the lines that the position
-    covers are recognised and passed over, and delivery is exactly once.
+    Each line is delivered at most once, since a pipe cannot be asked again for what came after the last
+    checkpoint. If the writer starts over from its first line, as `tail -n +1 -F` does, the lines that the
+    position covers are recognised and skipped, and delivery is exactly once.
+
+    Parameters
+    ----------
+    options : ReadOptions
+        The columns, and how to read them. What is left out is found from the first rows.
+    position : mapping, optional
+        The position of the last batch that was checkpointed, as `engine.position` gives it.
+    descriptor : int, optional
+        A file descriptor to read in place of standard input.
     """
 
     def __init__(
@@ -78,6 +88,7 @@ class StandardInput(Source):
         return b""
 
     def _starts_over(self) -> bool:
+        """Whether the input begins like one that was read before. If so, start skipping what was read."""
         head, self._head = b"".join(self._head or ()), None
         for mark in sorted(self._offsets.marks, key=lambda mark: -mark.offset):
             blank = Mark("", mark.layout, mark.first, mark.header)

@@ -11,25 +11,49 @@ from typing import Any
 from streamtemp.errors import InputError
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp_connectors.files.content import MovedError
-from streamtemp_connectors.files.followed import Followed
-from streamtemp_connectors.files.interleave import interleave, shares
+from streamtemp_connectors.files.followed import FollowedFile
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import absolute, covers, history, spelled
-from streamtemp_connectors.files.rotation import Listing
-from streamtemp_connectors.files.tracker import Tracker
+from streamtemp_connectors.files.rotation import FileListing
+from streamtemp_connectors.files.tracker import RotationTracker
+from streamtemp_connectors.merge import Waiting, interleave, releasable
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
 
 log = logging.getLogger(__name__)
-MAX_MERGED = 32  # logs whose backlogs are merged by time
+MAX_MERGED = 32  # The most logs whose backlogs are merged by time at once.
 
 
 class Tail(Source):
-    """Follows files, folders and globs, including files that appear later.
+    """A source that follows files, folders and globs as they grow, including files that appear later.
 
     Each line is delivered exactly once and in its log's order, across restarts and rotation, provided that
-    the file holding it can still be found beside the log; if not, the gap is reported. Lines written between
-    the copy and the truncation of a copytruncate are in no file, and so beyond any reader.
+    the file holding it can still be found beside the log. If not, the gap is logged. Lines written between
+    the copy and the truncation of a copytruncate are in no file, so no reader can get them. The backlogs of
+    several logs are merged by time.
+
+    Parameters
+    ----------
+    patterns : iterable of path
+        Files, folders or globs.
+    options : ReadOptions
+        The columns, and how to read them. What is left out is found from the first rows.
+    position : mapping, optional
+        The position of the last batch that was checkpointed, as `engine.position` gives it.
+
+    Raises
+    ------
+    InputError
+        If a pattern names a pipe or a device, or the position is that of an interrupted replay.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "app.log").write_text("src,dst,time\\nann,bob,1\\nann,cy,2\\nann,d")
+    ...     with Tail([folder], ReadOptions()) as source:
+    ...         print(source.read().events.dst.to_pylist(), source.read())
+    ['bob', 'cy'] None
     """
 
     def __init__(
@@ -39,14 +63,14 @@ class Tail(Source):
         position: Mapping[str, Any] | None = None,
     ) -> None:
         self._parser, self._offsets = Parser(options, position), FileOffsets.for_live(position)
-        self._listing = listing = Listing(map(absolute, patterns))
+        self._listing = listing = FileListing(map(absolute, patterns))
         before = history(listing.patterns, options.encoding, (position or {}).get("history", {}))
         self._position = {**(position or {}), "history": before}
-        self._tracker = Tracker(listing, self._offsets, self._parser, before)
+        self._tracker = RotationTracker(listing, self._offsets, self._parser, before)
         self._busy: list[Path] = []  # The logs that may have more to give.
-        self._steps_until_look = 0
+        self._reads_until_refresh = 0
 
-        logs = listing.look()
+        logs = listing.refresh()
         for pattern in listing.patterns:
             if pattern.exists() and not (pattern.is_file() or pattern.is_dir()):
                 raise InputError(f"{pattern} is not a file. Pipe it to standard input, and name that as -.")
@@ -63,9 +87,13 @@ class Tail(Source):
 
     def read(self) -> SourceBatch | None:
         while ready := self._ready():
-            stops = shares(file.step[0] for file in ready if file.step)
-            parts = [self._take(file, stop) for file, stop in zip(ready, stops, strict=True)]
-            if len(rows := interleave(parts)):
+            if len(ready) == 1:
+                parts = [rows := self._take(ready[0])]
+            else:
+                due = releasable([Waiting(file.peeked[0].events.time) for file in ready if file.peeked])
+                parts = [self._take(file, len(times)) for file, times in zip(ready, due, strict=True)]
+                rows = interleave(parts, due)
+            if len(rows):
                 names = [spelled(f.path) for f, part in zip(ready, parts, strict=True) if len(part.events)]
                 return self._parser.deliver(rows, self._position | self._offsets.saved, " or ".join(names))
         return None
@@ -73,40 +101,43 @@ class Tail(Source):
     def close(self) -> None:
         self._listing.close()
 
-    def _ready(self) -> list[Followed]:
-        """The oldest file with something to deliver, of each log that has one."""
+    def _ready(self) -> list[FollowedFile]:
+        """For each log with unread rows, its oldest such file, with a block peeked."""
         for _ in range(4):
-            # Listing a large folder at every step of a backlog would take quadratic time.
-            if looked := self._steps_until_look <= 0:
-                self._busy = list(self._listing.look())
-                self._steps_until_look = len(self._busy) // 4
-            self._steps_until_look -= 1
+            # FileListing a large folder for every block of a backlog would take quadratic time.
+            if refreshed := self._reads_until_refresh <= 0:
+                self._busy = list(self._listing.refresh())
+                self._reads_until_refresh = len(self._busy) // 4
+            self._reads_until_refresh -= 1
             with suppress(MovedError):
-                if (ready := self._poll()) or looked:
-                    self._steps_until_look *= bool(ready)
+                if (ready := self._poll()) or refreshed:
+                    self._reads_until_refresh *= bool(ready)
                     return ready
-            self._steps_until_look = 0
+            self._reads_until_refresh = 0
         return []
 
-    def _poll(self) -> list[Followed]:
-        ready: dict[str, Followed] = {}
+    def _poll(self) -> list[FollowedFile]:
+        ready: dict[str, FollowedFile] = {}
         for path in list(self._busy):
             if len(ready) == MAX_MERGED:
                 break
-            if (file := self._tracker.oldest_unread(self._listing.logs[path])) and file.step:
+            if (file := self._tracker.oldest_unread(self._listing.logs[path])) and file.peeked:
                 # Copies of one log take turns, so that the second finds its rows already read.
-                ready.setdefault(str(file.step[1].rungs[:1] or path), file)
+                ready.setdefault(str(file.peeked[1].rungs[:1] or path), file)
             else:
                 self._busy.remove(path)
                 self._listing.trim()
         return list(ready.values())
 
-    def _take(self, file: Followed, stop: int | None) -> Rows:
-        """Take the rows of a file's step that come before a line, or all of them."""
-        assert file.reader and file.content and file.step
-        if stop == 0:
-            return Rows()
-        (rows, mark), file.step = file.step if stop is None else file.reader.before(stop), None
+    def _take(self, file: FollowedFile, count: int | None = None) -> Rows:
+        """Take a file's peeked block, or only its rows before the event with the index `count`."""
+        assert file.reader and file.content and file.peeked
+        rows, mark = file.peeked
+        if count is not None and count < len(rows.events):
+            if not count:
+                return Rows()
+            rows, mark = file.reader.before(int(rows.lines[count]))
+        file.peeked = None
         if not self._offsets.marks:
             Tally().add(rows).check(least=20)
         if mark.rungs:

@@ -47,6 +47,7 @@ def _streamtemp(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and turn an error that the user can put right into a message and exit status 1."""
     for package in ("streamtemp", "streamtemp_connectors"):
         logging.getLogger(package).handlers = [TerminalLog()]
     sys.path.append(str(Path.cwd()))  # Where `--model module:Class` is usually found.

@@ -20,12 +20,16 @@ def _sweep(flag: str, metavar: str, text: str, **details: Any) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Sweep", **details)
 
 
+Models = Annotated[
+    str, typer.Option(metavar="A,B,C", help="The models. --set A.NAME=VALUE gives one a setting of its own.")
+]
+Output = Annotated[Path | None, typer.Option("-o", "--output", help="Also plot it, in an .html file.")]
 Grid = Annotated[list[str] | None, _sweep("--grid", "NAME=A,B,C", "Try each value of a setting. Repeatable.")]
 Seeds = Annotated[int | None, _sweep("--seeds", "N", "Run each with so many seeds.", min=1)]
 Sort = Annotated[str | None, _sweep("--sort", "METRIC", "What the table is sorted by: mrr unless given.")]
 Jobs = Annotated[int | None, _sweep("--jobs", "N", "Local processes: one a core unless given.", min=1)]
 Cluster = Annotated[str | None, _sweep("--cluster", "ADDRESS", "Run on Dask, as in tcp://scheduler:8786.")]
-Kept = Annotated[
+SweepState = Annotated[
     Path | None, _sweep("--state", "DIR", "Keep progress and results here. Workers must share it.")
 ]
 
@@ -33,19 +37,14 @@ Kept = Annotated[
 def compare(
     context: typer.Context,
     logs: Logs,
-    models: Annotated[
-        str,
-        typer.Option(metavar="A,B,C", help="The models. --set A.NAME=VALUE gives one a setting of its own."),
-    ],
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", help="Also plot it, in an .html file.")
-    ] = None,
+    models: Models,
+    output: Output = None,
     grid: Grid = None,
     seeds: Seeds = None,
     sort: Sort = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
-    state: Kept = None,
+    state: SweepState = None,
     window: options.Window = None,
     snapshots: Snapshots = None,
     settings: options.Settings = None,
@@ -101,7 +100,7 @@ def compare(
 
 
 def _warm_up(chosen: dict[str, Any]) -> None:
-    """Otherwise the first model to need a kernel would be charged for compiling or loading it."""
+    """Run the models on a tiny log, so that none is charged for compiling or loading a kernel."""
     from streamtemp import Engine
     from streamtemp.sample import drifting_communities
 

@@ -1,4 +1,4 @@
-"""Results go to stdout, and everything else to stderr. Users' text never acts as markup or a control code."""
+"""Terminal output. Results go to stdout and all else to stderr. Users' text never acts as markup or control code."""
 
 import json
 import logging
@@ -19,6 +19,7 @@ def printable(text: object, keep: str = "\n") -> str:
 
 
 def say(message: object) -> None:
+    """Print a message for the user on stderr."""
     err.print(printable(message))
 
 
@@ -29,7 +30,7 @@ def print_json(value: Any) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], numbers: range = range(1, 99)
 ) -> None:
-    """The columns at the places `numbers` are set flush right."""
+    """Print a table on stdout, with the columns whose indices are in `numbers` aligned right."""
     table = Table(box=None, pad_edge=False)
     for place, name in enumerate(header):
         table.add_column(name, justify="right" if place in numbers else "left", overflow="fold")
@@ -41,7 +42,7 @@ def print_table(
 
 @contextmanager
 def announce_compiling() -> Iterator[None]:
-    """Tell someone at a terminal why a first run stands still. Kernels from the cache raise no event."""
+    """Tell someone at a terminal why a first run pauses, if numba compiles anything meanwhile."""
     from numba.core import event
 
     class Notice(event.Listener):  # type: ignore[misc]
@@ -60,5 +61,7 @@ def announce_compiling() -> Iterator[None]:
 
 
 class TerminalLog(logging.Handler):
+    """Shows log records as plain messages on stderr."""
+
     def emit(self, record: logging.LogRecord) -> None:
         say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())

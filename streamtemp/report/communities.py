@@ -1,4 +1,4 @@
-"""Groups of nearby nodes, which keep their number from one frame to the next."""
+"""Communities of nearby nodes, which keep their number from one frame to the next."""
 
 import networkx as nx
 import numpy as np
@@ -9,7 +9,7 @@ from streamtemp.numeric.jit import Array
 
 _WEAKEST = 0.02  # Fainter affinities are most of the edges, and Louvain's time goes by edges.
 _RESOLUTION = 0.5  # At 1, modularity cuts a neighbour graph's large even groups into arbitrary parts.
-_LOYALTY = 0.2  # A node's tie to its old community, beside affinities that sum to 1.
+_STICKINESS = 0.2  # A node's tie to its old community, beside affinities that sum to 1.
 
 
 def communities(affinity: sparse.csr_array, before: Array, unused: int) -> Array:
@@ -22,7 +22,7 @@ def communities(affinity: sparse.csr_array, before: Array, unused: int) -> Array
     columns = (column[strong].tolist() for column in (*edges.coords, edges.data))
     graph.add_weighted_edges_from(zip(*columns, strict=True))
     graph.add_weighted_edges_from(
-        (node, size + old, _LOYALTY) for node, old in enumerate(before.tolist()) if old >= 0
+        (node, size + old, _STICKINESS) for node, old in enumerate(before.tolist()) if old >= 0
     )
     found = nx.community.louvain_communities(graph, resolution=_RESOLUTION, threshold=1e-3, seed=0)
     groups = np.empty(size + unused, np.int64)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamtemp.errors import InputError
-from streamtemp.report.scene import Node
+from streamtemp.report.animation import Node
 
 
 def read_labels(path: Path, nodes: Sequence[Node]) -> list[str | None]:
-    """Each node's label, from rows of an id, a label and perhaps a side. A header is a row about nobody."""
+    """Each node's label, from rows of an id, a label and perhaps a side. A header matches no id, so is ignored."""
     places: dict[str, list[int]] = {}
     for place, node in enumerate(nodes):
         places.setdefault(node.id, []).append(place)

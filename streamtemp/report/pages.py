@@ -9,13 +9,13 @@ from typing import Any
 
 from streamtemp import Engine
 from streamtemp.errors import InputError, StateError, require
+from streamtemp.report.animation import frames_of, lay_out, movers
 from streamtemp.report.labels import read_labels
-from streamtemp.report.scene import frames_of, movers, staged
 from streamtemp.report.scores import curves, summary, time_labels
 
 
 def report_page(engine: Engine, labels: Path | None = None, title: str = "Report") -> str:
-    """Scores, volume, health and, if the model has vectors, the animation."""
+    """The HTML of an engine's scores, volume and health, with the animation if its model has vectors."""
     with engine.frozen():
         status = engine.status()
         has_vectors = status["effective_rank"] is not None and status["nodes"] > 0
@@ -24,7 +24,7 @@ def report_page(engine: Engine, labels: Path | None = None, title: str = "Report
     if trajectories:
         nodes, frames = frames_of(trajectories)
         named = read_labels(labels, nodes) if labels else None
-        places, groups = staged(frames, len(nodes))
+        places, groups = lay_out(frames, len(nodes))
         times = time_labels([frame.end for frame in frames], engine.config.time_unit)
         shown = [
             {
@@ -37,17 +37,12 @@ def report_page(engine: Engine, labels: Path | None = None, title: str = "Report
             }
             for frame, time, layout, members in zip(frames, times, places, groups, strict=True)
         ]
-        data["scene"] = {
-            "nodes": nodes,
-            "labels": named,
-            "frames": shown,
-            "movers": movers(frames, len(nodes)),
-        }
+        moved = movers(frames, len(nodes))
+        data["scene"] = {"nodes": nodes, "labels": named, "frames": shown, "movers": moved}
     elif labels:
         raise InputError(f"There are no vectors to colour by labels: the model is {status['model']}.")
-    return _render(
-        "report", ["charts", "scores", "facts", "stage", "animation"], data, status=status, title=title
-    )
+    scripts = ["charts", "scores", "facts", "stage", "animation"]
+    return _render("report", scripts, data, status=status, title=title)
 
 
 def comparison_page(engine: Engine, title: str = "Comparison") -> str:
@@ -58,7 +53,7 @@ def comparison_page(engine: Engine, title: str = "Comparison") -> str:
 
 
 def check_destination(path: Path) -> None:
-    """Refuse before the work, rather than after it. The ending keeps a slip from overwriting a log."""
+    """Refuse a bad output path before the work. Requiring .html keeps a slip from overwriting a log."""
     require("jinja2", "report")
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} must end in .html.")
@@ -67,7 +62,7 @@ def check_destination(path: Path) -> None:
 
 
 def write_page(path: Path, page: str) -> None:
-    """The file appears whole or not at all, since a web server may be showing the last one."""
+    """Write a page atomically, since a web server may be showing the last one."""
     part = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         part.write_bytes(page.encode(errors="replace"))
@@ -94,6 +89,5 @@ def _render(name: str, scripts: list[str], data: dict[str, Any], **values: Any) 
     loader = jinja2.PackageLoader(__package__)
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return str(
-        environment.get_template(f"{name}.html").render(values, data=data, script=script, digest=digest)
-    )
+    template = environment.get_template(f"{name}.html")
+    return str(template.render(values, data=data, script=script, digest=digest))

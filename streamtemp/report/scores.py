@@ -58,14 +58,13 @@ def summary(metrics: pa.Table, means: dict[str, dict[str, Any]]) -> dict[str, li
         for name in (task + measure for measure in MEASURES):
             scores = {model: _numbers(table, name) for model, table in tables.items()}
             links = _numbers(next(iter(tables.values())), task + "links")
-            rows[name] = [
-                _standing(model, {m: means[m][name] for m in means}, scores, links) for model in means
-            ]
+            own = {model: means[model][name] for model in means}
+            rows[name] = [_mean_and_lead(model, own, scores, links) for model in means]
     return rows
 
 
 def wilson(means: Array, counts: Array) -> tuple[Array, Array]:
-    """Wilson's bounds. A score between 0 and 1 varies no more than a coin with the same mean."""
+    """Wilson's 95% bounds for means of so many scores. One between 0 and 1 varies no more than a coin toss."""
     spread = _Z * np.sqrt(np.maximum(counts * means * (1 - means), 0) + _Z**2 / 4)
     centre = counts * means + _Z**2 / 2
     return (centre - spread) / (counts + _Z**2), (centre + spread) / (counts + _Z**2)
@@ -97,20 +96,19 @@ def time_labels(times: list[Any], unit: TimeUnit | None = None) -> list[str]:
     return texts
 
 
-def _standing(model: str, means: dict[str, Any], scores: dict[str, Array], links: Array) -> dict[str, Any]:
+def _mean_and_lead(
+    model: str, means: dict[str, Any], scores: dict[str, Array], links: Array
+) -> dict[str, Any]:
     if means[model] is None:
         return {"mean": None, "margin": None}
     rival = max((other for other in means if other != model), key=means.__getitem__)
-    lead = {
-        "rival": rival,
-        "mean": means[model] - means[rival],
-        "margin": margin(scores[model] - scores[rival], links),
-    }
+    lead_margin = margin(scores[model] - scores[rival], links)
+    lead = {"rival": rival, "mean": means[model] - means[rival], "margin": lead_margin}
     return {"mean": means[model], "margin": margin(scores[model], links), "lead": lead}
 
 
 def _by_model(metrics: pa.Table, models: list[str]) -> dict[str, pa.Table]:
-    """An engine with no state directory lets its oldest rows go, perhaps from the middle of a window."""
+    """Each model's rows for the same windows. An engine without a state directory drops its oldest rows."""
     tables = {model: metrics.filter(pc.field("model") == model) for model in models}
     length = min(map(len, tables.values()))
     return {model: table.slice(len(table) - length) for model, table in tables.items()}

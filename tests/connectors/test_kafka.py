@@ -9,8 +9,7 @@ import pytest
 from streamtemp import Engine
 from streamtemp.errors import InputError, SettingsError
 from streamtemp_connectors import kafka
-from streamtemp_connectors.brokers import kafka_client as cluster
-from streamtemp_connectors.brokers import partition
+from streamtemp_connectors.brokers import kafka_client, partition
 from streamtemp_connectors.live import open_live
 from streamtemp_connectors.options import ReadOptions
 from tests.connectors.brokers import frozen, kafka_cluster, until
@@ -60,7 +59,7 @@ def producer(server):
 @pytest.fixture
 def feed(server, producer, monkeypatch):
     monkeypatch.setattr(partition, "GRACE", 0.02)
-    monkeypatch.setattr(kafka, "SURVEY", 0.1)
+    monkeypatch.setattr(kafka, "REFRESH", 0.1)
     return Topic(server, producer)
 
 
@@ -77,8 +76,8 @@ def test_a_backlog_comes_whole_and_in_time_order_before_the_first_none(feed):
 
 def test_partitions_that_run_ahead_are_paused_and_lose_nothing(feed, monkeypatch):
     monkeypatch.setattr(kafka, "BUFFER", 400)
-    monkeypatch.setattr(kafka, "LEAST_ROOM", 1)
-    monkeypatch.setattr(cluster, "FETCH", 50)
+    monkeypatch.setattr(kafka, "LEAST_CAPACITY", 1)
+    monkeypatch.setattr(kafka_client, "FETCH", 50)
     for number in range(3):
         feed.write(as_text(events(400 * (3 - number), 400 * (2 - number))), number)
     outcome, held = Outcome(), []
@@ -160,10 +159,10 @@ def test_retention_that_overtakes_a_running_source_is_reported(feed):
     feed.write(as_text(events(5)))
     with feed.open() as source:
         collect(source, 5)
-        source._cluster.pause(0, True)
+        source._client.pause(0, True)
         feed.overflow()
         feed.write(as_text(events(8, 5)))
-        source._cluster.pause(0, False)
+        source._client.pause(0, False)
         outcome = Outcome()
         while len(outcome.events) < 3:
             outcome.add(until(source.read))
@@ -202,7 +201,7 @@ def test_an_outage_is_not_idleness_and_reading_goes_on_after_it(feed, server, mo
     with feed.open() as source:
         collect(source, 5)
         assert source.connected
-        monkeypatch.setattr(cluster, "TIMEOUT", 0.3)
+        monkeypatch.setattr(kafka_client, "TIMEOUT", 0.3)
         with frozen(server):
             until(lambda: source.read() is None and not source.connected)
         feed.write(as_text(events(9, 5)), 1)
@@ -217,15 +216,15 @@ def test_a_partition_that_has_messages_and_sends_none_is_an_outage(feed, monkeyp
     with feed.open() as source:
         collect(source, 5)
         monkeypatch.setattr(kafka, "PATIENCE", 0.2)
-        monkeypatch.setattr(kafka, "SURVEY", 0.0)
-        source._cluster.pause(2, True)
+        monkeypatch.setattr(kafka, "REFRESH", 0.0)
+        source._client.pause(2, True)
         feed.write(as_text(events(7, 5)), 2)
         feed.write(as_text(events(9, 7)), 0)
         time.sleep(0.1)
         assert source.read() is None
         assert not source.connected
         assert "partition 2 is not sending" in caplog.text
-        source._cluster.pause(2, False)
+        source._client.pause(2, False)
         assert collect(source, 4).events == events(9, 5)
 
 
@@ -267,20 +266,20 @@ def test_settings_come_from_a_file_and_its_secrets_stay_there(feed, tmp_path, mo
     (tmp_path / "kafka").write_bytes(
         b"\xef\xbb\xbf# ours\r\nssl.key.password = hunter2\r\nauto.offset.reset=latest\r\n"
     )
-    monkeypatch.setenv(cluster.CONFIG, str(tmp_path / "kafka"))
+    monkeypatch.setenv(kafka_client.CONFIG, str(tmp_path / "kafka"))
     caplog.set_level(logging.DEBUG)
     feed.write(as_text(events(5)))
     with feed.open() as source:
         position = collect(source, 5).position
-    assert cluster.settings()["ssl.key.password"] == "hunter2"
+    assert kafka_client.settings()["ssl.key.password"] == "hunter2"
     assert "hunter2" not in json.dumps(position) + caplog.text + str(capfd.readouterr())
 
 
 def test_a_password_is_not_sent_in_the_clear_unless_the_user_says_so(feed, monkeypatch, caplog, capfd):
     monkeypatch.setenv("STREAMTEMP_KAFKA_USERNAME", "ann")
     monkeypatch.setenv("STREAMTEMP_KAFKA_PASSWORD", "hunter2")
-    monkeypatch.setattr(cluster, "TIMEOUT", 0.3)
-    assert cluster.settings()["security.protocol"] == "SASL_SSL"
+    monkeypatch.setattr(kafka_client, "TIMEOUT", 0.3)
+    assert kafka_client.settings()["security.protocol"] == "SASL_SSL"
     feed.write(as_text(events(5)))
     with feed.open() as source:  # The mock speaks no TLS.
         assert source.read() is None
@@ -293,8 +292,8 @@ def test_a_failed_login_at_the_start_is_an_error(feed, tmp_path, monkeypatch):
     (tmp_path / "kafka").write_text(
         "security.protocol=SASL_PLAINTEXT\nsasl.username=ann\nsasl.password=hunter2"
     )
-    monkeypatch.setenv(cluster.CONFIG, str(tmp_path / "kafka"))
-    monkeypatch.setattr(cluster, "TIMEOUT", 0.3)
+    monkeypatch.setenv(kafka_client.CONFIG, str(tmp_path / "kafka"))
+    monkeypatch.setattr(kafka_client, "TIMEOUT", 0.3)
     with (
         feed.open() as source,
         pytest.raises(InputError, match="refused us") as error,
@@ -313,7 +312,7 @@ def test_a_failed_login_at_the_start_is_an_error(feed, tmp_path, monkeypatch):
 )
 def test_a_bad_setting_is_named_without_its_value(feed, tmp_path, monkeypatch, line, message):
     (tmp_path / "kafka").write_text(line)
-    monkeypatch.setenv(cluster.CONFIG, str(tmp_path / "kafka"))
+    monkeypatch.setenv(kafka_client.CONFIG, str(tmp_path / "kafka"))
     with pytest.raises(SettingsError, match=message) as error:
         feed.open()
     assert "hunter2" not in str(error.value)

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from streamtemp.errors import InputError, MissingExtraError, SettingsError
-from streamtemp_connectors.brokers.address import Address, credentials, without
+from streamtemp_connectors.brokers.address import Address, credentials, redact
 from streamtemp_connectors.live import open_live
 from streamtemp_connectors.options import ReadOptions
 from tests.connectors.logs import append, drain, events, lines, replay
@@ -70,7 +70,7 @@ def test_a_password_given_in_place_of_its_file_is_not_repeated(monkeypatch):
 
 
 def test_secrets_are_struck_from_what_a_server_says():
-    assert without([None, "hunt", "hunter2"], "unknown command AUTH hunter2") == "unknown command AUTH ***"
+    assert redact([None, "hunt", "hunter2"], "unknown command AUTH hunter2") == "unknown command AUTH ***"
 
 
 def test_replay_sends_an_address_to_follow_without_repeating_it():

@@ -1,19 +1,23 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamtemp_connectors.brokers.merge import WILD_RUN, Waiting, merge
+from streamtemp.ingest.events import EventBatch
+from streamtemp_connectors.merge import WILD_RUN, Waiting, interleave, releasable
+from streamtemp_connectors.parsing.parser import Rows
 
 FUTURE, PAST = 10**15, -(10**15)
 
 
 def released(*partitions):
-    counts, order = merge(partitions)
-    going = [
-        (number, t) for number, count in enumerate(counts) for t in partitions[number].times[:count].tolist()
-    ]
-    return [going[place] for place in order]
+    due, parts = releasable(partitions), []
+    for number, waiting in enumerate(partitions):
+        times = waiting.times[: len(due[number])]
+        parts.append(Rows(EventBatch(pa.array(times), pa.array(times), times), np.full(len(times), number)))
+    rows = interleave(parts, due)
+    return list(zip(rows.lines.tolist(), rows.events.time.tolist(), strict=True))
 
 
 def ended(times, overdue=None):

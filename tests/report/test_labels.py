@@ -1,8 +1,8 @@
 import pytest
 
 from streamtemp.errors import InputError
+from streamtemp.report.animation import Node
 from streamtemp.report.labels import read_labels
-from streamtemp.report.scene import Node
 
 NODES = [Node("007", None), Node("7", None), Node("zoë", None)]
 SIDED = [Node("7", "src"), Node("7", "dst"), Node("8", "dst")]

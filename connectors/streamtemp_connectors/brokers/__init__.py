@@ -1,1 +1,1 @@
-"""What the broker sources are made of: addresses, credentials, links and the merge of partitions."""
+"""The parts of the Kafka and Redis sources: addresses, credentials, clients and partitions."""

@@ -1,4 +1,4 @@
-"""Where a broker is, and what lets us in. No message repeats an address that was refused, or a secret."""
+"""Broker addresses and credentials. No message repeats a secret, or an address that might hold one."""
 
 import os
 import re
@@ -24,6 +24,8 @@ _FORMS = {
 
 
 class Address(NamedTuple):
+    """A parsed `kafka://` or `redis://` address. `name` is the topic or the key."""
+
     scheme: str
     servers: list[tuple[str, int]]
     name: str
@@ -64,6 +66,7 @@ def credentials(broker: str) -> tuple[str | None, str | None]:
 
 
 def file_named_by(variable: str) -> str | None:
+    """The text of the file whose path is in an environment variable, or None if that is not set."""
     if not (path := os.environ.get(variable)):
         return None
     try:
@@ -73,8 +76,8 @@ def file_named_by(variable: str) -> str | None:
         raise SettingsError(f"The file named by {variable} cannot be read. {why}.") from None
 
 
-def without(secrets: Iterable[str | None], text: str) -> str:
-    """A client library's or a server's words, which may quote what they were sent."""
+def redact(secrets: Iterable[str | None], text: str) -> str:
+    """Hide secrets in a client's or a server's message, which may quote what it was sent."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     return text

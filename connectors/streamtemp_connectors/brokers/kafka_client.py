@@ -1,4 +1,4 @@
-"""The clients that talk to a Kafka cluster about one topic, and their settings."""
+"""The librdkafka clients that read one topic, and their settings."""
 
 import logging
 import re
@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from streamtemp.errors import InputError, SettingsError, require
-from streamtemp_connectors.brokers.address import Address, credentials, file_named_by, without
-from streamtemp_connectors.brokers.link import Link
+from streamtemp_connectors.brokers.address import Address, credentials, file_named_by, redact
+from streamtemp_connectors.brokers.connection import ConnectionStatus
 
 log = logging.getLogger(__name__)
 CONFIG = "STREAMTEMP_KAFKA_CONFIG"
@@ -46,9 +46,8 @@ def settings() -> dict[str, str]:
                 raise SettingsError(f"Line {number} of {CONFIG} is not like security.protocol=SSL.")
             given[found[1]] = found[2]
     username, password = credentials("KAFKA")
-    given |= {
-        key: value for key, value in (("sasl.username", username), ("sasl.password", password)) if value
-    }
+    login = {"sasl.username": username, "sasl.password": password}
+    given |= {key: value for key, value in login.items() if value}
     if "sasl.password" in given or "sasl.username" in given:
         given.setdefault("security.protocol", "SASL_SSL")
         if "sasl.mechanisms" not in given:
@@ -56,60 +55,54 @@ def settings() -> dict[str, str]:
     return given
 
 
-class Cluster:
+class KafkaClient:
+    """A consumer that is assigned its partitions by hand, and an admin client that asks for their offsets."""
+
     def __init__(self, address: Address) -> None:
-        self._kafka, self._admin = (
-            require("confluent_kafka", "kafka"),
-            require("confluent_kafka.admin", "kafka"),
-        )
+        self._kafka = require("confluent_kafka", "kafka")
+        self._admin = require("confluent_kafka.admin", "kafka")
         self.codes, self._topic = self._kafka.KafkaError, address.name
-        self.link = Link(f"kafka://{address.hosts}/{address.name}")
-        self._complaint: KafkaError | None = None
-        self._told: set[int] = set()
+        self.status = ConnectionStatus(f"kafka://{address.hosts}/{address.name}")
+        self._last_error: KafkaError | None = None
+        self._warned: set[int] = set()
         given = settings()
         self._secrets = [v for k, v in given.items() if re.search(r"password|secret|pem|jaas|passphrase", k)]
         fixed = _FIXED | {"bootstrap.servers": address.hosts, "error_cb": self._note}
         try:
             self._consumer = self._kafka.Consumer(_SHARED | _TUNING | given | fixed)
             # It has its own connections, so that its questions do not queue behind a fetch.
-            self._surveyor = self._admin.AdminClient(_SHARED | given | fixed)
+            self._admin_client = self._admin.AdminClient(_SHARED | given | fixed)
         except self._kafka.KafkaException as error:
-            said = self._words(error.args[0])
-            raise SettingsError(
-                f"Check {CONFIG} and the credentials. The Kafka client says: {said}."
-            ) from None
+            said = self._describe(error.args[0])
+            raise SettingsError(f"Check {CONFIG} and the credentials. The client says: {said}.") from None
 
-    def survey(self) -> dict[int, range] | None:
+    def offset_ranges(self) -> dict[int, range] | None:
         """The offsets that each partition holds, or None unless every one of them answers."""
         try:
-            topic = self._surveyor.list_topics(self._topic, timeout=TIMEOUT).topics[self._topic]
+            topic = self._admin_client.list_topics(self._topic, timeout=TIMEOUT).topics[self._topic]
             if topic.error or not topic.partitions:
                 raise self._kafka.KafkaException(topic.error or self.codes(self.codes.UNKNOWN_TOPIC_OR_PART))
             numbers, spec = sorted(topic.partitions), self._admin.OffsetSpec
             starts, ends = self._offsets(numbers, spec.earliest), self._offsets(numbers, spec.latest)
             spans = {number: range(starts[number], ends[number]) for number in numbers}
         except self._kafka.KafkaException as error:
-            self._surveyor.poll(0)
-            self._fail(self._complaint or error.args[0])
+            self._admin_client.poll(0)
+            self._fail(self._last_error or error.args[0])
             return None
-        self._surveyor.poll(0)
-        self._complaint = None
+        self._admin_client.poll(0)
+        self._last_error = None
         return spans
 
     def fetch(self, timeout: float) -> dict[int, list["Message"]]:
-        """Messages and notices, in their order, by partition."""
+        """Each partition's messages in order, with its notices of reaching the end or losing its offset."""
         fetched, codes = defaultdict(list), self.codes
+        notices = codes._PARTITION_EOF, codes._AUTO_OFFSET_RESET, codes._LOG_TRUNCATION
         for message in self._consumer.consume(FETCH, timeout):
-            error = message.error()
-            if not error or error.code() in (
-                codes._PARTITION_EOF,
-                codes._AUTO_OFFSET_RESET,
-                codes._LOG_TRUNCATION,
-            ):
+            if not (error := message.error()) or error.code() in notices:
                 fetched[message.partition()].append(message)
-            elif error.code() not in self._told:
-                self._told.add(error.code())
-                log.warning("%s: %s.", self.link.name, self._words(error))
+            elif error.code() not in self._warned:
+                self._warned.add(error.code())
+                log.warning("%s: %s.", self.status.name, self._describe(error))
         return fetched
 
     def assign(self, number: int, offset: int) -> None:
@@ -122,35 +115,34 @@ class Cluster:
         self._consumer.incremental_unassign([self._kafka.TopicPartition(self._topic, number)])
 
     def pause(self, number: int, paused: bool) -> None:
-        (self._consumer.pause if paused else self._consumer.resume)(
-            [self._kafka.TopicPartition(self._topic, number)]
-        )
+        switch = self._consumer.pause if paused else self._consumer.resume
+        switch([self._kafka.TopicPartition(self._topic, number)])
 
     def close(self) -> None:
         self._consumer.close()
-        self._surveyor = None  # It has no other way to be closed.
+        self._admin_client = None  # It has no other way to be closed.
 
     def _offsets(self, numbers: list[int], spec: Callable[[], Any]) -> dict[int, int]:
         asked = {self._kafka.TopicPartition(self._topic, number): spec() for number in numbers}
         level = self._kafka.IsolationLevel.READ_COMMITTED
-        answers = self._surveyor.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
+        answers = self._admin_client.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
         return {place.partition: answer.result().offset for place, answer in answers.items()}
 
     def _note(self, error: "KafkaError") -> None:
         """Keep the cause of a failure, since the request that meets it says only that it timed out."""
-        was_refused = self._complaint and self._complaint.code() == self.codes._AUTHENTICATION
+        was_refused = self._last_error and self._last_error.code() == self.codes._AUTHENTICATION
         if error.code() != self.codes._ALL_BROKERS_DOWN and not was_refused:
-            self._complaint = error
+            self._last_error = error
 
     def _fail(self, error: "KafkaError") -> None:
         refused = error.code() in (self.codes._AUTHENTICATION, self.codes.TOPIC_AUTHORIZATION_FAILED)
-        if refused and not self.link.was_ever_up:
+        if refused and not self.status.was_ever_up:
             raise InputError(
-                f"{self.link.name} refused us: {self._words(error)}. Check STREAMTEMP_KAFKA_USERNAME, "
+                f"{self.status.name} refused us: {self._describe(error)}. Check STREAMTEMP_KAFKA_USERNAME, "
                 f"STREAMTEMP_KAFKA_PASSWORD and {CONFIG}."
             ) from None
-        self.link.down(self._words(error))
-        self._complaint = None
+        self.status.down(self._describe(error))
+        self._last_error = None
 
-    def _words(self, error: "KafkaError") -> str:
-        return without(self._secrets, error.str()).rstrip(".")
+    def _describe(self, error: "KafkaError") -> str:
+        return redact(self._secrets, error.str()).rstrip(".")

@@ -10,15 +10,15 @@ import numpy as np
 from streamtemp.ingest.events import EventBatch, Reject
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.numeric.jit import Array
-from streamtemp_connectors.brokers.merge import LOOK_AHEAD, Waiting
+from streamtemp_connectors.merge import LOOK_AHEAD, Waiting
 from streamtemp_connectors.parsing.parser import Rows
 
 GRACE = 0.5  # seconds for which an event waits in case a quiet partition gets an earlier one
-STEP = 20_000  # events of one partition in one delivery, at most
+STEP = 20_000  # the most events of one partition in one batch
 
 
-class Mark(NamedTuple):
-    """A partition's share of a position. The last message's offset and timestamp identify the log."""
+class Bookmark(NamedTuple):
+    """How far a partition has been delivered. The last message's offset and timestamp identify its log."""
 
     offset: int  # of the first message that has not been delivered
     last: int | None = None  # None beside a stamp: the log is another, and is searched for later messages.
@@ -30,9 +30,11 @@ class Mark(NamedTuple):
 
 
 class Partition:
-    def __init__(self, name: str, mark: Mark) -> None:
-        self.name, self.mark = name, mark
-        self.next = mark.offset  # The first offset that has not been fetched.
+    """A buffer of fetched messages. `bookmark` covers those that have been taken from it."""
+
+    def __init__(self, name: str, bookmark: Bookmark) -> None:
+        self.name, self.bookmark = name, bookmark
+        self.next = bookmark.offset  # The first offset that has not been fetched.
         self.assigned = self.paused = self.at_end = False
         self.passed = 0  # Messages of a replaced log that seem to have been read before.
         self._offsets = self._stamps = np.empty(0, np.int64)  # of every waiting message
@@ -53,29 +55,33 @@ class Partition:
             self._arrivals = np.append(self._arrivals, np.full(len(parsed.events), time.monotonic()))
         self.next, self.at_end = offsets[-1] + 1, False
 
-    def waiting(self, end: int, room: int) -> Waiting:
-        """`end` is where the broker last said that the partition ends, and `room` is how many may wait."""
+    def waiting(self, end: int, capacity: int) -> Waiting:
+        """The buffer as the merge sees it, given the partition's end offset and the buffer's capacity."""
         times: Array = self._events.time[:STEP]
         whole = len(times) == len(self._events)
         caught_up = whole and self.at_end and self.next >= end
         stuck = not self.assigned or (self.paused and len(times) <= LOOK_AHEAD)
         # Making a backlog wait too would limit its pace to one buffer in each period of grace.
-        backlog = int(np.searchsorted(self._lines, self._offsets[-room // 2])) if len(self) > room // 2 else 0
+        backlog = (
+            int(np.searchsorted(self._lines, self._offsets[-capacity // 2]))
+            if len(self) > capacity // 2
+            else 0
+        )
         overdue = int(np.searchsorted(self._arrivals, time.monotonic() - GRACE, "right"))
         return Waiting(times, caught_up or (whole and stuck), caught_up, max(overdue, backlog))
 
     def take(self, count: int) -> Rows:
-        """The first so many events, and all that is no event up to the next one. The mark moves past them."""
+        """Remove `count` events, and the rejects and tombstones before the next event. The bookmark moves on."""
         size = len(self._events)
         stop = int(self._lines[count]) if count < size else self.next
         messages = int(np.searchsorted(self._offsets, stop))
         rejected = bisect_left(self._rejects, stop, key=lambda reject: reject.line)
         skipped, self.passed = messages - count - rejected + self.passed, 0
-        self.mark = self.mark._replace(offset=stop)
+        self.bookmark = self.bookmark._replace(offset=stop)
         if not messages:
             return Rows(self._events.slice(0, 0), skipped=skipped)
         rows = Rows(self._events.slice(0, count), self._lines[:count], self._rejects[:rejected], skipped)
-        self.mark = Mark(stop, int(self._offsets[messages - 1]), int(self._stamps[messages - 1]))
+        self.bookmark = Bookmark(stop, int(self._offsets[messages - 1]), int(self._stamps[messages - 1]))
         self._offsets, self._stamps = self._offsets[messages:], self._stamps[messages:]
         self._events, self._rejects = self._events.slice(count, size), self._rejects[rejected:]
         self._lines, self._arrivals = self._lines[count:], self._arrivals[count:]

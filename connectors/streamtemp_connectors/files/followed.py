@@ -1,4 +1,4 @@
-"""One file that is being followed, known by its inode for as long as its content bears that out."""
+"""One file that is being followed. It is identified by its inode, as long as its content agrees."""
 
 import os
 import time
@@ -14,34 +14,40 @@ SETTLED = 2.0  # Seconds after which a file's size and time of change can be tru
 ABANDONED = 60.0  # Seconds after which an unfinished line or archive is no longer waited for.
 
 
-class Followed:
+class FollowedFile:
+    """A file on disk, and how far it has been read. It is open only while it may have more to give."""
+
     def __init__(self, path: Path, status: os.stat_result) -> None:
         self.found_at(path, status)
         self.named = False  # Whether the user asked for it, and not only for the log that it came from.
         self.listed = True  # If not, it was deleted or moved away, and only the open file remains.
         self.content: Content | None = None
         self.reader: Reader | None = None
-        self.mark: Mark | None = None  # of the log that it holds
-        self.step: tuple[Rows, Mark] | None = None  # Looked at, and not yet delivered.
-        self.since = 0  # The ledger's latest file when this one was identified.
-        self._idle_at: tuple[int, int] | None = None
+        self.mark: Mark | None = None  # How far the log in this file has been read.
+        self.peeked: tuple[Rows, Mark] | None = (
+            None  # The next block and the mark after it, not yet delivered.
+        )
+        self.since = 0  # The number of the newest file in the offsets when this one was identified.
+        self._idle_stamp: tuple[int, int] | None = None
 
     def found_at(self, path: Path, status: os.stat_result) -> None:
-        self.path, self.status, self.family, self._looked = path, status, family(path), time.time()
+        self.path, self.status, self.family, self._listed_at = path, status, family(path), time.time()
         self.is_drained = False
 
     @property
     def stamp(self) -> tuple[int, int]:
+        """The size and the time of last change, as of the last listing."""
         return self.status.st_size, self.status.st_mtime_ns
 
     @property
     def quiet_for(self) -> float:
+        """Seconds since the file was last written."""
         status = os.fstat(self.content.file.fileno()) if self.content else self.status
         return abs(time.time() - status.st_mtime)
 
     @property
     def is_idle(self) -> bool:
-        return self._idle_at == self.stamp
+        return self._idle_stamp == self.stamp
 
     def open(self, encoding: str | None) -> Content:
         try:
@@ -56,21 +62,21 @@ class Followed:
 
     def peek(self, final: bool) -> tuple[Rows, Mark] | None:
         assert self.reader and self.content
-        self.step = self.reader.peek(final)
-        self.is_drained = not self.step and not self.reader.waiting
-        return self.step
+        self.peeked = self.reader.peek(final)
+        self.is_drained = not self.peeked and not self.reader.waiting
+        return self.peeked
 
-    def forget(self) -> None:
-        """Find out again, from its content, which log this is."""
-        self.reader = self.step = self.mark = self._idle_at = None
+    def reset(self) -> None:
+        """Drop the reader, so that the file is identified again from its content."""
+        self.reader = self.peeked = self.mark = self._idle_stamp = None
         self.is_drained = False
 
-    def rest(self) -> None:
-        """Let go of the file, and pass over it until it changes."""
-        self._idle_at = self.stamp if abs(self._looked - self.status.st_mtime) > SETTLED else None
+    def set_idle(self) -> None:
+        """Close the file, and skip it until it changes."""
+        self._idle_stamp = self.stamp if abs(self._listed_at - self.status.st_mtime) > SETTLED else None
         self.close()
 
     def close(self) -> None:
         if self.content:
             self.content.file.close()
-        self.content = self.reader = self.step = None
+        self.content = self.reader = self.peeked = None

@@ -1,4 +1,4 @@
-"""The files of some live logs, grouped by log and oldest first, however rotation shuffles them."""
+"""List the files of some live logs, grouped by log and oldest first, however rotation renames them."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -6,34 +6,37 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from streamtemp_connectors.files.followed import Followed
+from streamtemp_connectors.files.followed import FollowedFile
 from streamtemp_connectors.files.paths import covers, expand, family, oldest_first, rotated
 
 MAX_OPEN = 128
 
 
-class Listing:
+class FileListing:
+    """The files that match the patterns, and their rotated versions. Each is known by device and inode."""
+
     def __init__(self, patterns: Iterable[Path]) -> None:
         self.patterns = list(patterns)
-        self.logs: dict[Path, list[Followed]] = {}
-        self._files: dict[tuple[int, int], Followed] = {}  # by device and inode
+        self.logs: dict[Path, list[FollowedFile]] = {}
+        self._files: dict[tuple[int, int], FollowedFile] = {}  # by device and inode
         self._seen: dict[Path, dict[Path, os.stat_result]] = {}  # by log
         self._polls = 0
 
-    def look(self) -> dict[Path, list[Followed]]:
+    def refresh(self) -> dict[Path, list[FollowedFile]]:
+        """List the folders again, and return each log's files, oldest first."""
         named = {path for pattern in self.patterns for path in expand(pattern)}
-        kin = {path for pattern in self.patterns if not pattern.is_dir() for path in rotated(pattern)}
-        listed: dict[tuple[int, int], Followed] = {}
+        rotations = {path for pattern in self.patterns if not pattern.is_dir() for path in rotated(pattern)}
+        listed: dict[tuple[int, int], FollowedFile] = {}
         self._seen = {}
-        for path, status in _statuses(named | kin).items():
+        for path, status in _statuses(named | rotations).items():
             self._seen.setdefault(family(path), {})[path] = status
             key = status.st_dev, status.st_ino
             known = self._files.pop(key, None)
-            file = listed[key] = known or listed.get(key) or Followed(path, status)
+            file = listed[key] = known or listed.get(key) or FollowedFile(path, status)
             file.found_at(path, status)
             file.named, file.listed = path in named, True
             if not file.content and not file.is_idle:
-                file.forget()  # The inode may have passed to another file.
+                file.reset()  # The inode may have passed to another file.
         # Files that were deleted or moved away are read to their end through the open descriptor.
         gone = {key: file for key, file in self._files.items() if file.content}
         for file in gone.values():
@@ -45,7 +48,7 @@ class Listing:
         return self.logs
 
     @property
-    def open_files(self) -> list[Followed]:
+    def open_files(self) -> list[FollowedFile]:
         return [file for file in self._files.values() if file.content]
 
     def trim(self) -> None:
@@ -54,37 +57,38 @@ class Listing:
         if self._polls % 32 == 0:
             drained = [file for file in self.open_files if file.is_drained and file.listed]
             for file in sorted(drained, key=lambda file: file.status.st_mtime)[:-MAX_OPEN]:
-                file.rest()
+                file.set_idle()
 
-    def has_moved(self, newest: Followed) -> bool:
-        """Whether, since the last look, a log's files were renamed or those before `newest` have grown."""
+    def has_moved(self, newest: FollowedFile) -> bool:
+        """Whether, since the last refresh, a log's files were renamed or those before `newest` have grown."""
         log, seen = newest.family, self._seen.get(newest.family, {})
         older = set(takewhile(lambda path: path != newest.path, seen if newest.path in seen else ()))
 
         def outline(statuses: dict[Path, os.stat_result]) -> dict[Path, tuple[int, int]]:
             return {path: (now.st_ino, now.st_size * (path in older)) for path, now in statuses.items()}
 
-        kin = (path for path in rotated(log) if any(covers(p, path) or covers(p, log) for p in self.patterns))
-        return outline(_statuses({*seen, *kin})) != outline(seen)
+        rotations = (
+            path for path in rotated(log) if any(covers(p, path) or covers(p, log) for p in self.patterns)
+        )
+        return outline(_statuses({*seen, *rotations})) != outline(seen)
 
-    def strays(self, log: Path) -> Iterator[Followed]:
+    def rename_candidates(self, log: Path) -> Iterator[FollowedFile]:
         """Other files that a log may have been renamed to, such as `app-2024-01-31.log` for `app.log`."""
         stem = log.name.partition(".")[0]
         with suppress(OSError):
             for path in sorted(log.parent.iterdir()):
-                if (
-                    path.name.startswith(stem)
-                    and path not in self._seen.get(family(path), ())
-                    and path.is_file()
-                ):
-                    file = Followed(path, path.stat())
+                is_listed = path in self._seen.get(family(path), ())
+                if path.name.startswith(stem) and not is_listed and path.is_file():
+                    file = FollowedFile(path, path.stat())
                     file.family, file.listed = log, False
                     yield file
 
-    def adopt(self, file: Followed) -> None:
+    def adopt(self, file: FollowedFile) -> None:
+        """Follow a file from `rename_candidates` that has proved to be the log's."""
         self._files[file.status.st_dev, file.status.st_ino] = file
 
     def holds(self, number: int) -> bool:
+        """Whether some listed file holds the log with this number in the offsets."""
         return any(file.mark and file.mark.number == number for file in self._files.values())
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Which file of a live log is to be read next, and from where."""
+"""Decide which file of a rotated log is to be read next, and from which offset."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from streamtemp.errors import InputError
 from streamtemp_connectors.files.content import DamagedError, MovedError
-from streamtemp_connectors.files.followed import ABANDONED, SETTLED, Followed
+from streamtemp_connectors.files.followed import ABANDONED, SETTLED, FollowedFile
 from streamtemp_connectors.files.marks import recognise
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import signature, spelled
 from streamtemp_connectors.files.reader import Reader, about
-from streamtemp_connectors.files.rotation import Listing
+from streamtemp_connectors.files.rotation import FileListing
 from streamtemp_connectors.parsing.parser import Parser
 
 log = logging.getLogger(__name__)
@@ -22,20 +22,22 @@ class _NotReadyError(Exception):
     """A file must be finished before the newer files of its log are read."""
 
 
-class Tracker:
+class RotationTracker:
+    """Matches the files on disk with the saved offsets by their content, and reports those that are lost."""
+
     def __init__(
-        self, listing: Listing, offsets: FileOffsets, parser: Parser, history: Mapping[str, list[int]]
+        self, listing: FileListing, offsets: FileOffsets, parser: Parser, history: Mapping[str, list[int]]
     ) -> None:
         self._listing, self._offsets, self._parser = listing, offsets, parser
         self._history = {found for signatures in history.values() for found in signatures}
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
 
-    def oldest_unread(self, files: Sequence[Followed]) -> Followed | None:
-        """The first of one log's files that has a step to deliver."""
+    def oldest_unread(self, files: Sequence[FollowedFile]) -> FollowedFile | None:
+        """The oldest of one log's files that has unread rows, with its next block peeked."""
         for place, file in enumerate(files):
             if file.reader and not self._is_current(file):
-                file.forget()
-            if file.step:
+                file.reset()
+            if file.peeked:
                 return file
             try:
                 with about(str(file.path)):
@@ -43,30 +45,30 @@ class Tracker:
                     if is_fresh:
                         self._identify(file, files[:place], files[place + 1 :])
                     if file.reader:
-                        self._look_into(file, files[place + 1 :])
+                        self._peek(file, files[place + 1 :])
                 # Between the listing and the reading, the rows before these may have moved or grown.
-                is_new = file.step and not file.mark
+                is_new = file.peeked and not file.mark
                 if is_new and self._listing.has_moved(file):
                     raise MovedError
                 if is_new or (is_fresh and file is files[-1]):
                     self.report_gaps(file.family, file)
             except MovedError:
-                file.forget()
+                file.reset()
                 raise
             except _NotReadyError:
                 return None
-            if file.step:
+            if file.peeked:
                 return file
         return None
 
-    def report_gaps(self, path: Path, newest: Followed | None = None) -> None:
+    def report_gaps(self, path: Path, newest: FollowedFile | None = None) -> None:
         """Look for a log's files that were being read and are now missing, and say if they are lost."""
         for mark in self._offsets.unclosed(path):
             if self._listing.holds(mark.number):
                 continue
             if newest and self._listing.has_moved(newest):
                 raise MovedError
-            for file in self._listing.strays(path):
+            for file in self._listing.rename_candidates(path):
                 with suppress(InputError, OSError):
                     if mark.begins(file.open(self._parser.options.encoding).head(mark.first)):
                         self._identify(file, (), ())
@@ -80,13 +82,15 @@ class Tracker:
                 f"Whatever was written to it after line {mark.line - 1} is lost."
             )
 
-    def _is_current(self, file: Followed) -> bool:
+    def _is_current(self, file: FollowedFile) -> bool:
         """Whether a reader still stands where its log was left, which a copy of the file may have changed."""
         if file.mark:
             return self._offsets.is_at(file.mark)
-        return bool(file.step) and not self._offsets.has_begun(file.step[1], file.since)  # type: ignore[index]
+        return bool(file.peeked) and not self._offsets.has_begun(file.peeked[1], file.since)  # type: ignore[index]
 
-    def _identify(self, file: Followed, older: Sequence[Followed], newer: Sequence[Followed]) -> None:
+    def _identify(
+        self, file: FollowedFile, older: Sequence[FollowedFile], newer: Sequence[FollowedFile]
+    ) -> None:
         """Find which log a file holds and start a reader there, unless it has nothing to give."""
         content, file.since = file.open(self._parser.options.encoding), self._offsets.born
         try:
@@ -98,20 +102,21 @@ class Tracker:
                 if file.quiet_for < ABANDONED:
                     raise _NotReadyError from None
                 self._warn(f"{file.path} is passed over. {error}")
-            return file.rest()
+            return file.set_idle()
         if file.mark:
-            return file.rest()
+            return file.set_idle()
         is_history = not (file.named or any(f.mark for f in older)) and signature(content) in self._history
         file.mark, likeness = recognise(content, self._offsets.marks)
         if likeness.verdict == "shorter" and not newer:
             self._warn(f"{file.path} begins like a log that was read further. Waiting for it to catch up.")
         if likeness.verdict == "shorter" or (content.is_table if file.mark else is_history):
-            return file.rest()
+            return file.set_idle()
         name, earlier = spelled(file.path), self._offsets.layout_before(file.family)
         file.reader = Reader(content.read, name, self._parser, file.mark, likeness.rest, earlier)
         return None
 
-    def _look_into(self, file: Followed, newer: Sequence[Followed]) -> None:
+    def _peek(self, file: FollowedFile, newer: Sequence[FollowedFile]) -> None:
+        """Peek at a file's next block. A last line without an end is taken only once the file is finished."""
         assert file.content and file.reader
         reader, is_packed = file.reader, file.content.is_packed
         reader.name = spelled(file.path)
@@ -121,20 +126,20 @@ class Tracker:
                 raise _NotReadyError
             if (superseded or file.quiet_for > ABANDONED) and not file.content.has_writer():
                 file.peek(final=True)
-        # A log is known by its first row, so nothing could record the fate of one that has no end.
+        # A file is identified by its first row, so no offset can be saved while that row is unfinished.
         is_fragment = superseded and reader.waiting and not (reader.mark or reader.has_only_titles)
-        if is_fragment or (file.step and not file.step[1].rungs):
+        if is_fragment or (file.peeked and not file.peeked[1].rungs):
             self._warn(f"{file.path} holds only an unfinished row, which is left until the file grows.")
-            file.step = None
-        if file.step:
+            file.peeked = None
+        if file.peeked:
             return
         is_over = file.quiet_for > ABANDONED and not file.content.has_writer()
         if file.mark and (superseded or is_over):
             self._offsets.amend(file.mark, superseded or not file.listed, file.stamp if is_over else ())
         if is_over and (superseded or not file.listed or not file.mark):
-            file.rest()
+            file.set_idle()
 
     def _warn(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+        if message not in self._warned:
+            self._warned.add(message)
             log.warning("%s", message)

@@ -1,4 +1,4 @@
-"""Whether a broker is in reach, and when to say so."""
+"""Track whether a broker is reachable, and log its outages without flooding the log."""
 
 import logging
 import time
@@ -7,7 +7,9 @@ log = logging.getLogger(__name__)
 REMINDER = 60.0  # seconds between the warnings of one outage
 
 
-class Link:
+class ConnectionStatus:
+    """Warns when an outage begins, once a minute while it lasts, and when it ends."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.is_up = self.was_ever_up = False

@@ -6,8 +6,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from streamtemp.cli import main
 from streamtemp.cli.options import reader
-from streamtemp.report.neighbours import affinities
-from streamtemp.report.scene import Frame, frames_of, movers, staged
+from streamtemp.report.affinities import affinities
+from streamtemp.report.animation import Frame, frames_of, lay_out, movers
 
 SIZE = 160
 GROUPS = np.arange(SIZE) % 4
@@ -41,7 +41,7 @@ def test_a_node_has_as_many_neighbours_as_the_perplexity_says():
 
 def test_only_the_node_that_changes_its_group_travels(defection):
     frames, later = defection
-    places, _ = staged(frames, SIZE)
+    places, _ = lay_out(frames, SIZE)
     assert agreement(places[0], GROUPS).min() == agreement(places[-1], later).min() == 1
     travel = np.linalg.norm(places[-1] - places[0], axis=1) / np.ptp(places[-1])
     assert travel[0] > 0.2
@@ -49,13 +49,13 @@ def test_only_the_node_that_changes_its_group_travels(defection):
 
 
 def test_communities_keep_their_numbers(defection):
-    _, groups = staged(defection[0], SIZE)
+    _, groups = lay_out(defection[0], SIZE)
     assert adjusted_rand_score(groups[0], GROUPS) == 1
     assert np.flatnonzero(groups[0] != groups[-1]).tolist() == [0]
 
 
 def test_a_community_that_splits_keeps_its_number_in_one_part():
-    _, (merged, split) = staged([frame(1, np.minimum(GROUPS, 2)), frame(2, GROUPS)], SIZE)
+    _, (merged, split) = lay_out([frame(1, np.minimum(GROUPS, 2)), frame(2, GROUPS)], SIZE)
     assert (len(set(merged)), len(set(split))) == (3, 4)
     assert (merged == split).mean() == 0.75
 
@@ -69,7 +69,7 @@ def test_a_turn_of_the_whole_space_moves_nobody(defection):
 
 def test_nodes_may_come_and_go():
     casts = [slice(0, 1), slice(1, 100), slice(60, 160)]
-    places, _ = staged([frame(window, GROUPS, cast) for window, cast in enumerate(casts)], SIZE)
+    places, _ = lay_out([frame(window, GROUPS, cast) for window, cast in enumerate(casts)], SIZE)
     assert [len(layout) for layout in places] == [1, 99, 100]
     assert agreement(places[1], GROUPS[1:100]).mean() > 0.95
 
@@ -77,7 +77,7 @@ def test_nodes_may_come_and_go():
 @pytest.mark.parametrize("value", [0, 1])
 def test_a_collapsed_embedding_is_still_laid_out(value):
     collapsed = frame(1, GROUPS)._replace(vectors=np.full((SIZE, 8), value, np.float32))
-    places, _ = staged([collapsed, collapsed], SIZE)
+    places, _ = lay_out([collapsed, collapsed], SIZE)
     assert len(np.unique(places[0], axis=0)) == SIZE
 
 
@@ -91,7 +91,7 @@ def test_the_classes_of_a_primary_school_are_plain_to_see(data, tmp_path):
     rows = np.loadtxt(log, str)
     classes = dict(rows[:, [1, 3]].tolist() + rows[:, [2, 4]].tolist())
     nodes, frames = frames_of(reader(tmp_path).trajectories())
-    places, groups = staged(frames, len(nodes))
+    places, groups = lay_out(frames, len(nodes))
     truth = np.array([classes[nodes[node].id] for node in frames[-1].nodes])
     pupils = truth != "Teachers"
     assert agreement(places[-1][pupils], truth[pupils]).mean() > 0.95

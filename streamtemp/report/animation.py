@@ -9,20 +9,24 @@ from scipy.linalg import orthogonal_procrustes
 
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import serial_blas
+from streamtemp.report.affinities import affinities, unit_rows
 from streamtemp.report.communities import communities
-from streamtemp.report.layout import first_layout, next_layout
-from streamtemp.report.neighbours import affinities, units
+from streamtemp.report.tsne import first_layout, next_layout
 
 _GRID = 4000  # Places are whole numbers up to this, which keeps the page small.
 _MOVERS = 15
 
 
 class Node(NamedTuple):
+    """A node as the page names it."""
+
     id: str  # As text, since JavaScript would round a large integer.
     side: str | None
 
 
 class Frame(NamedTuple):
+    """The vectors of the kept nodes after one window."""
+
     window: int
     end: Any
     nodes: Array  # Places in the list of all nodes.
@@ -31,6 +35,7 @@ class Frame(NamedTuple):
 
 
 def frames_of(trajectories: pa.Table) -> tuple[list[Node], list[Frame]]:
+    """Split the table from `engine.trajectories()` into its distinct nodes and its frames."""
     ids = map(str, trajectories["node"].to_pylist())
     sided = "side" in trajectories.column_names
     named = list(map(Node, ids, trajectories["side"].to_pylist() if sided else [None] * len(trajectories)))
@@ -46,28 +51,26 @@ def frames_of(trajectories: pa.Table) -> tuple[list[Node], list[Frame]]:
     return list(numbers), frames
 
 
-def staged(frames: Sequence[Frame], count: int) -> tuple[list[Array], list[Array]]:
-    """The places and the communities in each frame.
+def lay_out(frames: Sequence[Frame], count: int) -> tuple[list[Array], list[Array]]:
+    """The nodes' positions and communities in each frame.
 
-    The work runs backward, since the last frame knows most, and so makes the best plan for the others.
+    The last frame has the best vectors, so it is laid out first, and each earlier one starts from the next.
     """
     places, groups = np.full((count, 2), np.nan), np.full(count, -1)
     layouts, memberships, unused = [], [], 0
     with serial_blas():
         for frame in reversed(frames):
-            affinity, before = affinities(frame.vectors), places[frame.nodes]
-            strangers = np.isnan(before).all()
-            layouts.append(
-                first_layout(affinity, frame.vectors) if strangers else next_layout(affinity, before)
-            )
-            memberships.append(communities(affinity, groups[frame.nodes], unused))
+            graph, before = affinities(frame.vectors), places[frame.nodes]
+            all_new = np.isnan(before).all()
+            layouts.append(first_layout(graph, frame.vectors) if all_new else next_layout(graph, before))
+            memberships.append(communities(graph, groups[frame.nodes], unused))
             places[frame.nodes], groups[frame.nodes] = layouts[-1], memberships[-1]
             unused = max(unused, int(groups.max()) + 1)
     return _on_grid(layouts[::-1]), memberships[::-1]
 
 
 def movers(frames: Sequence[Frame], count: int) -> list[dict[str, Any]]:
-    """Who is furthest from where they were, as 1 − cosine once any turn of the whole space is undone.
+    """The nodes whose vectors moved most, as 1 − cosine once any rotation of the whole space is undone.
 
     A young vector mostly moves because it is still being learned, so the first quarter of a node's frames
     is left out.
@@ -82,7 +85,7 @@ def movers(frames: Sequence[Frame], count: int) -> list[dict[str, Any]]:
         nodes, earlier, later = np.intersect1d(frame.nodes, last.nodes, return_indices=True)
         if not (due := settled[nodes] == place).any():
             continue
-        old, new = units(frame.vectors[earlier]), units(last.vectors[later])
+        old, new = unit_rows(frame.vectors[earlier]), unit_rows(last.vectors[later])
         distances = np.square(old[due] @ orthogonal_procrustes(old, new)[0] - new[due]).sum(axis=1) / 2
         for node, distance in zip(nodes[due].tolist(), distances.tolist(), strict=True):
             found.append({"node": node, "frame": place, "distance": round(distance, 3)})

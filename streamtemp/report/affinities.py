@@ -1,4 +1,4 @@
-"""The graph of who is near whom in one frame of vectors."""
+"""t-SNE's affinities between the nodes of one frame, from which both the layout and the communities follow."""
 
 import numpy as np
 from scipy import sparse
@@ -8,18 +8,18 @@ from streamtemp.numeric.jit import Array
 _PERPLEXITY = 20
 
 
-def units(vectors: Array) -> Array:
+def unit_rows(vectors: Array) -> Array:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     scaled: Array = vectors / np.where(lengths > 0, lengths, 1)
     return scaled
 
 
 def affinities(vectors: Array) -> sparse.csr_array:
-    """t-SNE's symmetric affinities, by the cosine. A node's sum to 1 on average."""
+    """Symmetric affinities between each node and its nearest by cosine. A row sums to 1 on average."""
     size = len(vectors)
     if size < 2:
         return sparse.csr_array((size, size), dtype=np.float32)
-    k, directions = min(size - 1, 3 * _PERPLEXITY), units(vectors)
+    k, directions = min(size - 1, 3 * _PERPLEXITY), unit_rows(vectors)
     distances = 1 - directions @ directions.T
     np.fill_diagonal(distances, np.inf)
     nearest = np.argpartition(distances, k - 1, axis=1)[:, :k]
@@ -33,8 +33,7 @@ def affinities(vectors: Array) -> sparse.csr_array:
         weights = np.exp(-energies)
         total = weights.sum(axis=1, keepdims=True)
         weights /= total
-        power += np.where(
-            np.log(total) + (weights * energies).sum(axis=1, keepdims=True) > entropy, step, -step
-        )
+        too_flat = np.log(total) + (weights * energies).sum(axis=1, keepdims=True) > entropy
+        power += np.where(too_flat, step, -step)
     chosen = sparse.csr_array((weights.ravel(), nearest.ravel(), np.arange(size + 1) * k), (size, size))
     return (chosen + chosen.T) / 2
