@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.ingest.events import EventBatch
+from streamtemp.ingest.rows import Rows
 from streamtemp.numeric.jit import Array
-from streamtemp_connectors.parsing.parser import Rows
 
 WILD_RUN = 8  # Up to this many outlying times in a row do not block their input.
 LOOK_AHEAD = 2 * WILD_RUN

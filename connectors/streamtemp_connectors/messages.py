@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.events import Reject
+from streamtemp.ingest.rows import Rows
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.files.content import Decoder
 from streamtemp_connectors.files.reader import SAMPLE, about
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.fields import MAX_ROWS, OVERLONG, cut, shown
+from streamtemp_connectors.parsing.fields import OVERLONG, cut, shown
 from streamtemp_connectors.parsing.layout import JSON, Layout, find_layout
-from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
+from streamtemp_connectors.parsing.parser import Parser, Tally
 from streamtemp_connectors.parsing.records import Record, decode, find_keys, record_fields
 from streamtemp_connectors.parsing.splitter import MAX_RECORD
 
@@ -25,7 +26,7 @@ _Body = bytes | dict[str, Any]
 
 
 class Messages:
-    """Gives each message one fate. The layout is found from the first ones, and kept in the position."""
+    """Parses the messages of one topic or stream. Their layout is inferred from the first, and kept in the position."""
 
     def __init__(self, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
         self._position, self._parser = dict(position or {}), Parser(options, position)
@@ -40,7 +41,7 @@ class Messages:
     def deliver(
         self, messages: Sequence[Message], numbers: Sequence[int], name: str, position: Mapping[str, Any]
     ) -> SourceBatch:
-        """`numbers` stand for lines, and `position` is the broker's own after these messages."""
+        """Make a batch of messages. `numbers` stand for line numbers, and `position` is the broker's own after them."""
         bodies = [self._body(message) for message in messages]
         kept = [place for place, body in enumerate(bodies) if body]
         bodies, lines = [bodies[place] for place in kept], np.array(numbers, np.int64)[kept]
@@ -69,7 +70,7 @@ class Messages:
         return text.removeprefix(b"\xef\xbb\xbf").strip(b"\r\n ")
 
     def _find_layout(self, bodies: Sequence[_Body]) -> int:
-        """Returns how many of the messages are titles."""
+        """Infer the layout if these messages show it. Returns how many of them are a header or titles."""
         sample = bodies[:SAMPLE]
         finding = find_keys([_record(body) for body in sample], self._parser.options, len(sample) == SAMPLE)
         if not finding:
@@ -84,28 +85,18 @@ class Messages:
     def _parse(self, bodies: Sequence[_Body], lines: Array, name: str) -> Rows:
         layout = self._layout
         if layout and layout.separator == JSON:
-            records = [_record(body) for body in bodies]
-            return self._parser.parse(
-                record_fields(records, layout, lines, lambda row: _shown(bodies[row])), name
-            )
+            fields = record_fields([*map(_record, bodies)], layout, lines, lambda row: _shown(bodies[row]))
+            return self._parser.parse(fields, name)
         sound = [place for place, body in enumerate(bodies) if layout and _is_line(body)]
         reason = "the message is not one line with a source, a destination and a time"
         odd = sorted(set(range(len(bodies))).difference(sound))
-        rejects, parts = [Reject(name, int(lines[place]), reason, _shown(bodies[place])) for place in odd], []
-        for start in range(0, len(sound), MAX_ROWS):
-            assert layout
-            places = sound[start : start + MAX_ROWS]
-            data = b"".join(bodies[place] + b"\n" for place in places)  # type: ignore[operator]
-            fields = cut(data, layout, 0, final=True, max_breaks=0).fields
-            fields.lines = lines[places][fields.lines]
-            parts.append(self._parser.parse(fields, name))
-        parts = parts or [Rows()]
-        return Rows(
-            EventBatch.concat([rows.events for rows in parts]),
-            np.concatenate([rows.lines for rows in parts]),
-            sorted(rejects + [reject for rows in parts for reject in rows.rejects]),
-            sum(rows.skipped for rows in parts),
-        )
+        rejects = [Reject(name, int(lines[place]), reason, _shown(bodies[place])) for place in odd]
+        if not layout:
+            return Rows(rejects=rejects)
+        data = b"".join(bodies[place] + b"\n" for place in sound)  # type: ignore[operator]
+        fields = cut(data, layout, 0, final=True, one_line=True).fields
+        rows = self._parser.parse(replace(fields, lines=lines[sound][fields.lines]), name)
+        return replace(rows, rejects=sorted([*rejects, *rows.rejects]))
 
 
 def _is_line(body: _Body) -> bool:
@@ -122,6 +113,5 @@ def _nested(value: bytes) -> Any:
 
 
 def _shown(body: _Body) -> str:
-    return shown(
-        body if isinstance(body, bytes) else json.dumps(body, ensure_ascii=False).encode(errors="replace")
-    )
+    text = body if isinstance(body, bytes) else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+    return shown(text)

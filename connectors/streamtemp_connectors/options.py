@@ -9,14 +9,40 @@ from streamtemp.errors import SettingsError
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Whatever is left out is found from the log. A column is a name, or a number from 1 as text."""
+    """How to read a log. Whatever is left out is inferred from the log itself.
+
+    Parameters
+    ----------
+    src, dst, time, weight : str, optional
+        A column's name, or its number from 1 as text. A nested field is written "user.id".
+    weights : str, optional
+        A weight for each type of event, as in "view=1,buy=5". Rows of other types are skipped.
+    where : sequence of str
+        Comparisons that a row must all meet, as in ["Quantity>0"].
+    time_unit : {"s", "ms", "us", "ns"}, optional
+        The unit of bare numbers, where their size would mislead.
+    time_format : str, optional
+        The `strptime` format of dates, or "excel" for a spreadsheet's count of days.
+    encoding : str, optional
+        The text's encoding, if it is not UTF-8.
+
+    Raises
+    ------
+    SettingsError
+        If the unit or the encoding is unknown, or both a unit and a format are given.
+
+    Examples
+    --------
+    >>> ReadOptions(src="customer", dst="sku", where="Quantity>0").where
+    ('Quantity>0',)
+    """
 
     src: str | None = None
     dst: str | None = None
     time: str | None = None
     weight: str | None = None
-    weights: str | None = None  # "view=1,buy=5"
-    where: Sequence[str] = ()  # ["Quantity>0"]
+    weights: str | None = None
+    where: Sequence[str] = ()
     time_unit: str | None = None
     time_format: str | None = None
     encoding: str | None = None
@@ -34,6 +60,7 @@ class ReadOptions:
 
     @property
     def plain(self) -> dict[str, Any]:
+        """The options as JSON values, for a position."""
         return asdict(self) | {"where": sorted(self.where)}
 
     def check_same(self, saved: Mapping[str, Any]) -> None:

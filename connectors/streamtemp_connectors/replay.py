@@ -22,10 +22,51 @@ from streamtemp_connectors.parsing.parser import Parser
 
 
 class Replay(Source):
-    """Delivers every row of some files, folders or globs exactly once, across kills and later runs.
+    """Reads finished logs in time order, each row exactly once across interruptions and later runs.
 
-    The files are read and sorted when the source is made. Part way through, the position holds where each
-    file ended and how many sorted rows are done; at the end, only the former, from which `Tail` can go on.
+    The files are read and sorted when the source is made, on disk if they are large.
+
+    Parameters
+    ----------
+    paths : iterable of str or path
+        Files, folders or globs, or "-" for standard input.
+    options : ReadOptions
+        How to read them. `ReadOptions()` infers everything.
+    position : dict, optional
+        The position of the last batch that was committed, as `Engine.position` gives it. Rows up to there are
+        not read again. Once a replay has ended, `Tail` can continue from its position too.
+    progress : callable, optional
+        Called with the bytes read so far and the total, while the files are being read.
+
+    Attributes
+    ----------
+    rows : int
+        How many rows are still to come, whether as events, rejects or skipped rows.
+    notes : list of str
+        How the files were understood, and what is odd about them.
+    disordered : int
+        How many events are earlier than the one above them in their file.
+
+    Raises
+    ------
+    InputError
+        If a file is missing, damaged, ambiguous or mostly unreadable, or has been edited since `position`.
+    SettingsError
+        If `options` differ from those under which `position` was reached.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from streamtemp import Engine
+    >>> engine = Engine(window="1d", model="recency")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "calls.csv").write_text("from,to,date\\nann,cy,2024-01-02\\nann,bob,2024-01-01\\n")
+    ...     with Replay([folder], ReadOptions()) as source:
+    ...         while batch := source.read():
+    ...             _ = engine.feed(batch)
+    >>> _ = engine.flush()
+    >>> [node for node, score in engine.recommend("ann")]
+    ['cy', 'bob']
     """
 
     def __init__(
@@ -57,12 +98,13 @@ class Replay(Source):
         self.rows = sum(map(len, self.scans)) - self._done
         self.disordered = sum(scan.disordered for scan in self.scans)
         if any(scan.events.count for scan in self.scans):
-            self.notes.append(f"The times are {self._parser.clock}.")
-        self._batches = self._deliver()
+            self.notes.append(f"The times are {self._parser.times}.")
+        self._batches = self._read_batches()
 
     @property
     def time_unit(self) -> TimeUnit | None:
-        return self._parser.time_unit
+        """The unit of the log's bare numbers, or None if its times are dates."""
+        return self._parser.times.own_unit
 
     @property
     def two_kinds(self) -> bool:
@@ -74,7 +116,7 @@ class Replay(Source):
 
     @property
     def extends(self) -> bool:
-        """Whether there are rows beyond those that earlier replays have read, or had sorted to read."""
+        """Whether the files hold rows that no earlier replay, finished or interrupted, had seen."""
         return len(self.scans[-1]) > 0
 
     def read(self) -> SourceBatch | None:
@@ -87,10 +129,11 @@ class Replay(Source):
             file.close()
 
     def times(self) -> Iterator[Array]:
-        """The times of this replay's events in order, those already delivered included."""
+        """The times of this replay's events in order, including those that were read already."""
         return (events.time for scan in self.scans for events, _ in scan.events)
 
     def suggested_window(self) -> str:
+        """A round window length, such as "1d", that cuts these events into about a hundred windows."""
         return spans.fitting_window(
             self.times(), sum(scan.events.count for scan in self.scans), self.time_unit
         )
@@ -126,7 +169,7 @@ class Replay(Source):
         """Read the very bytes that an interrupted replay had sorted, whatever has been added since."""
         scan = self._new_scan()
         for end in ends:
-            file = self._holder(end, sorted(self._inputs, key=lambda file: file.address != end.path))
+            file = self._file_with(end, sorted(self._inputs, key=lambda file: file.address != end.path))
             if not file and any(file.address == end.path for file in self._inputs):
                 raise InputError(f"{end.path}: {changed_since(end)}")
             if not file:
@@ -146,30 +189,31 @@ class Replay(Source):
                 f"{', '.join(file.name for file in self._inputs[:3])}: There are no rows to read."
             )
 
-    def _holder(self, mark: Mark, files: Iterable[Input]) -> Input | None:
+    def _file_with(self, mark: Mark, files: Iterable[Input]) -> Input | None:
+        """The first of the files whose content agrees with a mark."""
         for file in files:
             with about(file.name), file.open(self._parser.options.encoding) as content:
                 if compare(mark, content.read).verdict == "same":
                     return file
         return None
 
-    def _scan(self, scan: Scan, file: Input, end: Mark | None, namesake: Mark | None = None) -> None:
+    def _scan(self, scan: Scan, file: Input, end: Mark | None, same_name: Mark | None = None) -> None:
+        """Add a file's unread rows, up to `end` if given. `same_name` is what was last read under its path."""
         with about(file.name), file.open(self._parser.options.encoding) as content:
-            start, likeness = recognise(
+            start, match = recognise(
                 content, (m for m in self._offsets.marks if not end or m.offset <= end.offset)
             )
-            if start and likeness.verdict != "same" and not end:
+            if start and match.verdict != "same" and not end:
                 raise changed_since(start)
-            if likeness.verdict != "same":
-                start = None
-            if namesake and not start and not self._was_rotated(namesake, file):
-                raise changed_since(namesake)
+            start = start if match.verdict == "same" else None
+            if same_name and not start and not self._was_rotated(same_name, file):
+                raise changed_since(same_name)
             before = len(scan)
             mark: Mark | None
             if content.is_table:
                 mark, notes = (start, []) if start else scan.table(file.name, content)
             else:
-                mark, notes = self._scan_text(scan, file, content, start, likeness.rest, end)
+                mark, notes = self._scan_text(scan, file, content, start, match.rest, end)
             if mark and mark.rungs:
                 mark = self._offsets.put(replace(mark, path=file.address))
                 scan.marks += [mark] if len(scan) > before else []
@@ -197,13 +241,14 @@ class Replay(Source):
 
     def _was_rotated(self, mark: Mark, file: Input) -> bool:
         """Whether what a file held before is among the inputs under another name."""
-        if self._holder(mark, [other for other in self._inputs if other is not file]):
+        if self._file_with(mark, [other for other in self._inputs if other is not file]):
             return True
-        if old := self._holder(mark, map(Input, rotated(file.path))):
+        if old := self._file_with(mark, map(Input, rotated(file.path))):
             raise InputError(f"It was rotated to {old.name}, which may hold unread rows. Give both files.")
         return False
 
-    def _deliver(self) -> Iterator[SourceBatch]:
+    def _read_batches(self) -> Iterator[SourceBatch]:
+        """Part way through, a position holds where each file ended and how many sorted rows are done."""
         position, done = self._position, self._done
         for scan, files in zip(self.scans, self._ends, strict=True):
             ends, after = [mark.plain for mark in scan.marks], position | files

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.rows import Rows
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp_connectors.files.content import MovedError
 from streamtemp_connectors.files.followed import FollowedFile
@@ -18,7 +19,7 @@ from streamtemp_connectors.files.rotation import FileListing
 from streamtemp_connectors.files.tracker import RotationTracker
 from streamtemp_connectors.merge import Waiting, interleave, releasable
 from streamtemp_connectors.options import ReadOptions
-from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
+from streamtemp_connectors.parsing.parser import Parser, Tally
 
 log = logging.getLogger(__name__)
 MAX_MERGED = 32  # The most logs whose backlogs are merged by time at once.

@@ -39,42 +39,41 @@ def inspect(
 
     with Replay(logs, how) as replay:
         facts = [("reading", note) for note in replay.notes]
-        survey = LogSummary(replay.two_kinds if bipartite is None else bipartite).take(
-            iter(replay.read, None)
-        )
-        facts += _rows(survey)
-        if survey.events:
+        summary = LogSummary(replay.two_kinds if bipartite is None else bipartite)
+        summary.take(iter(replay.read, None))
+        facts += _rows(summary)
+        if summary.events:
             late = replay.disordered
             order = f"{late:,} of the rows are earlier than the one above" if late else "sorted by time"
-            facts += [*_network(survey), *_times(survey, replay.time_unit), ("order", order)]
+            facts += [*_network(summary), *_times(summary, replay.time_unit), ("order", order)]
             facts += [("window", f"--window {replay.suggested_window()}")]
     for (label, text), (above, _) in zip(facts, [("", ""), *facts], strict=False):
         out.print(f"{label * (label != above):<9}{printable(text, keep='')}")
 
 
-def _rows(survey: "LogSummary") -> Iterator[tuple[str, str]]:
-    counts = {"events": survey.events, "self-loops": survey.loops, "filtered out": survey.skipped}
-    counts["rejected"] = survey.reasons.total()
+def _rows(summary: "LogSummary") -> Iterator[tuple[str, str]]:
+    counts = {"events": summary.events, "self-loops": summary.loops, "filtered out": summary.skipped}
+    counts["rejected"] = summary.reasons.total()
     fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
     yield "rows", f"{sum(counts.values()):,}: {fates}"
-    for reason, count in survey.reasons.most_common(10):
-        file, line, _, text = survey.examples[reason]
+    for reason, count in summary.reasons.most_common(10):
+        file, line, _, text = summary.examples[reason]
         yield "rejected", f"{count:,} because {reason}, first at {file}:{line}: {text[:100]}"
 
 
-def _network(survey: "LogSummary") -> Iterator[tuple[str, str]]:
-    ends = f"{survey.sources:,} sources and {survey.destinations:,} destinations"
-    yield "nodes", f"{survey.nodes:,}: {ends}" + (", bipartite" if survey.bipartite else "")
-    if not survey.bipartite and survey.nodes == survey.sources + survey.destinations:
+def _network(summary: "LogSummary") -> Iterator[tuple[str, str]]:
+    ends = f"{summary.sources:,} sources and {summary.destinations:,} destinations"
+    yield "nodes", f"{summary.nodes:,}: {ends}" + (", bipartite" if summary.bipartite else "")
+    if not summary.bipartite and summary.nodes == summary.sources + summary.destinations:
         yield "nodes", "No id is on both sides. If they are two kinds of thing, pass --bipartite."
-    yield "pairs", f"{survey.pairs:,}; {1 - survey.pairs / survey.events:.0%} of the events repeat one"
+    yield "pairs", f"{summary.pairs:,}; {1 - summary.pairs / summary.events:.0%} of the events repeat one"
 
 
-def _times(survey: "LogSummary", unit: "TimeUnit | None") -> Iterator[tuple[str, str]]:
+def _times(summary: "LogSummary", unit: "TimeUnit | None") -> Iterator[tuple[str, str]]:
     from streamtemp.ingest.times import from_micros
 
-    assert survey.span
-    first, last = survey.span
+    assert summary.span
+    first, last = summary.span
     is_dated = unit is None or last > _EPOCHS
 
     def moment(micros: int) -> str:
@@ -89,8 +88,8 @@ def _times(survey: "LogSummary", unit: "TimeUnit | None") -> Iterator[tuple[str,
         return f"{round(micros / _LENGTHS[name], 1 if micros > 1e6 else 6):,g} {name}"
 
     yield "span", f"{moment(first)} to {moment(last)}{' UTC' * is_dated} ({length(last - first)})"
-    yield "times", f"{survey.distinct_times:,} distinct"
-    if survey.at_zero and last > _EPOCHS:
-        yield "times", f"{survey.at_zero:,} events are at time 0, which often stands for unknown."
-    if survey.gaps:
-        yield "gaps", "; ".join(f"{length(size)} after {moment(start)}" for size, start in survey.gaps)
+    yield "times", f"{summary.distinct_times:,} distinct"
+    if summary.at_zero and last > _EPOCHS:
+        yield "times", f"{summary.at_zero:,} events are at time 0, which often stands for unknown."
+    if summary.gaps:
+        yield "gaps", "; ".join(f"{length(size)} after {moment(start)}" for size, start in summary.gaps)

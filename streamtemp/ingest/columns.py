@@ -1,4 +1,4 @@
-"""Whatever a caller passes as ids, times or weights, as one Arrow array of a known type."""
+"""Turn whatever a caller passes as ids, times or weights into one Arrow array."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def is_scalar(value: Any) -> bool:
 
 
 def column(values: Any, what: str) -> pa.Array:
-    """A scalar, an iterable, or a numpy, pandas, polars or Arrow column."""
+    """One array from a scalar, an iterable, or a numpy, pandas, polars or Arrow column. `what` names it in errors."""
     try:
         if is_scalar(values):
             values = pa.array([values], from_pandas=True)
@@ -51,37 +51,36 @@ def id_column(values: Any, expected: pa.DataType | None) -> pa.Array:
     return ids
 
 
-def time_column(values: Any) -> tuple[Array, bool]:
-    """Bare numbers, or else dates as microseconds, and whether they were dates. A missing time is unusable."""
+def time_column(values: Any) -> pa.Array:
+    """Times as numbers, timestamps or text."""
     if isinstance(values, np.ndarray | np.datetime64) and values.dtype.kind == "M":
         values = np.atleast_1d(values).astype("datetime64[us]")  # Arrow knows no minutes, hours or months.
-    times, types = column(values, "times"), pa.types
-    if types.is_integer(times.type) and not times.null_count:
-        return times.to_numpy(), False
-    if types.is_integer(times.type) or types.is_floating(times.type) or types.is_null(times.type):
-        return times.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), False
+    times = column(values, "times")
+    if pa.types.is_timestamp(times.type) or pa.types.is_date(times.type):
+        return times
+    return _numbers_or_text(times, "Times must be numbers or dates")
+
+
+def weight_column(values: Any) -> pa.Array:
+    """Weights as numbers or text."""
+    weights = column(values, "weights")
+    if pa.types.is_boolean(weights.type):
+        return weights.cast(pa.int8())
+    return _numbers_or_text(weights, "Weights must be numbers")
+
+
+def _numbers_or_text(values: pa.Array, demand: str) -> pa.Array:
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        return values
     try:
-        if times.type in (pa.string(), pa.large_string(), pa.string_view()):
-            times = _iso_dates(times.cast(pa.string()))
-        micros = times.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-    except pa.ArrowException as error:
-        raise InputError(f"Times must be numbers, dates or ISO 8601 text ({error}).") from error
-    return micros.fill_null(np.iinfo(np.int64).min).to_numpy(), True
+        texts = values.cast(pa.string()).fill_null("")
+    except pa.ArrowException:
+        raise InputError(f"{demand}, not {values.type}.") from None
+    if pc.match_substring_regex(texts, r"^\D+$").false_count == 0 < len(texts):
+        raise InputError(f"{demand}, unlike {texts[0].as_py()!r}.")
+    return texts
 
 
-def _iso_dates(texts: pa.Array) -> pa.Array:
-    """Arrow parses dates either all with a zone or all without."""
-    zoned = pc.match_substring_regex(texts, r"[T ].*[Z+-]")
-    local = pc.and_not(pc.not_equal(texts, ""), zoned)
-    with_zone = pc.if_else(zoned, texts, None).cast(pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
-    return pc.coalesce(with_zone, pc.if_else(local, texts, None).cast(pa.timestamp("us")))
-
-
-def weight_column(values: Any) -> Array:
-    try:
-        weights: Array = (
-            column(values, "weights").cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        )
-    except pa.ArrowException as error:
-        raise InputError(f"Weights must be numbers ({error}).") from error
-    return weights
+def mask(flags: pa.Array) -> Array:
+    """Arrow's booleans as numpy's."""
+    return np.asarray(flags.to_numpy(zero_copy_only=False))

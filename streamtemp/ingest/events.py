@@ -1,25 +1,42 @@
-"""Events as columns, and the rules by which a row becomes one."""
+"""Events as columns, and the record of a row that could not become one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from streamtemp.numeric.jit import Array
 
-MAX_WEIGHT = 1e15  # Sums of weights are kept in single precision.
+MIN_WEIGHT, MAX_WEIGHT = 1e-30, 1e15  # Sums of weights are kept in single precision.
+Faults: TypeAlias = dict[str, Array]  # For each reason, a mask of the rows that it makes unusable.
 
 
 @dataclass(frozen=True, slots=True)
 class EventBatch:
-    """Sound events, with their ids still raw."""
+    """Valid events as columns, with the users' own ids.
 
-    src: pa.Array  # string or int64, with no nulls
+    Parameters
+    ----------
+    src, dst : pyarrow.Array
+        The ids, both string or both int64, with no nulls.
+    time : numpy.ndarray
+        Microseconds since 1970, as int64.
+    weight : numpy.ndarray, optional
+        Positive float32 weights. Without them every event weighs 1.
+
+    Examples
+    --------
+    >>> events = EventBatch(pa.array(["ann"]), pa.array(["bob"]), np.array([60_000_000]))
+    >>> len(events), events.weights.tolist()
+    (1, [1.0])
+    """
+
+    src: pa.Array
     dst: pa.Array
-    time: Array  # int64 microseconds
-    weight: Array | None = None  # float32, positive
+    time: Array
+    weight: Array | None = None
 
     def __len__(self) -> int:
         return len(self.time)
@@ -64,12 +81,3 @@ class Reject(NamedTuple):
     line: int  # counted from 1; the row, offset or event number where there are no lines
     reason: str
     text: str
-
-
-def weight_faults(weights: Array) -> dict[str, Array]:
-    """Which rows their weight makes unusable, by reason. A row that weighs zero is sound, and skipped."""
-    return {
-        "the weight is not a number": np.isnan(weights),
-        "the weight is negative": weights < 0,
-        f"the weight is infinite or above {MAX_WEIGHT:g}": weights > MAX_WEIGHT,
-    }

@@ -12,19 +12,57 @@ from streamtemp.numeric.jit import Array
 
 @dataclass(frozen=True, slots=True)
 class SourceBatch:
-    """What one read brought. Every row read is an event, a reject or counted as skipped."""
+    """What one `Source.read` returns. Every row that was read is an event, a reject or counted as skipped.
+
+    Parameters
+    ----------
+    events : EventBatch
+    position : JSON values
+        From here a new source continues, just after these rows.
+    time_unit : {"s", "ms", "us", "ns"}, optional
+        The unit of the log's own numbers, in which the engine reports times. None if the log has dates.
+    rejects : sequence of Reject
+        The rows that could not be used.
+    skipped : int
+        How many rows were left out on purpose.
+    file : str
+    lines : numpy.ndarray, optional
+        Where the events stood, in case the engine must reject one.
+    """
 
     events: EventBatch
-    position: Any  # Plain JSON values, from which a new source continues just after these rows.
-    time_unit: TimeUnit | None = None  # Of the log's bare numbers; None where its times are dates.
+    position: Any
+    time_unit: TimeUnit | None = None
     rejects: Sequence[Reject] = ()
     skipped: int = 0
-    file: str = ""  # Where the events stood, in case the engine must reject one.
+    file: str = ""
     lines: Array | None = None
 
 
 class Source(ABC):
-    """Yields batches of events, each with the position after it. A subclass is built from a position."""
+    """Reads batches of events from a log or a broker, each with the position after it.
+
+    A subclass implements `read` and `close`, and takes a saved position when it is made. Pass each batch to
+    `Engine.feed`, and its position to `Engine.checkpoint`.
+
+    Examples
+    --------
+    >>> import numpy as np, pyarrow as pa
+    >>> class Ticks(Source):
+    ...     def __init__(self, position=0):
+    ...         self.position = position
+    ...
+    ...     def read(self):
+    ...         self.position += 1
+    ...         events = EventBatch(pa.array(["ann"]), pa.array(["bob"]), np.array([self.position * 10**6]))
+    ...         return SourceBatch(events, self.position, "s")
+    ...
+    ...     def close(self):
+    ...         pass
+    >>> with Ticks(position=41) as source:
+    ...     source.read().position
+    42
+    """
 
     @abstractmethod
     def read(self) -> SourceBatch | None:
@@ -37,7 +75,7 @@ class Source(ABC):
 
     @property
     def connected(self) -> bool:
-        """Whether None from `read` means caught up, and not out of reach."""
+        """False while the source is out of reach, when None from `read` does not mean that it has caught up."""
         return True
 
     @property
@@ -47,7 +85,7 @@ class Source(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Let go of files and connections."""
+        """Release files and connections."""
 
     def __enter__(self) -> Self:
         return self

@@ -3,7 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
-from typing import Literal, TypeAlias
+from itertools import pairwise
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -14,23 +15,14 @@ SECOND = 10**6
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND  # The years 1 to 9999.
 _LENGTHS = {"us": 1, "ms": 1000, "s": SECOND, "m": 60 * SECOND, "min": 60 * SECOND}
+_LENGTHS |= {"h": 3600 * SECOND, "d": 86_400 * SECOND, "w": 604_800 * SECOND}
 
 TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 MICROS: dict[TimeUnit, Fraction] = {
-    "s": Fraction(SECOND),
-    "ms": Fraction(1000),
-    "us": Fraction(1),
-    "ns": Fraction(1, 1000),
+    unit: Fraction(SECOND, 1000**k) for k, unit in enumerate(get_args(TimeUnit))
 }
-
 # 10¹¹ is the year 5138 in seconds and 1973 in milliseconds, and so on for the finer units.
-_SIZES: dict[TimeUnit, tuple[float, float]] = {
-    "s": (0, 1e11),
-    "ms": (1e11, 1e14),
-    "us": (1e14, 1e17),
-    "ns": (1e17, np.inf),
-}
-_LENGTHS |= {"h": 3600 * SECOND, "d": 86_400 * SECOND, "w": 604_800 * SECOND}
+_SIZES = dict(zip(MICROS, pairwise([0, 1e11, 1e14, 1e17, np.inf]), strict=True))
 
 
 def unit_shown_by(number: float) -> TimeUnit:
@@ -42,6 +34,10 @@ def of_another_size(numbers: Array, unit: TimeUnit) -> Array:
     """Which numbers suggest some other unit. Zero fits them all."""
     size, (low, high) = np.abs(numbers.astype(np.float64)), _SIZES[unit]
     return (size >= high) | ((size < low) & (size > 0))
+
+
+def out_of_range(micros: Array) -> Array:
+    return (micros < EARLIEST) | (micros >= LATEST)
 
 
 def to_micros(numbers: Array, unit: TimeUnit) -> tuple[Array, Array]:

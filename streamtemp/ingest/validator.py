@@ -1,104 +1,90 @@
-"""Turns what a caller pushes into sound events, and knows the form of this stream's ids and times."""
+"""An engine's way in: validates what a caller pushes, and holds every batch to one type of id and of time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.ingest.columns import id_column, is_scalar, time_column, weight_column
-from streamtemp.ingest.events import EventBatch, Reject, weight_faults
+from streamtemp.ingest.rows import Fields, validate
 from streamtemp.ingest.source import SourceBatch
-from streamtemp.ingest.times import MICROS, TimeUnit, of_another_size, to_micros, unit_shown_by
+from streamtemp.ingest.time_parser import TimeParser
+from streamtemp.ingest.times import MICROS, TimeUnit
 from streamtemp.numeric.arrays import State
-from streamtemp.numeric.jit import Array
 
 PUSHED = "push"  # Stands for the file of an event that came through the API.
 
 
 class Validator:
+    """Knows whether an engine's ids are text or integers, and whether its times are dates or numbers."""
+
     def __init__(self, time_unit: TimeUnit | None) -> None:
         self.id_type: pa.DataType | None = None
-        self.unit = time_unit  # Of bare numbers, once it is settled.
-        self._stated = time_unit is not None
-        self._shown: list[TimeUnit] = []  # Until then, what the sizes of the first numbers have shown.
-        self._dated: bool | None = None
+        self._times = TimeParser(time_unit)
+        self._dated: bool | None = None  # Whether the first events had dates. None before there are any.
 
     @property
     def own_unit(self) -> TimeUnit | None:
         """The unit in which this stream gives its times, or None if it gives dates."""
-        return None if self._dated else self.unit or (self._shown or ["s"])[-1]
+        return None if self._dated else self._times.own_unit
 
     @property
     def plain(self) -> tuple[type, int, int, int]:
-        """For the fast path: the type of an id; a range of sound numbers, and the microseconds in one."""
-        if self.id_type is None or self.unit in (None, "ns"):
+        """What a single push needs to skip validation: an id's type, a range of times, and microseconds per step."""
+        unit = self._times.unit
+        if self.id_type is None or unit is None or unit == "ns":
             return type(None), 0, 0, 0
-        scale = int(MICROS[self.unit or "s"])
-        low, high = (0 if self._stated or self.unit == "s" else 10**17 // scale // 1000), 10**17 // scale
-        return int if self.id_type == pa.int64() else str, low, high, scale
+        scale = int(MICROS[unit])
+        low = 0 if self._times.stated or unit == "s" else 10**14 // scale
+        return int if self.id_type == pa.int64() else str, low, 10**17 // scale, scale
 
     def batch(self, src: Any, dst: Any, time: Any, weight: Any, first_line: int) -> SourceBatch:
-        """Sort pushed rows into events, rejects and skips. Scalars are repeated to fit the columns."""
+        """Validate pushed rows, numbered from `first_line`. Scalars are repeated to fit the columns."""
         sources = id_column(src, self.id_type)
         targets = id_column(dst, sources.type if sources.null_count < len(sources) else self.id_type)
-        times, dated = time_column(time)
-        given = [(src, sources), (dst, targets), (time, times)]
-        given += [] if weight is None else [(weight, weight_column(weight))]
-        lengths = {len(values) for original, values in given if not is_scalar(original)} or {1}
+        given = {"src": (src, sources), "dst": (dst, targets), "time": (time, time_column(time))}
+        if weight is not None:
+            given["weight"] = weight, weight_column(weight)
+        lengths = {len(values) for original, values in given.values() if not is_scalar(original)} or {1}
         if len(lengths) > 1:
             raise InputError(f"The columns of an event must be equally long, not {sorted(lengths)}.")
-        size = lengths.pop()
-        sources, targets, times, *weights = (
-            values if len(values) == size else values.take(np.zeros(size, int)) for _, values in given
-        )
+        rows = np.arange(lengths.pop())
+        # Taking also copies: open windows outlive this call, so they must not share the caller's buffers.
+        columns = {
+            role: values.take(rows if len(values) == len(rows) else 0 * rows)
+            for role, (_, values) in given.items()
+        }
 
-        faults = {"the source is missing": _missing(sources), "the destination is missing": _missing(targets)}
-        micros, usable, time_faults = (
-            (*to_micros(times, "us"), {})
-            if dated
-            else self._from_numbers(times, ~np.any([*faults.values()], axis=0))
-        )
-        faults |= time_faults | {"the time is missing, or outside the years 1 to 9999": ~usable}
-        faults |= weight_faults(weights[0]) if weights else {}
-        bad = np.logical_or.reduce(list(faults.values()))
-        rejects = [
-            Reject(
-                PUSHED,
-                first_line + i,
-                next(reason for reason, rows in faults.items() if rows[i]),
-                ",".join(str(values[i]) for values in (sources, targets, times, *weights)),
-            )
-            for i in np.flatnonzero(bad).tolist()
-        ]
-        kept = np.flatnonzero(~bad & (weights[0] >= 1e-30 if weights else True))
-        # Open windows outlive this call, so they must not share the caller's buffers.
-        events = EventBatch(sources, targets, micros).take(kept)
-        if weights:
-            events = EventBatch(events.src, events.dst, events.time, weights[0][kept].astype(np.float32))
-        unit = None if dated else self.own_unit or self.unit or "s"
-        return SourceBatch(
-            events, None, unit, rejects, size - len(kept) - len(rejects), PUSHED, first_line + kept
-        )
+        def text(row: int) -> str:
+            return ",".join(str(values[row : row + 1].cast(pa.string())[0]) for values in columns.values())
+
+        found = validate(Fields(columns, first_line + rows, {}, text), PUSHED, self._times)
+        kind = columns["time"].type
+        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        unit = None if self._times.stated and not is_number else self._times.own_unit
+        return SourceBatch(found.events, None, unit, found.rejects, found.skipped, PUSHED, found.lines)
 
     def adopt(self, batch: SourceBatch) -> None:
-        """Settle the form of ids and times by the first events, and hold later ones to it."""
+        """Take the type of ids and the unit of times from the first events, and refuse later ones that differ."""
         if not len(batch.events):
             return
         id_column(batch.events.src, self.id_type)
         if batch.file != PUSHED and batch.time_unit:
-            if self.unit not in (None, batch.time_unit):
-                raise SettingsError(f"time_unit is {self.unit} in the state, but {batch.time_unit} here.")
-            self.unit = batch.time_unit
+            if self._times.unit not in (None, batch.time_unit):
+                raise SettingsError(
+                    f"time_unit is {self._times.unit} in the state, but {batch.time_unit} here."
+                )
+            self._times.unit = batch.time_unit
         self.id_type = batch.events.src.type
         self._dated = batch.time_unit is None if self._dated is None else self._dated
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
-        """Take back whatever was settled inside, if that ends in an error."""
+        """Undo whatever was inferred inside the block, if it ends in an error."""
         before = self.state()
         try:
             yield
@@ -107,60 +93,18 @@ class Validator:
             raise
 
     def moment(self, time: Any) -> int:
-        """One time, in microseconds."""
-        times, dated = time_column(time)
-        if len(times) == 1:
-            unit = "us" if dated else self.unit or unit_shown_by(times[0])
-            micros, usable = to_micros(times, unit)
-            if usable[0] and (dated or self._stated or not of_another_size(times, unit)[0]):
-                return int(micros[0])
-        raise InputError(f"{time!r} is not one time in the unit of this stream.")
-
-    def _from_numbers(self, numbers: Array, sound: Array) -> tuple[Array, Array, dict[str, Array]]:
-        """Each number counts in the unit that its size shows, until two agree: that settles the unit."""
-        alone = {}
-        if self.unit is None:
-            for i in np.flatnonzero(sound & np.isfinite(numbers) & (numbers != 0))[
-                : len(MICROS) + 1
-            ].tolist():
-                unit = unit_shown_by(numbers[i])
-                alone[i] = to_micros(numbers[i : i + 1], unit)
-                if unit in self._shown:
-                    self.unit = unit
-                    break
-                self._shown.append(unit)
-        unit = self.unit or "s"
-        micros, usable = to_micros(numbers, unit)
-        odd = of_another_size(numbers, unit) & np.isfinite(numbers) & (not self._stated)
-        for i, (own_micros, own_usable) in alone.items():
-            micros[i], usable[i], odd[i] = own_micros[0], own_usable[0], False
-        return (
-            micros,
-            usable,
-            {f"the time's size does not fit a stream that counts {unit}; see time_unit": odd},
-        )
+        """One time, in microseconds. It has no say in the stream's unit."""
+        micros, faults = deepcopy(self._times).read(time_column(time))
+        if len(micros) != 1 or any(rows[0] for rows in faults.values()):
+            raise InputError(f"{time!r} is not one time in the unit of this stream.")
+        return int(micros[0])
 
     def state(self) -> State:
         ids = None if self.id_type is None else str(self.id_type)
-        return {
-            "ids": ids,
-            "unit": self.unit,
-            "shown": list(self._shown),
-            "dated": self._dated,
-            "stated": self._stated,
-        }
+        return self._times.state() | {"ids": ids, "dated": self._dated, "stated": self._times.stated}
 
     def restore(self, state: State) -> None:
         self.id_type = None if state["ids"] is None else pa.type_for_alias(state["ids"])
-        self.unit = state["unit"] or (self.unit if self._stated else None)
-        self._shown, self._dated, self._stated = (
-            state["shown"],
-            state["dated"],
-            self._stated or state["stated"],
-        )
-
-
-def _missing(ids: pa.Array) -> Array:
-    absent = pc.equal(ids, "").fill_null(True) if ids.type == pa.string() else ids.is_null()
-    missing: Array = absent.to_numpy(zero_copy_only=False)
-    return missing
+        self._times.restore(state)
+        self._times.stated |= state["stated"]
+        self._dated = state["dated"]

@@ -53,8 +53,7 @@ def test_a_time_reads_the_same_beside_a_bad_one(log_of, text, time, unit):
 
 def test_neither_zeros_nor_one_odd_row_decide_the_unit(log_of):
     outcome = replay(log_of([START, *[0] * 9000, *[START * 1000] * 3]))
-    assert (outcome.time_unit, seconds(outcome)[-4:]) == ("ms", [0, START, START, START])
-    assert "not in milliseconds" in outcome.rejects[0].reason
+    assert (outcome.time_unit, seconds(outcome)[-5:]) == ("ms", [0, START, START, START, START])
 
 
 def test_a_given_unit_overrides_the_size(log_of):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.rows import Rows
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.merge import LOOK_AHEAD, Waiting
-from streamtemp_connectors.parsing.parser import Rows
 
 GRACE = 0.5  # seconds for which an event waits in case a quiet partition gets an earlier one
 STEP = 20_000  # the most events of one partition in one batch

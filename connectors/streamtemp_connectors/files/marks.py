@@ -1,4 +1,4 @@
-"""How far a log has been read, and how to know it again by its content under any name."""
+"""How far a file has been read, with checksums by which it is recognised under any name."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -23,15 +23,17 @@ class Mark:
     layout: Layout
     first: int  # The bytes through the first row, since all the files of one log may share a header.
     header: int = 0  # How many of those come before that row.
-    number: int = 0  # Its place in a ledger, from 1.
+    number: int = 0  # Files are numbered from 1, in the order in which they were first read.
     offset: int = 0
     line: int = 1
     crc: int = 0  # of everything before the offset
-    rungs: Sequence[Sequence[int]] = ()  # (length, crc) at `first` bytes, and whenever the rows have doubled
+    rungs: Sequence[
+        Sequence[int]
+    ] = ()  # Checksums of prefixes, as (length, crc): `first` bytes, then doubling.
     within: Literal["", "taken", "overlong"] = ""  # Why the offset is in the middle of a line.
     reported: int = 0  # The length of an unfinished line after the offset that was already rejected.
     stamp: Sequence[int] = ()  # The file's size and time of change, once it was read to its end.
-    closed: bool = False  # Whether the file is known to be over, so that its loss is no gap.
+    closed: bool = False  # Whether the file will get no more rows, so that deleting it loses none.
 
     @cached_property
     def plain(self) -> dict[str, Any]:
@@ -46,6 +48,7 @@ class Mark:
         return Mark(**{**plain, "layout": Layout(**plain["layout"])})
 
     def after(self, data: bytes | memoryview, lines: int = 0) -> "Mark":
+        """The mark that follows once `data`, which holds so many lines, has been read."""
         rungs, crc, done = list(self.rungs), self.crc, 0
         while (length := self.header + ((self.first - self.header) << len(rungs))) <= self.offset + len(data):
             crc, done = crc32(data[done : length - self.offset], crc), length - self.offset
@@ -63,29 +66,31 @@ class Mark:
         return bool(self.rungs) and len(head) >= self.first and crc32(head[: self.first]) == self.rungs[0][1]
 
 
-class Likeness(NamedTuple):
+class Comparison(NamedTuple):
+    """How a file's content compares with a mark."""
+
     verdict: Literal["same", "shorter", "differs"]
     shared: int  # bytes known to agree
     rest: bytes = b""  # What was read past the mark.
 
 
-def compare(mark: Mark, read: Callable[[int], bytes]) -> Likeness:
+def compare(mark: Mark, read: Callable[[int], bytes]) -> Comparison:
     """Read content up to a mark, checking every byte."""
     data, done, crc, shared = b"", 0, 0, 0
     for length, expected in [*mark.rungs, (mark.offset, mark.crc)]:
         while done < length:
             if not (data := data or read(1 << 20)):
-                return Likeness("shorter", shared)
+                return Comparison("shorter", shared)
             piece, data = data[: length - done], data[length - done :]
             crc, done = crc32(piece, crc), done + len(piece)
         if crc != expected:
-            return Likeness("differs", shared)
+            return Comparison("differs", shared)
         shared = length
-    return Likeness("same", shared, data)
+    return Comparison("same", shared, data)
 
 
-def recognise(content: Content, marks: Iterable[Mark]) -> tuple[Mark | None, Likeness]:
-    """The furthest mark that the content agrees with, leaving it there; else None, leaving it at its start.
+def recognise(content: Content, marks: Iterable[Mark]) -> tuple[Mark | None, Comparison]:
+    """Find the furthest mark that a file agrees with, and read up to it. With none, the file is rewound.
 
     Content that ends before its mark is "shorter": an older copy, or one that is still being made.
     """
@@ -95,17 +100,17 @@ def recognise(content: Content, marks: Iterable[Mark]) -> tuple[Mark | None, Lik
     for mark in marks:
         if mark.begins(head):
             content.rewind()
-            likeness = compare(mark, content.read)
-            if likeness.verdict == "same":
-                return mark, likeness
-            if likeness.verdict == "shorter":
-                shorter = mark, likeness
-            elif likeness.shared > mark.first + _COINCIDENCE:
+            match = compare(mark, content.read)
+            if match.verdict == "same":
+                return mark, match
+            if match.verdict == "shorter":
+                shorter = mark, match
+            elif match.shared > mark.first + _COINCIDENCE:
                 changed = mark
     if changed and not shorter:
         raise changed_since(changed)
     content.rewind()
-    return shorter or (None, Likeness("differs", 0))
+    return shorter or (None, Comparison("differs", 0))
 
 
 def changed_since(mark: Mark) -> InputError:

@@ -1,4 +1,4 @@
-"""The marks of all the files that a stream has read: the part of a position that files share."""
+"""How far each file of a stream has been read: the part of a position that `Replay` and `Tail` share."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +14,8 @@ from streamtemp_connectors.parsing.layout import Layout
 
 
 class FileOffsets:
+    """A `Mark` for each file that has been read, by the file's number."""
+
     def __init__(self, position: Mapping[str, Any] | None) -> None:
         self._marks = {plain["number"]: Mark.from_plain(plain) for plain in (position or {}).get("files", ())}
         self.born: int = max(self._marks, default=0)  # The number of the latest new file.
@@ -39,6 +41,7 @@ class FileOffsets:
         return any(mark.layout.two_kinds for mark in self.marks) if self.marks else None
 
     def put(self, mark: Mark) -> Mark:
+        """Record a mark, giving it a number if its file is new."""
         if not mark.number:
             self.born += 1
             mark = replace(mark, number=self.born)

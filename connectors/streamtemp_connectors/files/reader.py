@@ -9,20 +9,13 @@ import numpy as np
 
 from streamtemp.errors import InputError
 from streamtemp.ingest.events import Reject
+from streamtemp.ingest.rows import Rows
 from streamtemp_connectors.files.content import TABLES
 from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.parsing.fields import ALL, NOT_TEXT, Block, cut, shown
 from streamtemp_connectors.parsing.jsonlines import json_fields
-from streamtemp_connectors.parsing.layout import (
-    COMMENT,
-    JSON,
-    PREAMBLE,
-    Finding,
-    Layout,
-    find_layout,
-    time_size,
-)
-from streamtemp_connectors.parsing.parser import Parser, Rows
+from streamtemp_connectors.parsing.layout import COMMENT, JSON, PREAMBLE, Finding, Layout, find_layout
+from streamtemp_connectors.parsing.parser import Parser
 from streamtemp_connectors.parsing.records import decode, find_keys
 from streamtemp_connectors.parsing.splitter import MAX_RECORD
 
@@ -52,7 +45,7 @@ def about(name: str) -> Iterator[None]:
 
 
 class Reader:
-    """Looks at the next block of rows, and moves on once told that they were taken.
+    """Parses a text log a block at a time: `peek` returns the next rows, and `take` moves past them.
 
     `read(size)` gives the content after `mark` and `rest`. `earlier` is the layout of the file before.
     """
@@ -73,7 +66,7 @@ class Reader:
 
     @property
     def waiting(self) -> int:
-        """Bytes that were read and have had no fate."""
+        """How many buffered bytes are not yet part of an event, a reject or a skipped row."""
         return len(self._buffer) - (self.mark.reported if self.mark else 0)
 
     @property
@@ -97,7 +90,7 @@ class Reader:
             size = 2 * len(self._buffer) + 1
 
     def before(self, line: int) -> tuple[Rows, Mark]:
-        """Of the rows just looked at, only those before a line."""
+        """Like the last `peek`, but only the rows before a line."""
         assert self.mark
         return self._next(self.mark, False, line - self.mark.line)
 
@@ -113,7 +106,7 @@ class Reader:
         self._buffer = b"".join(pieces)
 
     def _begin(self, final: bool) -> bool:
-        """Find the layout and pass all that is above the first row, once a row is there."""
+        """Infer the layout and skip to the first row. False if there is no row yet."""
         if not self.at_end and len(self._buffer) < HEAD:
             return False
         _refuse_what_is_no_log(self._buffer)
@@ -190,7 +183,7 @@ class Reader:
         if layout.separator == JSON:
             fields = json_fields(self._buffer, block, layout)
         elif unended and layout.time_size > 8 and len(fields.lines) == 1 and not fields.faults:
-            short = time_size(fields.columns["time"][0].as_py()) < layout.time_size
+            short = layout.is_cut_short(fields.columns["time"][0].as_py())
             fields.faults["the last line has no end, and its time seems cut short"] = np.array([short])
         return self._parser.parse(fields, self.name)
 

@@ -15,12 +15,13 @@ import pyarrow as pa
 
 from streamtemp.errors import InputError
 from streamtemp.ingest.events import Reject
+from streamtemp.ingest.rows import Rows
 from streamtemp_connectors.files.content import Content, MovedError
 from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.files.paths import absolute, spelled
 from streamtemp_connectors.files.reader import Reader
 from streamtemp_connectors.files.sorter import Sorter, Spool
-from streamtemp_connectors.parsing.parser import Parser, Rows, Tally
+from streamtemp_connectors.parsing.parser import Parser, Tally
 from streamtemp_connectors.parsing.tables import Table
 
 LINE_BITS = 40  # An event's place is its file's number above its line.

@@ -59,7 +59,7 @@ class _Page(NamedTuple):
 
 
 class Sorter:
-    """Each event comes with a place, which rises from one to the next and settles ties."""
+    """An external merge sort. Each event comes with its place in the input, which breaks ties."""
 
     def __init__(self) -> None:
         self.count = 0

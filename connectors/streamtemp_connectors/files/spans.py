@@ -1,4 +1,4 @@
-"""What a pass over a log's sorted times can tell."""
+"""Choose a window length, or the starts of snapshots, from a log's sorted times."""
 
 from collections.abc import Callable, Iterable, Iterator
 

@@ -17,7 +17,7 @@ GAPS = 3
 
 @dataclass
 class LogSummary:
-    """Its memory grows with the distinct pairs. Self-loops are counted, and then left out of the rest."""
+    """The counts that `inspect` prints. Memory grows with the distinct pairs. Self-loops count only in `loops`."""
 
     bipartite: bool
     events: int = 0
@@ -35,7 +35,7 @@ class LogSummary:
     nodes: int = 0
 
     def take(self, batches: Iterable[SourceBatch]) -> "LogSummary":
-        """Go through the deliveries of a replay, which come in time order."""
+        """Go through the batches of a replay, which come in time order."""
         pairs = [_pairs(EventBatch.empty())]
         for batch in batches:
             self.skipped += batch.skipped
@@ -45,10 +45,8 @@ class LogSummary:
             events = batch.events
             if not self.bipartite:
                 events = events.take(pc.indices_nonzero(pc.not_equal(events.src, events.dst)).to_numpy())
-            self.events, self.loops = (
-                self.events + len(events),
-                self.loops + len(batch.events) - len(events),
-            )
+            self.events += len(events)
+            self.loops += len(batch.events) - len(events)
             if len(events):
                 self._add_times(events.time)
                 pairs.append(_pairs(events))

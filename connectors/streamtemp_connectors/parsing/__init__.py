@@ -1,1 +1,1 @@
-"""From records to events: a log's layout, its columns, its way of telling the time, and each row's fate."""
+"""From records to columns: a log's separator and header, the role of each column, and filters."""

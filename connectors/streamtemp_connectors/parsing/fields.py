@@ -1,13 +1,13 @@
 """A block of bytes cut into records, and the wanted fields of each as Arrow columns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamtemp.ingest.events import Faults
+from streamtemp.ingest.rows import Fields
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.parsing.layout import JSON, Layout
 from streamtemp_connectors.parsing.splitter import MAX_RECORD, STRAY_QUOTE, TOO_LONG, gather, split
@@ -20,15 +20,9 @@ NOT_TEXT = "the text is not UTF-8 (see --encoding)"
 OVERLONG = f"the line is longer than {MAX_RECORD:,} bytes"
 
 
-@dataclass
-class Fields:
-    columns: dict[str, pa.Array]  # by role
-    lines: Array
-    faults: dict[str, Array]  # Which rows are unusable, by reason.
-    text: Callable[[int], str]  # of one row
-
-
 class Block(NamedTuple):
+    """The records that `cut` found in some bytes."""
+
     fields: Fields
     records: Array  # The start and end of each, in bytes.
     size: int  # The bytes and lines taken, comments included.
@@ -36,17 +30,21 @@ class Block(NamedTuple):
 
 
 def shown(row: bytes) -> str:
+    """A row's text as it is kept with a reject."""
     return row[:SHOWN].decode(errors="backslashreplace")
 
 
 def cut(
-    data: bytes, layout: Layout, line: int, final: bool, max_lines: int = ALL, max_breaks: int = MAX_BREAKS
+    data: bytes, layout: Layout, line: int, final: bool, max_lines: int = ALL, one_line: bool = False
 ) -> Block:
-    """The whole records at the start of `data`, which begins on `line`. JSON lines are only found."""
+    """Split the whole records at the start of `data`, which begins on `line`. JSON lines are located, not parsed.
+
+    With `one_line`, as for a broker's messages, no record spans lines and all of them are taken at once.
+    """
     places = [] if layout.separator == JSON else sorted(set(layout.keys.values()))
     slots = np.full(layout.width, -1, np.int64)
     slots[places or [0]] = np.arange(len(places) or 1)
-    room = min(MAX_ROWS, len(data) // 2 + 1)
+    room, max_breaks = (data.count(b"\n"), 0) if one_line else (min(MAX_ROWS, len(data) // 2 + 1), MAX_BREAKS)
     spans, records = np.empty((len(places) or 1, room, 2), np.int32), np.empty((room, 4), np.int32)
     codes = np.frombuffer(data, np.uint8)
     separator = ord(layout.separator[0]) if places else 256
@@ -78,7 +76,7 @@ def whole_ids(columns: dict[str, pa.Array], layout: Layout) -> dict[str, pa.Arra
     return columns | {end: pc.replace_substring_regex(columns[end], r"^(\d+)\.0$", r"\1") for end in ends}
 
 
-def as_text(column: pa.Array, faults: dict[str, Array]) -> pa.Array:
+def as_text(column: pa.Array, faults: Faults) -> pa.Array:
     """Bytes as trimmed text. Values that are not UTF-8 are emptied, and their rows added to `faults`."""
     try:
         texts = column.cast(pa.string())

@@ -1,4 +1,4 @@
-"""Which rows are wanted, and what each type of event weighs."""
+"""The --where and --weights options: which rows are wanted, and what each type of event weighs."""
 
 import operator
 import re
@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import SettingsError
-from streamtemp.ingest.events import MAX_WEIGHT
+from streamtemp.ingest.columns import mask
+from streamtemp.ingest.dates import ISO, NO_TIME, instant, instants
+from streamtemp.ingest.events import MAX_WEIGHT, Faults
+from streamtemp.ingest.numerals import floats, number
 from streamtemp.numeric.jit import Array
-from streamtemp_connectors.parsing.dates import ISO, NO_TIME, instant, instants
-from streamtemp_connectors.parsing.numerals import floats, mask, number
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -37,7 +38,7 @@ class Condition(NamedTuple):
             raise SettingsError(f"--where {text!r}: {sign} needs a number, or a date such as 2024-01-31.")
         return Condition(column, sign, value)
 
-    def test(self, column: pa.Array) -> tuple[Array, dict[str, Array]]:
+    def test(self, column: pa.Array) -> tuple[Array, Faults]:
         """Which rows meet it, and which cannot be compared, by reason."""
         texts, value = column.cast(pa.string()).fill_null(""), number(self.value)
         quoted = re.fullmatch(r"""(["'])(.*)\1""", self.value)

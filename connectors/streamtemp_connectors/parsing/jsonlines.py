@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from streamtemp_connectors.parsing.fields import OVERLONG, Block, Fields, as_text, whole_ids
+from streamtemp.ingest.rows import Fields
+from streamtemp_connectors.parsing.fields import OVERLONG, Block, as_text, whole_ids
 from streamtemp_connectors.parsing.layout import Layout
 from streamtemp_connectors.parsing.records import MAX_DEPTH, decode, record_fields
 
@@ -32,9 +33,8 @@ def _is_regular(data: bytes, block: Block) -> bool:
     codes, (starts, ends) = np.frombuffer(data, np.uint8, block.size), block.records.T
     brackets = np.flatnonzero((codes | 32) == ord("{"))  # and "["
     most = np.diff(np.searchsorted(brackets, ends), prepend=0).max()
-    return bool(
-        most <= MAX_DEPTH and (codes[starts] == ord("{")).all() and (codes[ends - 1] == ord("}")).all()
-    )
+    are_objects = (codes[starts] == ord("{")).all() and (codes[ends - 1] == ord("}")).all()
+    return bool(are_objects and most <= MAX_DEPTH)
 
 
 def _columns(data: bytes, block: Block, layout: Layout) -> dict[str, pa.Array]:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.dates import DATE
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.dates import DATE
 from streamtemp_connectors.parsing.roles import Column, choose
 
 SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -24,7 +24,7 @@ _NULLS = {"NULL", "null", "NaN", "nan", "NA", "N/A", "None", "\\N", "n/a", "#N/A
 
 @dataclass(frozen=True)
 class Layout:
-    """Plain values that hold no row's text, so that a position can keep them."""
+    """How to split a log's rows. It is saved in positions, so it holds JSON values and no row's text."""
 
     separator: str
     keys: dict[str, Any]  # For each role, a column from 0 or a path of JSON keys.
@@ -35,9 +35,14 @@ class Layout:
     header: int = 0  # its checksum
     time_size: int = 0  # The digits in the shortest of the first times, where the time ends the row.
 
+    def is_cut_short(self, time: str) -> bool:
+        return time_size(time) < self.time_size
+
 
 @dataclass
 class Finding:
+    """A layout as it was inferred, with notes for the user."""
+
     layout: Layout
     skip: int = 0  # lines before the first row
     notes: list[str] = field(default_factory=list)
@@ -50,9 +55,8 @@ class _Row(NamedTuple):
 
 def describe(roles: dict[str, Column]) -> list[str]:
     """What was chosen, and what is odd about the ids."""
-    notes = [
-        ", ".join(f"{role} = {roles[role]}" for role in ("src", "dst", "time", "weight") if role in roles)
-    ]
+    chosen = [f"{role} = {roles[role]}" for role in ("src", "dst", "time", "weight") if role in roles]
+    notes = [", ".join(chosen)]
     for end in (roles["src"], roles["dst"]):
         if end.has_floated_ids:
             notes.append(f"the ids in {end} all end in .0, which is dropped")
@@ -74,10 +78,9 @@ def time_size(text: str) -> int:
 
 def find_layout(lines: Sequence[str], options: ReadOptions, earlier: Layout | None) -> Finding | None:
     """The layout of delimited lines, or None if they hold no row. Without a header, `earlier` may apply."""
-    tables = {separator: _split(lines, separator) for separator in SEPARATORS}
     widths = {
-        separator: Counter(len(row.cells) for row in rows if len(row.cells) > 2 and _has_time(row.cells))
-        for separator, rows in tables.items()
+        separator: Counter(len(row) for _, row in _split(lines, separator) if len(row) > 2 and _has_time(row))
+        for separator in SEPARATORS
     }
     votes = {separator: max(counts.values(), default=0) for separator, counts in widths.items()}
     errors = []
@@ -85,7 +88,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions, earlier: Layout | No
         if votes[separator] and 2 * votes[separator] > max(votes.values()):
             width = widths[separator].most_common(1)[0][0]
             try:
-                return _lay_out(lines, tables[separator], separator, width, options, earlier)
+                return _lay_out(lines, separator, width, options, earlier)
             except InputError as error:
                 errors.append(error)
     if errors:
@@ -94,7 +97,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions, earlier: Layout | No
 
 
 def _split(lines: Sequence[str], separator: str) -> list[_Row]:
-    """A rough split, good enough to choose by."""
+    """Split sample lines, to see how well a separator fits."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
     mark = separator if len(separator) == 1 else "\x1f"
@@ -144,11 +147,8 @@ def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> _Row | No
         if (timed and known > 1) or (not events and (timed or (_filled(row.cells) == usual and not recurs))):
             found[known, row.line] = row
     # pandas numbers the columns of a frame that has no names.
-    if (
-        rows[0].cells == [str(place) for place in range(width)]
-        and len(body) > 1
-        and len(max(body[1], key=len)) > 8
-    ):
+    is_numbered = rows[0].cells == [str(place) for place in range(width)]
+    if is_numbered and len(body) > 1 and len(max(body[1], key=len)) > 8:
         return _Row(rows[0].line, [""] * width)
     return found[max(found)] if found else None
 
@@ -162,17 +162,13 @@ def _commented_header(lines: Sequence[str], separator: str, width: int) -> list[
 
 
 def _lay_out(
-    lines: Sequence[str],
-    rows: list[_Row],
-    separator: str,
-    width: int,
-    options: ReadOptions,
-    earlier: Layout | None,
+    lines: Sequence[str], separator: str, width: int, options: ReadOptions, earlier: Layout | None
 ) -> Finding:
+    rows = _split(lines, separator)
     header = _header(rows, width, options)
     titles = header.cells if header else _commented_header(lines[: rows[0].line], separator, width)
     skip = header.line + 1 if header else 0
-    konect = re.match(r"%\s*(a?sym|bip|(un)?directed)\b", lines[0])
+    konect = match[1] if (match := re.match(r"%\s*(a?sym|bip|(un)?directed)\b", lines[0])) else ""
     checksum = crc32(repr(titles).encode())
     if earlier and earlier.separator == separator and earlier.least <= width <= earlier.width:
         if titles and checksum == earlier.header:
@@ -191,25 +187,15 @@ def _lay_out(
         for place in range(least)
     ]
     roles = choose(columns, options, konect=bool(konect and not titles))
-    two_kinds = names.are_two_kinds(roles["src"].name, roles["dst"].name) or bool(
-        konect and konect[1] == "bip"
-    )
+    two_kinds = names.are_two_kinds(roles["src"].name, roles["dst"].name) or konect == "bip"
     last = roles["time"].values[:-1] if roles["time"].place == least - 1 else []
     keys = {role: column.place for role, column in roles.items()}
-    layout = Layout(
-        separator,
-        keys,
-        least,
-        max(least, width),
-        two_kinds,
-        floated(roles),
-        checksum,
-        min(map(time_size, last), default=0),
-    )
+    shortest = min(map(time_size, last), default=0)
+    layout = Layout(separator, keys, least, max(least, width), two_kinds, floated(roles), checksum, shortest)
     notes = describe(roles)
     above = f"a header on line {skip}" if header else "KONECT's layout" if konect else "no header"
     notes[0] = f"separated by {SEPARATORS[separator]}, with {above}; {notes[0]}"
-    if konect and konect[1] in ("sym", "undirected"):
+    if konect in ("sym", "undirected"):
         notes.append("its first line says that it is undirected (see --undirected)")
     if any(cells[0].startswith(("#", "%")) for cells in body):
         notes.append("rows that begin with # or % and no space are read as events")
@@ -218,11 +204,7 @@ def _lay_out(
 
 def _aligned(titles: list[str], columns: Sequence[Column], separator: str) -> list[str]:
     """Put each name over its own column, where most rows have one field more than the header."""
-    used = [
-        place
-        for place, column in enumerate(columns)
-        if 2 * sum(map(bool, column.values)) > len(column.values)
-    ]
+    used = [place for place, c in enumerate(columns) if 2 * sum(map(bool, c.values)) > len(c.values)]
     if not used or used[-1] != len(titles):
         return titles
     for place in range(1, len(columns)):

@@ -1,116 +1,62 @@
-"""Give each row its fate: an event, skipped as unwanted, or rejected with a reason."""
+"""Apply a user's reading options to the columns of a log, and hand those to `streamtemp.ingest`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamtemp.errors import InputError, SettingsError
-from streamtemp.ingest.events import EventBatch, Reject, weight_faults
+from streamtemp.errors import InputError
+from streamtemp.ingest.events import Reject
+from streamtemp.ingest.rows import Fields, Rows, validate
 from streamtemp.ingest.source import SourceBatch
+from streamtemp.ingest.time_parser import TimeParser, refuse_spreadsheet_times
 from streamtemp.ingest.times import TimeUnit
-from streamtemp.numeric.jit import Array
 from streamtemp_connectors.options import ReadOptions
-from streamtemp_connectors.parsing.clock import EXCEL, Clock
-from streamtemp_connectors.parsing.fields import Fields
 from streamtemp_connectors.parsing.filters import Condition, parse_weights, weigh
-from streamtemp_connectors.parsing.numerals import floats
-
-
-@dataclass
-class Rows:
-    events: EventBatch = field(default_factory=EventBatch.empty)
-    lines: Array = field(default_factory=lambda: np.empty(0, np.int64))  # of the events
-    rejects: Sequence[Reject] = ()
-    skipped: int = 0
-
-    def __len__(self) -> int:
-        return len(self.events) + len(self.rejects) + self.skipped
 
 
 class Parser:
-    """What all the inputs of one stream share: the options, and the way of telling the time."""
+    """What all the inputs of one stream share: the reading options, and the unit or format of the times."""
 
     def __init__(self, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
         self.options = options
         self._conditions = {text: Condition.parse(text) for text in options.where}
         self._weights = parse_weights(options.weights)
-        if options.time_format not in (None, EXCEL) and "%" not in str(options.time_format):
-            raise SettingsError(f"--time-format {options.time_format!r} is not like '%d/%m/%Y %H:%M'.")
-        self.clock = Clock(cast(TimeUnit | None, options.time_unit), options.time_format)
+        self.times = TimeParser(cast(TimeUnit | None, options.time_unit), options.time_format)
         if position and "reading" in position:
             options.check_same(position["reading"]["options"])
-            self.clock = Clock(**position["reading"]["clock"])
-
-    @property
-    def saved(self) -> dict[str, Any]:
-        """This parser's share of a position."""
-        return {"reading": {"options": self.options.plain, "clock": asdict(self.clock)}}
-
-    @property
-    def time_unit(self) -> TimeUnit | None:
-        return None if self.clock.form else self.clock.unit or "s"
-
-    def deliver(self, rows: Rows, position: Mapping[str, Any], file: str) -> SourceBatch:
-        position = {**position, **self.saved}
-        return SourceBatch(
-            rows.events, position, self.time_unit, rows.rejects, rows.skipped, file, rows.lines
-        )
+            self.times.restore(position["reading"]["clock"])
 
     def parse(self, fields: Fields, file: str) -> Rows:
-        """A row's first fault is its reason, and a row that is not wanted need not be sound."""
-        columns, live = fields.columns, np.ones(len(fields.lines), bool)
-        rejects: list[tuple[int, str]] = []
-        if not len(live):
-            return Rows()
-
-        def reject(faults: Mapping[str, Array], rows: Array | None = None) -> None:
-            for reason, faulty in faults.items():
-                found = np.flatnonzero(faulty) if rows is None else rows[faulty]
-                found = found[live[found]]
-                rejects.extend((row, reason) for row in found.tolist())
-                live[found] = False
-
-        reject(fields.faults)
-        tests = [condition.test(columns[text]) for text, condition in self._conditions.items()]
-        for met, faults in tests:
-            live &= np.logical_or.reduce([met, *faults.values()])
-        for _, faults in tests:
-            reject(faults)
-        weights = None
-        if "weight" in columns:
-            weights = weigh(columns["weight"], self._weights) if self._weights else floats(columns["weight"])
-            live &= ~((weights >= 0) & (weights < np.finfo(np.float32).tiny))
-        for role, what in (("src", "source"), ("dst", "destination")):
-            reject({f"the {what} is missing": pc.binary_length(columns[role]).to_numpy() == 0})
-
-        times, rows = columns["time"], np.flatnonzero(live)
+        """Filter and weigh the rows, and validate those that are left."""
+        columns, faults, wanted = dict(fields.columns), dict(fields.faults), None
+        if tests := [condition.test(columns[text]) for text, condition in self._conditions.items()]:
+            # A row that cannot be compared is rejected, unless another condition leaves it out anyway.
+            wanted = np.all([np.any([met, *odd.values()], axis=0) for met, odd in tests], axis=0)
+            faults |= {reason: rows & wanted for _, odd in tests for reason, rows in odd.items()}
+        if self._weights:
+            columns["weight"] = pa.array(weigh(columns["weight"], self._weights))
         if "hour" in columns:
-            times = pc.binary_join_element_wise(times.cast("string"), columns["hour"].cast("string"), " ")
-        micros, faults = self.clock.read(times if live.all() else times.take(rows))
-        reject(faults, rows)
-        if weights is not None:
-            reject(weight_faults(weights))
+            day, hour = columns["time"].cast(pa.string()), columns["hour"].cast(pa.string())
+            columns["time"] = pc.binary_join_element_wise(day, hour, " ")
+        if self.times.is_new:
+            refuse_spreadsheet_times(columns["time"])
+        return validate(replace(fields, columns=columns, faults=faults), file, self.times, wanted)
 
-        src, dst, lines = columns["src"], columns["dst"], fields.lines
-        if not live.all():
-            src, dst, lines, micros = src.filter(live), dst.filter(live), lines[live], micros[live[rows]]
-        return Rows(
-            EventBatch(src, dst, micros, None if weights is None else weights[live].astype(np.float32)),
-            lines,
-            [
-                Reject(file, int(fields.lines[row]), reason, fields.text(row))
-                for row, reason in sorted(rejects)
-            ],
-            len(live) - len(lines) - len(rejects),
+    def deliver(self, rows: Rows, position: Mapping[str, Any], file: str) -> SourceBatch:
+        """Make a source's batch, adding this parser's state to the source's own position."""
+        position = {**position, "reading": {"options": self.options.plain, "clock": self.times.state()}}
+        return SourceBatch(
+            rows.events, position, self.times.own_unit, rows.rejects, rows.skipped, file, rows.lines
         )
 
 
 class Tally:
-    """Counts the rows of one input, to stop one that is being read wrongly."""
+    """Counts rows and rejects, to stop a run in which most rows are rejected."""
 
     def __init__(self) -> None:
         self.rows = 0

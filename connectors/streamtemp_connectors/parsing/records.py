@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from streamtemp.ingest.rows import Fields
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.fields import Fields, as_text, whole_ids
+from streamtemp_connectors.parsing.fields import as_text, whole_ids
 from streamtemp_connectors.parsing.filters import Condition
 from streamtemp_connectors.parsing.layout import JSON, Finding, Layout, describe, floated
 from streamtemp_connectors.parsing.roles import Column, choose
@@ -30,17 +31,15 @@ def decode(line: bytes) -> Record:
         record, end = _DECODER.raw_decode(text)
     except (ValueError, RecursionError):
         return "the line is not valid JSON"
-    return (
-        record if isinstance(record, dict) and text[end:] in ("", ",") else "the line is not one JSON object"
-    )
+    is_object = isinstance(record, dict) and text[end:] in ("", ",")
+    return record if is_object else "the line is not one JSON object"
 
 
 def _depth(line: bytes) -> int:
     outside = b"".join(line.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
     codes = np.frombuffer(outside, np.uint8)
-    return int(
-        np.cumsum(np.isin(codes, list(b"{[")).astype(int) - np.isin(codes, list(b"}]"))).max(initial=0)
-    )
+    steps = np.isin(codes, list(b"{[")).astype(int) - np.isin(codes, list(b"}]"))
+    return int(np.cumsum(steps).max(initial=0))
 
 
 def find_keys(records: Sequence[Record], options: ReadOptions, whole: bool) -> Finding | None:

@@ -9,12 +9,12 @@ from typing import NoReturn
 import numpy as np
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.dates import DATE, HOUR
+from streamtemp.ingest.numerals import number
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.dates import DATE, HOUR
 from streamtemp_connectors.parsing.filters import Condition, parse_weights
-from streamtemp_connectors.parsing.numerals import number
 
 MANY = 20  # Fewer rows than this show a pattern by chance.
 
@@ -58,6 +58,7 @@ class Column:
 
     @property
     def rises(self) -> bool:
+        """Whether the numbers are nearly sorted."""
         steps = np.diff(self.numbers)
         return bool((steps < 0).sum() < 0.1 * (steps > 0).sum())
 

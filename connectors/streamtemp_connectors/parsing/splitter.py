@@ -109,7 +109,7 @@ def split(
             slot = slots[fields] if fields < len(slots) else -1
             start, end, sign = i, -1, 1
             if _byte(data, i) == QUOTE:
-                # A quote that would put a whole row inside an id or a time is astray.
+                # A quote that would put a whole row inside an id or a time is a stray one.
                 row = (least - 1) * (1 + doubled) if slot >= 0 else MAX_RECORD
                 close, crossed = _closing_quote(data, i, at + MAX_RECORD, max_breaks, separator, row)
                 if close == len(data) and not final:
@@ -141,7 +141,7 @@ def split(
             break
         elif verdict == 0 and (fields < least or filled > len(slots)):
             verdict = fields
-        if verdict and breaks:  # The quote was astray: the lines after this one get their own chance.
+        if verdict and breaks:  # The quote was a stray one, so the next lines are rows of their own.
             i, breaks, verdict = _field_end(data, at, LF, False), 0, STRAY_QUOTE
         if filled and not (marked and verdict > 0):  # `#tag,ann,5` is a row, and `#a note` is not.
             records[count, 0], records[count, 1], records[count, 2], records[count, 3] = at, i, line, verdict

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.rows import Fields, Rows
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.fields import MAX_ROWS, SHOWN, Fields, as_text, shown, whole_ids
+from streamtemp_connectors.parsing.fields import MAX_ROWS, SHOWN, as_text, shown, whole_ids
 from streamtemp_connectors.parsing.layout import Layout, describe, floated
-from streamtemp_connectors.parsing.parser import Parser, Rows
+from streamtemp_connectors.parsing.parser import Parser
 from streamtemp_connectors.parsing.roles import Column, choose
 
 

@@ -33,24 +33,18 @@ _HOURS += [" %H:%M:%S %z", " %H:%M:%S%z", ":%H:%M:%S %z", "T%H:%M:%S", "T%H:%M:%
 
 def instant(text: str, form: str) -> int:
     """Microseconds since 1970, or NO_TIME. A date without a zone is in UTC."""
-    try:
-        if form == ISO:
-            moment = datetime.fromisoformat(_bare(text).upper()) if DATE.match(text) else None
-        else:
-            moment = datetime.strptime(text if form.endswith(("%Z", "UTC", "GMT")) else _bare(text), form)
-    except ValueError:
+    bare = text if form.endswith(("%Z", "UTC", "GMT")) else text.removesuffix(" UTC").removesuffix(" GMT")
+    if form == ISO and not DATE.match(text):
         return NO_TIME
-    if moment is None:
+    try:
+        moment = datetime.fromisoformat(bare.upper()) if form == ISO else datetime.strptime(bare, form)
+    except ValueError:
         return NO_TIME
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
 
 
-def _bare(text: str) -> str:
-    return text.removesuffix(" UTC").removesuffix(" GMT")
-
-
 def instants(column: pa.Array, form: str) -> Array:
-    """`instant` of each text. Arrow does the regular ones, and Python each distinct other."""
+    """`instant` of each text. Arrow parses the regular ones, and Python each distinct text that is left."""
     if form == ISO and (found := _iso_instants(column)) is not None:
         return found
     texts = column.dictionary_encode()
@@ -68,7 +62,7 @@ def instants(column: pa.Array, form: str) -> Array:
 
 
 def _iso_instants(texts: pa.Array) -> Array | None:
-    """None unless all are sound, and all have a zone or none has."""
+    """Parse a column in one call. None unless every date is valid, and all have a zone or none has."""
     for unit, zone in product(("us", "ns"), (None, "UTC")):
         with suppress(pa.ArrowInvalid):
             texts[:1].cast(pa.timestamp(unit, zone))  # Failing on a whole column is slow.
@@ -87,7 +81,7 @@ def _sure_instants(texts: pa.Array, form: str) -> Array:
 
 
 def format_of(texts: Sequence[str]) -> str:
-    """The format that most of these dates have. Day and month are told apart by proof or not at all."""
+    """The format that most of these dates have. Raises unless days past the 12th tell day from month."""
     texts = list(dict.fromkeys(texts))
 
     def fitting(form: str, among: Sequence[str]) -> set[int]:
@@ -106,7 +100,7 @@ def format_of(texts: Sequence[str]) -> str:
     if re.match(r"%[dm].%[dm]", best):
         twin = best[3:5] + best[2] + best[:2] + best[5:]
         proof = fitting(best, [text for text in texts if instant(text, twin) == NO_TIME])
-        # One such day could be a slip of the pen, unless it is most of what there is.
+        # A single day past the 12th could be a typing error, unless most of the dates fall on it.
         if len({time // 86_400_000_000 for time in proof}) < 2 and 2 * len(proof) <= len(texts):
             raise InputError(
                 f"The date {texts[0]!r} could have the day or the month first. "

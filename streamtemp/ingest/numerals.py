@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamtemp.ingest.columns import mask
 from streamtemp.numeric.jit import Array
 
 PLAIN = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
@@ -20,7 +21,7 @@ _SPELLINGS = {
 
 
 def number(text: str) -> float:
-    """The number that a text plainly is, or NaN."""
+    """The number that a text stands for, or NaN if it is none or is ambiguous."""
     text = unicodedata.normalize("NFKC", text).replace("−", "-")
     if re.match(PLAIN, text) or text.lower().lstrip("+-") in ("inf", "infinity"):
         return float(re.sub(r"^[+-]+(?=[+-])", "", text))
@@ -43,8 +44,3 @@ def floats(column: pa.Array) -> Array:
         texts = column.filter(pc.invert(plain)).dictionary_encode()
         values[odd] = np.array([number(text) for text in texts.dictionary.to_pylist()])[texts.indices]
     return values
-
-
-def mask(flags: pa.Array) -> Array:
-    """Arrow's booleans as numpy's."""
-    return np.asarray(flags.to_numpy(zero_copy_only=False))
