@@ -122,11 +122,11 @@ def aucs(vectors, samples):
 def compare(snapshots, seed, ablations=(), **settings):
     """DTINE, its input and some ablations, on the same samples."""
     model = learn(DTINE, Settings(**settings), snapshots[:-1], seed)
-    vectors = {"node2vec": model.history.base.values, "DTINE": model.all_vectors()}
+    vectors = {"node2vec": model.history.base.values, "DTINE": model.embedding.values}
     for name in ablations:
         vectors[name] = learn(
             DTINE, Settings(**settings | ABLATIONS[name]), snapshots[:-1], seed
-        ).all_vectors()
+        ).embedding.values
     samples = tasks(model.network, snapshots)
     return pd.DataFrame({name: aucs(matrix, samples) for name, matrix in vectors.items()}).T
 

@@ -3,7 +3,7 @@
 from time import perf_counter
 from typing import Any
 
-from streamtemp.models.model import Apply, Model, StagedModel
+from streamtemp.models.model import Apply, Model, StagedModel, prepared
 from streamtemp.numeric.jit import Array
 from streamtemp.windows.snapshot import Snapshot
 
@@ -27,7 +27,7 @@ class Metered(StagedModel):
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         began = perf_counter()
-        change = self._model.prepare(snapshot, train)
+        change = prepared(self._model, snapshot, train)
         self._learning += perf_counter() - began
 
         def apply() -> None:

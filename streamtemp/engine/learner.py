@@ -48,6 +48,7 @@ class Learner:
         self._pending = PendingContacts()
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
+        self.fallback = self.models["popularity"]  # Answers for nodes that the model does not know.
         self.metered = {name: Metered(model) for name, model in self.models.items()}
         self.history = Trajectories(self.network, self.model)
         self.scoreboard = Scoreboard(list(self.models))
@@ -84,7 +85,7 @@ class Learner:
                 figures = health.figures()
                 counts = len(src), edges, late, unknown, new, self._keep_to_budget()
                 report = WindowReport(
-                    snapshot.number, start, end, *counts, *figures, self.model.drifted(), metrics
+                    snapshot.number, start, end, *counts, *figures, self.model.drifted, metrics
                 )
                 self._record(report, window)
         if self.shards:

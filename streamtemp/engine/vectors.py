@@ -1,4 +1,4 @@
-"""Questions about vectors: where a node is, where it has been, and who is near."""
+"""An engine's queries about vectors: where a node is, where it has been, and which nodes are near it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.engine.queries import ENDS, Id, Queries, Ranking, Side, at_most, ends_of
+from streamtemp.engine.queries import ENDS, Filters, Id, Queries, Ranking, Side, at_most, ends_of
 from streamtemp.errors import InputError, UnknownNodeError
 from streamtemp.ingest.columns import is_scalar
 from streamtemp.numeric.dense import normalise
@@ -16,6 +16,8 @@ _BATCH = 2**18
 
 
 class VectorQueries(Queries):
+    """The part of `Engine` that reads the model's vectors."""
+
     def similar(
         self,
         node: Id,
@@ -25,54 +27,190 @@ class VectorQueries(Queries):
         exclude: Iterable[Id] | None = None,
         exclude_seen: bool = False,
     ) -> Ranking:
-        """The nodes of the same side whose vectors are nearest, with their cosines."""
+        """Find the nodes whose vectors are nearest to a node's, on its own side of the network.
+
+        Parameters
+        ----------
+        node
+            Its id.
+        k
+            How many to give. Past 20,000 eligible nodes the search is approximate.
+        side
+            `"src"` or `"dst"`, where a source and a destination share the id.
+        allow, exclude, exclude_seen
+            As for `recommend`.
+
+        Returns
+        -------
+        list of (id, cosine)
+            Nearest first.
+
+        Raises
+        ------
+        UnknownNodeError
+            If no closed window has held the node.
+        InputError
+            If the model has no vectors, or the id is on both sides and `side` does not say which.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> school = Engine(model="retrofit")
+        >>> _ = school.push(list("abcxyzc"), list("bcayzxx"), 0), school.flush()
+        >>> sorted(node for node, cosine in school.similar("a", k=2))
+        ['b', 'c']
+        """
         learner = self._learner
         with learner.lock:
             row, nodes = self._located([node], side), learner.network.nodes
             query, end = self._vectors(row), int(nodes.sides.values[row[0]])
             normalise(query)
-            seen = self._seen(self._ids([node]), row) if exclude_seen and not nodes.bipartite else []
-            filters = self._filter(end, row, allow, exclude, seen)
+            wanted = Filters(exclude_seen and not nodes.bipartite, allow, exclude)
+            filters = self._filter(wanted, self._ids([node]), row, end)
             k = at_most(k, len(filters.pool))
-            return self._named(learner.model.nearest(query, k, filters))[0] if k else []
+            return self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
 
     def vectors(self, nodes: Any, side: Side = None, forecast: bool = False) -> Array:
-        """A row for each node, or one vector for a single id. `forecast` gives those of the next window."""
+        """Give the vectors of some nodes.
+
+        Parameters
+        ----------
+        nodes
+            A column of ids, or a single id.
+        side
+            `"src"` or `"dst"`, where a source and a destination share an id.
+        forecast
+            Give the vectors that the model expects in the next window. Only the linear transformations make such a
+            forecast; other models give their present vectors.
+
+        Returns
+        -------
+        numpy.ndarray
+            A float32 matrix with a row for each id, or one vector for a single id.
+
+        Raises
+        ------
+        UnknownNodeError
+            If no closed window has held the node.
+        InputError
+            If the model has no vectors, or the id is on both sides and `side` does not say which.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> school = Engine(model="retrofit")
+        >>> _ = school.push(list("abcxyzc"), list("bcayzxx"), 0), school.flush()
+        >>> school.vectors(["a", "x"]).shape
+        (2, 64)
+        """
         with self._learner.lock:
             vectors = self._vectors(self._located(nodes, side), forecast)
             return vectors[0] if is_scalar(nodes) else vectors
 
     def trajectory(self, node: Id, side: Side = None) -> pa.Table:
-        """A node's `vector` after some past windows and after the last. Only the busiest nodes have a past."""
+        """Give a node's vector after some past windows, and after the last. Only the busiest nodes have a past.
+
+        Parameters
+        ----------
+        node, side
+            As for `similar`, which also says what is raised.
+
+        Returns
+        -------
+        pyarrow.Table
+            A row for each kept window, with the columns of `trajectories`.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> school = Engine(model="retrofit")
+        >>> _ = school.push(list("abcxyzc"), list("bcayzxx"), 0), school.flush()
+        >>> school.trajectory("a")["window"].to_pylist()
+        [1]
+        """
         with self._learner.lock:
             row = self._located([node], side)
             self._vectors(row)  # Refuses a model that has none.
             return self._learner.history.table(self._learner.buffer.validator.own_unit, int(row[0]))
 
     def trajectories(self) -> pa.Table:
-        """Every trajectory that is kept, by window."""
+        """Give every trajectory that is kept: the 1,000 busiest nodes, at up to 48 evenly spaced windows.
+
+        Returns
+        -------
+        pyarrow.Table
+            Ordered by window. A bipartite network also has the column `side`.
+
+        Raises
+        ------
+        InputError
+            If the model has no vectors.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> school = Engine(model="retrofit")
+        >>> _ = school.push(list("abcxyzc"), list("bcayzxx"), 0), school.flush()
+        >>> school.trajectories().column_names
+        ['window', 'end', 'node', 'last_active', 'vector']
+        """
         with self._learner.lock:
             self._vectors(np.empty(0, np.int32))
             return self._learner.history.table(self._learner.buffer.validator.own_unit)
 
     def vector_table(self, changed_since: int = 0, forecast: bool = False) -> pa.Table:
-        """`node`, `vector` and, if bipartite, `side`: of the nodes that moved after the window of that number."""
+        """Give the vectors of all nodes, or of those that have moved, as a table.
+
+        Parameters
+        ----------
+        changed_since
+            Give only the vectors that moved after the window of this number, such as an earlier `settled_windows`.
+        forecast
+            As for `vectors`.
+
+        Returns
+        -------
+        pyarrow.Table
+            The columns `node` and `vector`, and `side` in a bipartite network.
+
+        Raises
+        ------
+        InputError
+            If the model has no vectors.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> school = Engine(model="retrofit")
+        >>> _ = school.push(list("abcxyzc"), list("bcayzxx"), 0), school.flush()
+        >>> len(school.vector_table()), len(school.vector_table(changed_since=1))
+        (6, 0)
+        """
         with self._learner.lock:
             return self._vector_table(self._moved(changed_since, forecast), forecast)
 
     def vector_tables(self, changed_since: int = 0, forecast: bool = False) -> Iterator[pa.Table]:
-        """The same in batches, for vectors that may not fit in one process. Learning waits until the last."""
+        """Give `vector_table` in batches, for vectors that may not fit in one process. Learning waits until the last.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> school = Engine(model="retrofit")
+        >>> _ = school.push(list("abcxyzc"), list("bcayzxx"), 0), school.flush()
+        >>> [len(table) for table in school.vector_tables()]
+        [6]
+        """
         with self._learner.lock:
             rows = self._moved(changed_since, forecast)
             for start in range(0, max(len(rows), 1), _BATCH):
                 yield self._vector_table(rows[start : start + _BATCH], forecast)
 
     def _moved(self, since: int, forecast: bool) -> Array:
-        network, model = self._learner.network, self._learner.model
+        network, space = self._learner.network, self._learner.model.retriever().space
         rows = network.nodes.known()
-        if since <= 0 or (forecast and model.forecasts and since < network.windows):
+        if since <= 0 or (forecast and space.forecasts and since < network.windows):
             return rows
-        moved: Array = rows[model.changed(rows) > since]
+        moved: Array = rows[space.changed(rows) > since]
         return moved
 
     def _vector_table(self, rows: Array, forecast: bool) -> pa.Table:
@@ -99,7 +237,7 @@ class VectorQueries(Queries):
 
     def _vectors(self, rows: Array, forecast: bool = False) -> Array:
         model = self._learner.model
-        vectors = model.forecast(rows) if forecast else model.vectors(rows)
+        vectors = model.retriever().space.forecast(rows) if forecast else model.vectors(rows)
         if vectors is None:
             raise InputError(f"The model {model.name} has no vectors.")
         return np.array(vectors, np.float32)

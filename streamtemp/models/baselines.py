@@ -132,9 +132,6 @@ class Popularity(StagedModel):
     def drop(self, gone: Array) -> None:
         self._leaders = {}
 
-    def reasons(self, src: int, dst: Array) -> list[tuple[str, int]]:
-        return [("trending", -1)] * len(dst)
-
     def _zero(self, clock: float) -> float:
         return clock / self.HALF_LIFE + _HEADROOM
 

@@ -12,7 +12,19 @@ from streamtemp.errors import SettingsError
 
 
 class Settings(BaseModel):
-    """Subclass this with a field for each setting. `base.p=0.5` is passed on in a field `base_settings`."""
+    """A model's settings: a pydantic model with a field, and a default, for each.
+
+    Name the subclass in the model's `schema`. The engine checks users' values against it, saves them with the
+    state, and gives them to the model as `self.settings`. A dotted name such as `base.p` is collected in a dict
+    field called `base_settings`, for a model that is built on another part.
+
+    Examples
+    --------
+    >>> class ReplySettings(Settings):
+    ...     fade: float = 0.8
+    >>> ReplySettings.parse({"fade": "0.9"}).flat()
+    {'fade': 0.9}
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -20,6 +32,7 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], prefix: str = "") -> Self:
+        """Check settings that are given by name. Raises `SettingsError`, with `prefix` before the faulty name."""
         values: dict[str, Any] = {}
         for name, value in given.items():
             owner, dot, inner = name.partition(".")
@@ -36,6 +49,8 @@ class Settings(BaseModel):
 
 
 class VectorSettings(Settings):
+    """For models that keep a vector for each node."""
+
     dim: int = Field(64, ge=2, le=1024)
     scorer: str = Field("cosine", pattern="^(cosine|hadamard)$")
 
@@ -47,6 +62,7 @@ class BaseSettings(VectorSettings):
     base_settings: dict[str, Any] = Field(default_factory=dict)
 
     def embedder(self) -> Embedder:
+        """The base method, with its own settings."""
         if self.base not in EMBEDDERS:
             raise SettingsError(f"There is no base {self.base!r}. Choose {', '.join(EMBEDDERS)}.")
         embedder: Embedder = checked(

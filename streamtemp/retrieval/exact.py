@@ -1,7 +1,4 @@
-"""The nodes whose vectors are nearest to a query.
-
-Exact search for the rows of a matrix that best match some queries.
-"""
+"""Exact search for the rows of a matrix that best match some queries."""
 
 import numpy as np
 
@@ -15,27 +12,19 @@ _TILE = 128  # So many rows stay in the first cache while every query meets them
 
 
 def search(matrix: Array, queries: Array, k: int, filters: CandidateFilter, cosine: bool = True) -> Top:
-    """For each query, the k rows of the matrix that pass the sieve with the highest cosine, or dot product."""
+    """For each query, the k eligible rows of the matrix with the highest cosine, or dot product."""
     top = Top.empty(len(queries), k)
 
     def scan(i: int, j: int) -> None:
-        nearest(
-            matrix,
-            filters.pool,
-            queries[i:j],
-            cosine,
-            filters.offsets[i:],
-            filters.bans,
-            top.rows[i:j],
-            top.scores[i:j],
-        )
+        heaps = top.rows[i:j], top.scores[i:j]
+        _nearest(matrix, filters.pool, queries[i:j], cosine, filters.offsets[i:], filters.bans, *heaps)
 
     over_blocks(scan, len(queries), 32)
     return top.ordered()
 
 
 @kernel
-def nearest(
+def _nearest(
     matrix: Array,
     pool: Array,
     queries: Array,
@@ -45,7 +34,7 @@ def nearest(
     rows: Array,
     scores: Array,
 ) -> None:
-    """Keep each query's best rows of the pool in its heap, by dot product or with the rows at unit length."""
+    """Write each query's best rows of the pool into its heap, which is its line of `rows` and of `scores`."""
     scales = np.ones(_TILE, np.float32)
     for first in range(0, len(pool), _TILE):
         size = min(_TILE, len(pool) - first)

@@ -1,9 +1,9 @@
 """Search by cosine that scores only a small part of a large matrix.
 
-A random hyperplane parts two vectors at the angle θ with probability θ/π (Charikar, "Similarity Estimation
+A random hyperplane separates two vectors at the angle θ with probability θ/π (Charikar, "Similarity Estimation
 Techniques from Rounding Algorithms", 2002). So the number of bits in which two sketches differ is binomial,
-and puts a ceiling on the cosine that fails once in a hundred times. A row is scored only if its ceiling
-reaches the k-th best cosine so far. Hard data therefore costs time, and not recall.
+and gives an upper bound on the cosine, its *ceiling*, that holds 99 times in 100.
+A row is scored only if its ceiling reaches the k-th best cosine so far. Hard data thus costs time, and not recall.
 
 A row whose cosine lies above its ceiling is left out even if it was scored. That makes the answer a function
 of the vectors alone: not of the order of the rows, of how they are divided, or of which have been sketched.
@@ -40,7 +40,7 @@ class Index:
         self._waiting = None
 
     def search(self, matrix: Array, versions: Array, queries: Array, k: int, filters: CandidateFilter) -> Top:
-        """For each query of unit length, k rows that pass the sieve: nearly always those of highest cosine.
+        """For each query of unit length, k eligible rows: nearly always those of highest cosine.
 
         A row's number in `versions` must change whenever the row does.
         """
@@ -53,13 +53,8 @@ class Index:
     ) -> Top:
         """The same, however small the pool."""
         self._catch_up(matrix, versions, _SKETCHED * len(queries))
-        index = (
-            _planes(matrix.shape[1]),
-            self._heads,
-            self._sketches,
-            _ceilings(BITS),
-            _ceilings(BITS * WORDS),
-        )
+        ceilings = _ceilings(BITS), _ceilings(BITS * WORDS)
+        index = _planes(matrix.shape[1]), self._heads, self._sketches, *ceilings
 
         def scan(first: int, last: int) -> Top:
             part, pool = Top.empty(len(queries), k), filters.pool[first:last]
@@ -76,17 +71,15 @@ class Index:
         size = len(filters.pool)
         share = max(size // thread_count() + 1, _SHARE) if len(queries) == 1 and size > _SHARE else size
         top = Top.merged(over_blocks(scan, size, share))
-        if (short := top.rows[:, -1] < 0).any():  # So few rows pass the sieve that none can be spared.
+        if (short := top.rows[:, -1] < 0).any():  # So few rows are eligible that none may be missed.
             top.rows[short], top.scores[short] = search(matrix, queries[short], k, filters.of(short))
         return top
 
     def _catch_up(self, matrix: Array, versions: Array, limit: int) -> None:
         if self._waiting is None:
-            if len(versions) > len(self._heads):
-                self._heads, self._versions = (
-                    with_room(old, len(versions)) for old in (self._heads, self._versions)
-                )
-                self._sketches = with_room(self._sketches, len(self._heads))
+            self._heads, self._sketches, self._versions = (
+                with_room(old, len(versions)) for old in (self._heads, self._sketches, self._versions)
+            )
             self._waiting = np.flatnonzero(versions != self._versions[: len(versions)]).astype(np.int32)
             self._heads[self._waiting] = 0
         rows, self._waiting = self._waiting[:limit], self._waiting[limit:]

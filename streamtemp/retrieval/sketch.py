@@ -1,7 +1,8 @@
-"""Sketches of vectors, a bit for each side of some hyperplanes, and the search that they shorten.
+"""Bit sketches of vectors, and the kernel that uses them to skip most rows of a search.
 
-A row's `sketches` fill one cache line. Their first word stands again in `heads`, which is all that a search
-reads of most rows. A head of 0 says that the row has no sketch yet, so it is scored in any case.
+A sketch has a bit for each of 512 hyperplanes, which says on which side the vector lies. It fills one cache line.
+Its first word is stored again in `heads`, which is all that a search reads of most rows. A head of 0 says that the
+row has no sketch yet, so it is scored in any case.
 """
 
 from typing import Any

@@ -48,7 +48,13 @@ class Top(NamedTuple):
         ).ordered()
         return Top(rows[:, :k], scores[:, :k])
 
+    def found(self, i: int) -> Array:
+        """The rows that source i got."""
+        rows: Array = self.rows[i]
+        return rows[rows >= 0]
+
     def ordered(self) -> "Top":
+        """Each list by falling score, with the lower row first among equals."""
         order = np.lexsort((self.rows, -self.scores))
         line = np.arange(len(order))[:, None]
         return Top(self.rows[line, order], self.scores[line, order])

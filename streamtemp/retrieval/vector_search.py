@@ -1,4 +1,4 @@
-"""Search in a node table, which runs where its rows live."""
+"""Nearest-vector search in a node table, exact or by the index. On a cluster, each shard searches its own rows."""
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from streamtemp.retrieval.top import Top
 
 
 class VectorSearch:
+    """Searches one table, and keeps its index."""
+
     def __init__(self, table: NodeTable) -> None:
         self._parts = table.parts.make(_Part)
 
@@ -23,10 +25,9 @@ class VectorSearch:
         self._parts.each(_Part.reset)
 
     def top(self, queries: Array, k: int, filters: CandidateFilter, cosine: bool = True) -> Top:
-        """For each query, the k rows that pass the sieve with the highest cosine, or dot product."""
-        indexed = (
-            cosine and len(filters.pool) > index.EXACT
-        )  # Of the whole pool, so that shards change no answer.
+        """For each query, the k eligible rows with the highest cosine, or dot product."""
+        # The whole pool decides this, so that the number of shards changes no answer.
+        indexed = cosine and len(filters.pool) > index.EXACT
         tops = self._parts.ask(_Part.top, queries, k, filters, cosine, indexed)
         return tops[0] if len(tops) == 1 else Top.merged(tops)
 

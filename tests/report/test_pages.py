@@ -135,6 +135,7 @@ def test_one_window_has_a_picture_but_no_scores(show):
 
 def test_a_model_without_vectors_has_charts_and_drift_alarms_but_no_animation(show):
     class Alarmed(Recency):
+        @property
         def drifted(self):
             return self.network.windows == 5
 

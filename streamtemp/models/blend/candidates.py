@@ -1,12 +1,26 @@
-"""Find each source's candidates, and describe them. One set of walks serves both jobs."""
+"""Finds the destinations that are worth scoring for a source."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.features import FEATURES, describe, tastes_of
-from streamtemp.models.blend.walks import OWN, THREE, TWO, Reach, clear, empty_reach, entry_of, highest, walk
+from streamtemp.models.blend.signals import LONG_TASTE
+from streamtemp.models.blend.walks import OWN, THREE, TWO, WalkTable, entry_of, highest
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, holds
+
+QUOTA = 96  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
+
+
+class Search(NamedTuple):
+    """How candidates are found, for every source alike."""
+
+    quota: int  # 0 to find none.
+    walks: bool
+    bipartite: bool  # If so, walks of two steps end on the wrong side.
+    trending: Array  # The most popular destinations, best first.
+    directions: Array  # Their unit vectors.
 
 
 @inline
@@ -15,20 +29,18 @@ def _barred(node: int, source: int, allowed: Array, bans: Array) -> bool:
 
 
 @kernel
-def _retrieve(
-    reach: Reach,
+def find_candidates(
+    search: Search,
+    table: WalkTable,
     entries: int,
     source: int,
-    shortlist: tuple[Array, Array],
     tastes: Array,
-    quota: int,
-    bipartite: bool,
     allowed: Array,
     bans: Array,
     found: Array,
 ) -> int:
-    """Fill `found` with eligible contacts, walk ends, trending nodes and near vectors. Returns how many."""
-    (index, nodes, notes), (trending, near) = reach, shortlist
+    """Write eligible contacts, ends of walks, trending nodes and near vectors to `found`. Returns how many."""
+    (slots, nodes, notes), trending = table, search.trending
     size, free = 0, np.ones(entries, float32)
     for entry in range(1, entries):
         if _barred(nodes[entry], source, allowed, bans):
@@ -36,67 +48,19 @@ def _retrieve(
         elif notes[OWN, entry]:
             found[size], free[entry] = nodes[entry], 0
             size += 1
-    for note in range(THREE if bipartite else TWO, OWN, THREE):
-        for entry in highest((notes[note][:entries] + notes[note + 1][:entries]) * free, quota):
+    for note in range(THREE if search.bipartite else TWO, OWN, THREE):
+        for entry in highest((notes[note][:entries] + notes[note + 1][:entries]) * free, search.quota):
             found[size], free[entry] = nodes[entry], 0
             size += 1
-    nearness, wanted = np.zeros(len(trending), float32), quota
+    nearness, wanted = np.zeros(len(trending), float32), search.quota
     for i in range(len(trending)):
-        if free[entry_of(index, nodes, trending[i])] and not _barred(trending[i], source, allowed, bans):
+        if free[entry_of(slots, nodes, trending[i])] and not _barred(trending[i], source, allowed, bans):
             if wanted:
                 found[size], size, wanted = trending[i], size + 1, wanted - 1
             else:
-                cosine = dot(tastes, 1, near, i)
+                cosine = dot(tastes, LONG_TASTE, search.directions, i)
                 nearness[i] = (cosine + abs(cosine)) / (float32(1.05) - cosine)
-    for i in highest(nearness, quota // 3):
+    for i in highest(nearness, search.quota // 3):
         found[size] = trending[i]
         size += 1
     return size
-
-
-@kernel
-def survey(
-    memory: tuple[Array, ...],
-    now: Array,
-    sources: Array,
-    own: tuple[Array, Array, Array],
-    given: tuple[Array, Array],
-    shortlist: tuple[Array, Array],
-    filters: tuple[Array, Array, Array],
-    quota: int,
-    bipartite: bool,
-    walks: bool,
-) -> tuple[Array, Array, Array, Array, Array]:
-    """For each source, its candidates (unless `quota` is 0) and then the `given` nodes that are not among them.
-
-    Returns where each source's pairs start, how many of them were retrieved, their two ends and their features.
-    """
-    room = (len(own[1]) + 4 * quota * len(sources) if quota else 0) + given[0][-1] - given[0][0]
-    src, dst, features = (
-        np.empty(room, np.int32),
-        np.empty(room, np.int32),
-        np.empty((room, FEATURES), float32),
-    )
-    starts, retrieved = np.zeros(len(sources) + 1, np.int64), np.zeros(len(sources), np.int64)
-    reach = empty_reach()
-    for i in range(len(sources)):
-        source, start = sources[i], starts[i]
-        others, counts = own[1][own[0][i] : own[0][i + 1]], own[2][own[0][i] : own[0][i + 1]]
-        entries = walk(memory, reach, source, others, counts, walks)
-        tastes = tastes_of(memory[5], source, others, counts)
-        if quota:
-            bans = filters[2][filters[1][i] : filters[1][i + 1]]
-            retrieved[i] = _retrieve(
-                reach, entries, source, shortlist, tastes, quota, bipartite, filters[0], bans, dst[start:]
-            )
-        stop, found = start + retrieved[i], dst[start : start + retrieved[i]]
-        for node in given[1][given[0][i] : given[0][i + 1]]:
-            repeated = False
-            for place in range(len(found)):
-                repeated |= found[place] == node
-            dst[stop] = node
-            stop += not repeated
-        describe(memory, reach, now, source, counts, tastes, dst[start:stop], features[start:stop])
-        src[start:stop], starts[i + 1] = source, stop
-        clear(reach, entries)
-    return starts, retrieved, src[: starts[-1]], dst[: starts[-1]], features[: starts[-1]]

@@ -1,11 +1,9 @@
-"""Bounded lists of each node's contacts, strongest first, and each node's totals.
+"""The arrays that hold each node's strongest contacts and its totals, and the kernels that read and move them.
 
-All lists share three arrays: `others`, `counts` and `pulls`, the weight by which walks choose. `spans[node]` is a
-list's start, length and room. A node's figures are as of `stamps[node]`, which like `now` holds the half-lives
-gone by at each of four speeds, and then the time in seconds.
+Counts fade at four speeds. They are stored as of the node's last window, and faded to the present when read.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32
@@ -13,16 +11,49 @@ from numpy import float32
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import holds, prefetch
 
-LONGEST = 512
-SPEEDS = SECONDS = 4
-# A contact's counts, outgoing and then from BACK on incoming: at the two slowest speeds, fading with each
-# of the node's own events, and the seconds since the last.
-LATELY, EVER, HABIT, AGE, BACK, COUNTS = 0, 1, 2, 3, 4, 8
-# A node's totals. At each speed: links out and in, and first-time links out and in. Then the sum of its pulls,
-# its degree, and the seconds since its last event out, its last event in, and its first.
-OUT, IN, FRESH_OUT, FRESH_IN, MASS, DEGREE, SENT, REACHED, BORN, TOTALS = 0, 4, 8, 12, 16, 17, 18, 19, 20, 21
-NEVER = float32(1e18)
+LONGEST = 512  # The most contacts that a node keeps.
+
+FADING = np.dtype([(speed, float32) for speed in ("instant", "fast", "slow", "lasting")])
+"""One count at four speeds, whose half-lives are 1/4, 2, 16 and 256 windows."""
+
+DIRECTION = np.dtype([(name, float32) for name in ("slow", "lasting", "habit", "age")])
+"""A pair's events in one direction: two fading counts, a count that halves with every three of the node's own
+events, and the seconds since the last one."""
+
+CONTACT = np.dtype([("sent", DIRECTION), ("received", DIRECTION)])
+"""A row of `counts`."""
+
+NODE = np.dtype(
+    [(name, FADING) for name in ("links_out", "links_in", "new_out", "new_in")]
+    + [(name, float32) for name in ("mass", "degree", "since_sent", "since_reached", "since_first")]
+)
+"""A row of `totals`. A link is a pair that met in a window, and a new one had never met before. `mass` is the sum
+of the node's pulls, `degree` counts its distinct links ever, and the last three are ages in seconds."""
+
+
+def columns(record: np.dtype) -> list[int]:
+    """Where each field of a record starts, and then its length, as columns of a float32 matrix."""
+    return [offset // 4 for _, offset in (record.fields or {}).values()] + [record.itemsize // 4]  # type: ignore[misc]
+
+
+SPEEDS = columns(FADING)[-1]
+LATELY, EVER, HABIT, AGE, _ = columns(DIRECTION)
+_, BACK, COUNTS = columns(CONTACT)
+OUT, IN, FRESH_OUT, FRESH_IN, MASS, DEGREE, SENT, REACHED, BORN, TOTALS = columns(NODE)
+SECONDS = SPEEDS  # The last column of `stamps` and `now`.
+NEVER = float32(1e18)  # The age of what has not happened.
 TRACE = float32(1e-20)  # Keeps a fading count clear of slow subnormal numbers.
+
+
+class ContactArrays(NamedTuple):
+    """What the kernels read. All lists share `others` and `pulls`."""
+
+    others: Array  # (entries,) The contact's row.
+    pulls: Array  # (entries,) The weight by which a walk chooses it.
+    spans: Array  # (nodes, 3) A list's start, length and room.
+    totals: Array  # (nodes, TOTALS)
+    stamps: Array  # (nodes, SPEEDS + 1) What `now` was when the node's counts were stored.
+    now: Array  # The half-lives gone by at each speed, and then the time in seconds.
 
 
 @inline
@@ -32,7 +63,26 @@ def left(stamps: Array, row: Any, now: Array, speed: int) -> float32:
 
 
 @inline
+def read_node(arrays: ContactArrays, row: Any, out: Array) -> None:
+    """Write a node's totals, as they are now, to the first `TOTALS` numbers of `out`. Row -1 has done nothing."""
+    if row < 0:
+        for column in range(TOTALS):
+            out[column] = NEVER if column >= SENT else 0
+        return
+    totals, row = arrays.totals, np.uint32(row)
+    for speed in range(SPEEDS):
+        share = left(arrays.stamps, row, arrays.now, speed)
+        for column in range(speed, MASS, SPEEDS):
+            out[column] = totals[row, column] * share
+    out[MASS], out[DEGREE] = totals[row, MASS], totals[row, DEGREE]
+    idle = float32(arrays.now[SECONDS] - arrays.stamps[row, SECONDS])
+    for column in range(SENT, TOTALS):
+        out[column] = totals[row, column] + idle
+
+
+@inline
 def prefetch_node(totals: Array, stamps: Array, row: int) -> None:
+    """Start loading what `read_node` reads."""
     for total in (0, TOTALS // 2, TOTALS - 1):
         prefetch(totals, TOTALS * row + total)
     for clock in (0, SECONDS):
@@ -41,6 +91,7 @@ def prefetch_node(totals: Array, stamps: Array, row: int) -> None:
 
 @inline
 def pull(counts: Array, i: int) -> float32:
+    """The strength of contact i, from its counts in both directions."""
     lately, ever = counts[i, LATELY] + counts[i, BACK + LATELY], counts[i, EVER] + counts[i, BACK + EVER]
     return np.sqrt(lately + float32(0.02) * ever)  # type: ignore[no-any-return]
 
@@ -49,7 +100,7 @@ def pull(counts: Array, i: int) -> float32:
 def copy_aged(
     old: Array, new: Array, stamps: Array, row: int, now: Array, habits: tuple[float32, float32]
 ) -> None:
-    """Copy a node's counts, brought to the present, with so much left of its habits in each direction."""
+    """Copy a node's counts from `old` to `new`, faded to the present. `habits` scale its habit counts, out and in."""
     lately, ever = left(stamps, row, now, 2), left(stamps, row, now, 3)
     idle = float32(now[SECONDS] - stamps[row, SECONDS])
     for i in range(len(old)):
@@ -73,14 +124,8 @@ def lists_now(
         start, size = spans[rows[i], 0], offsets[i + 1] - offsets[i]
         for entry in range(size):
             others[offsets[i] + entry] = lists[0][start + entry]
-        copy_aged(
-            lists[1][start : start + size],
-            counts[offsets[i] :],
-            stamps,
-            rows[i],
-            now,
-            (float32(1), float32(1)),
-        )
+        unfaded = float32(1), float32(1)
+        copy_aged(lists[1][start : start + size], counts[offsets[i] :], stamps, rows[i], now, unfaded)
     return offsets, others, counts
 
 
@@ -126,7 +171,7 @@ def move_lists(
 
 @kernel
 def contenders(rows: Array, without: Array, totals: Array, stamps: Array, now: Array) -> tuple[Array, Array]:
-    """Those of some rows that have been reached, and are not in the ascending `without`, and how popular they are."""
+    """The rows that can be trending, and how popular each is. Those in the ascending `without` are left out."""
     kept, heat, size = np.empty_like(rows), np.empty(len(rows), float32), 0
     for i in range(len(rows)):
         prefetch_node(totals, stamps, rows[min(i + 8, len(rows) - 1)])

@@ -1,4 +1,4 @@
-"""Add a window's events to the contact lists and totals of the nodes that met in it."""
+"""The kernels that add a window's events to the contact lists and totals of its nodes."""
 
 import numpy as np
 from numpy import float32
@@ -54,7 +54,7 @@ def group_by_node(nodes: int, src: Array, dst: Array) -> tuple[Array, Array]:
 
 @kernel
 def fades_of(time: Array, start: int, end: int, half_lives: Array) -> Array:
-    """For each event of a window that lasts so many half-lives: what is left of it at each speed, and its age."""
+    """What is left of each event at the window's end, at each speed, and its age then: (events, SPEEDS + 1)."""
     fades = np.empty((len(time), SPEEDS + 1), float32)
     for i in range(len(time)):
         share = min((end - time[i]) / (end - start), 1.0)
@@ -66,6 +66,7 @@ def fades_of(time: Array, start: int, end: int, half_lives: Array) -> Array:
 
 @inline
 def _age_totals(totals: Array, stamps: Array, row: int, now: Array, first_age: float) -> None:
+    """Fade a node's totals to the present, in place. A newcomer's first event was `first_age` seconds ago."""
     for speed in range(SPEEDS):
         share = left(stamps, row, now, speed)
         for total in range(speed, MASS, SPEEDS):
@@ -81,7 +82,7 @@ def _age_totals(totals: Array, stamps: Array, row: int, now: Array, first_age: f
 
 @inline
 def _fade_habits(ends: Array, fades: Array, undirected: bool, shares: Array) -> tuple[float32, float32]:
-    """Set what is left of each of a node's events as a habit, and return what is left of its earlier ones.
+    """Write each event's weight as a habit to `shares`. Returns the factors, out and in, for older habit counts.
 
     Events of one moment, such as a basket, fade a habit once.
     """
@@ -109,7 +110,7 @@ def _place(others: Array, node: int) -> int:
 def _keep_strongest(
     ids: Array, sums: Array, order: Array, others: Array, counts: Array, pulls: Array
 ) -> float:
-    """Fill a list, and return the sum of its pulls. This is an insertion sort, as it was in order before."""
+    """Write the strongest contacts to a list, and return the sum of their pulls. They are nearly sorted already."""
     mass = 0.0
     for entry in range(len(ids)):
         strength, place = pull(sums, entry), np.uint64(min(entry, LONGEST - 1))
@@ -134,15 +135,14 @@ def _update_node(
     stamps: Array,
     now: Array,
     row: int,
-    first: int,
-    stop: int,
     ends: Array,
     events: tuple[Array, Array, Array, Array, Array],
     undirected: bool,
     scratch: tuple[Array, ...],
 ) -> None:
+    """Add one node's events, which `ends` lists, to its list and its totals."""
     (src, dst, fades, weights, unseen), (ids, sums, met, index, habits, order) = events, scratch
-    ends, start, size = ends[first:stop], spans[row, 0], spans[row, 1]
+    start, size = spans[row, 0], spans[row, 1]
     others, counts, pulls = lists[0][start:], lists[1][start:], lists[2][start:]
     copy_aged(counts[:size], sums, stamps, row, now, _fade_habits(ends, fades, undirected, habits))
     _age_totals(totals, stamps, row, now, fades[ends[0] >> 1, SECONDS])
@@ -201,14 +201,8 @@ def update(
     """Add a window to the lists and totals of some of its nodes, whose lists have room enough."""
     most = LONGEST + (offsets[1:] - offsets[:-1]).max()
     ids, sums, met = np.empty(most, np.int32), np.empty((most, COUNTS), float32), np.empty(most, np.int8)
-    scratch = (
-        ids,
-        sums,
-        met,
-        np.empty(4 * most, np.int32),
-        np.empty(most, float32),
-        np.empty(LONGEST, np.uint32),
-    )
+    index, habits, order = np.empty(4 * most, np.int32), np.empty(most, float32), np.empty(LONGEST, np.uint32)
+    scratch = ids, sums, met, index, habits, order
     for i in range(len(rows)):
         prefetch(spans, 3 * rows[min(i + 12, len(rows) - 1)] + 1)
         ahead = min(i + 4, len(rows) - 1)
@@ -222,17 +216,5 @@ def update(
         for end in range(offsets[ahead], min(offsets[ahead + 1], offsets[ahead] + 4)):
             prefetch(events[0] if ends[end] & 1 else events[1], ends[end] >> 1)
             prefetch(events[2], (SPEEDS + 1) * (ends[end] >> 1) + 2)
-        _update_node(
-            lists,
-            spans,
-            totals,
-            stamps,
-            now,
-            rows[i],
-            offsets[i],
-            offsets[i + 1],
-            ends,
-            events,
-            undirected,
-            scratch,
-        )
+        own = ends[offsets[i] : offsets[i + 1]]
+        _update_node(lists, spans, totals, stamps, now, rows[i], own, events, undirected, scratch)

@@ -5,9 +5,8 @@ from typing import TypeAlias
 import numpy as np
 
 from streamtemp.ingest.times import SECOND
-from streamtemp.models.blend import contact_lists as contacts
-from streamtemp.models.blend import contact_updates as meetings
-from streamtemp.models.blend.contact_lists import COUNTS, DEGREE, LONGEST, SPEEDS, TOTALS
+from streamtemp.models.blend import contact_lists, contact_updates
+from streamtemp.models.blend.contact_lists import COUNTS, DEGREE, LONGEST, SPEEDS, TOTALS, ContactArrays
 from streamtemp.models.model import Apply, Model
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
@@ -23,6 +22,8 @@ _Lists: TypeAlias = tuple[Array, Array, Array]
 
 
 class Contacts:
+    """Owns the arrays of `contact_lists`, and updates them when a window closes."""
+
     def __init__(self, model: Model) -> None:
         self._network = model.network
         self._spans = model.table("spans", (3,), np.int64)
@@ -34,12 +35,13 @@ class Contacts:
         self.trending = np.empty(0, np.int32)  # The most popular destinations, best first.
 
     @property
-    def arrays(self) -> tuple[Array, ...]:
-        return self._lists[0], self._lists[2], self._spans.values, self._totals.values, self._stamps.values
+    def arrays(self) -> ContactArrays:
+        tables = self._spans.values, self._totals.values, self._stamps.values
+        return ContactArrays(self._lists[0], self._lists[2], *tables, self.now)
 
     def of(self, rows: Array) -> tuple[Array, Array, Array]:
         """Some nodes' contacts with their present counts: offsets, rows and counts."""
-        return contacts.lists_now(self._lists, self._spans.values, self._stamps.values, self.now, rows)
+        return contact_lists.lists_now(self._lists, self._spans.values, self._stamps.values, self.now, rows)
 
     def any_cut(self, rows: Array) -> bool:
         """Whether any of these nodes may have had more contacts than its list can hold."""
@@ -51,31 +53,30 @@ class Contacts:
         now = np.append(
             self.now[:SPEEDS] + np.minimum(snapshot.elapsed / _WINDOWS, most), snapshot.end / SECOND
         )
-        fades = meetings.fades_of(snapshot.time, snapshot.start, snapshot.end, np.minimum(1 / _WINDOWS, most))
-        events = (
-            snapshot.src,
-            snapshot.dst,
-            fades,
-            self._weigh(snapshot),
-            ~seen.holds(snapshot.src, snapshot.dst),
+        fades = contact_updates.fades_of(
+            snapshot.time, snapshot.start, snapshot.end, np.minimum(1 / _WINDOWS, most)
         )
-        offsets, ends = meetings.group_by_node(len(rows), snapshot.local_src, snapshot.local_dst)
-        tight, rooms = contacts.allot(self._spans.values, rows, snapshot.graph.degrees)
+        unseen = ~seen.holds(snapshot.src, snapshot.dst)
+        events = snapshot.src, snapshot.dst, fades, self._weigh(snapshot), unseen
+        offsets, ends = contact_updates.group_by_node(len(rows), snapshot.local_src, snapshot.local_dst)
+        tight, rooms = contact_lists.allot(self._spans.values, rows, snapshot.graph.degrees)
         needed = int(rooms.sum())
         repack = self._repacking(needed, _NONE) if self._used + needed > len(self._lists[0]) else None
 
         def update(i: int, j: int) -> tuple[Array, Array]:
             spans, tables = self._spans.values, (self._totals.values, self._stamps.values, now)
             part = rows[i:j], offsets[i : j + 1], ends
-            meetings.update(self._lists, spans, *tables, *part, events, snapshot.undirected)
-            return contacts.contenders(rows[i:j], rows[:0], *tables)
+            contact_updates.update(self._lists, spans, *tables, *part, events, snapshot.undirected)
+            return contact_lists.contenders(rows[i:j], rows[:0], *tables)
 
         def apply() -> None:
             if repack:
                 repack()
             self._used = self._move(self._spans.values, tight, rooms, self._used, self._lists, _NONE)
             # Only a node of this window can overtake one that was trending.
-            idle = contacts.contenders(self.trending, rows, self._totals.values, self._stamps.values, now)
+            idle = contact_lists.contenders(
+                self.trending, rows, self._totals.values, self._stamps.values, now
+            )
             contenders = zip(idle, *over_blocks(update, len(rows), 1024), strict=True)
             self.now, self.trending = now, _hottest(*map(np.concatenate, contenders))
 
@@ -97,10 +98,8 @@ class Contacts:
     def _weigh(self, snapshot: Snapshot) -> Array:
         if snapshot.weight is None:
             return np.ones(len(snapshot.src), np.float32)
-        total, count = (
-            self._weights[0] + float(snapshot.weight.sum(dtype=float)),
-            self._weights[1] + len(snapshot.src),
-        )
+        total = self._weights[0] + float(snapshot.weight.sum(dtype=float))
+        count = self._weights[1] + len(snapshot.src)
         self._weights = [total, count]
         return snapshot.weight * np.float32(count / total)
 
@@ -122,7 +121,7 @@ class Contacts:
         starts = start + rooms.cumsum() - rooms
 
         def move(i: int, j: int) -> None:
-            contacts.move_lists(spans, rows[i:j], rooms[i:j], starts[i:j], self._lists, into, gone)
+            contact_lists.move_lists(spans, rows[i:j], rooms[i:j], starts[i:j], self._lists, into, gone)
 
         over_blocks(move, len(rows), 4096)
         return start + int(rooms.sum())

@@ -7,12 +7,12 @@ import numpy as np
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
 
-_A_WINDOW = 100  # With more, the ordinary swing from one window to the next would count as a drift.
+_PER_WINDOW = 100  # With more, the ordinary swing from one window to the next would count as a drift.
 _LONGEST = 20_000
 
 
 class DriftWatch:
-    """The detector's state cannot be saved without pickle, so its input is: fed that again, it is the same."""
+    """ADWIN's own state could only be pickled. Its input is saved instead, and fed to a new one after a restart."""
 
     def __init__(self) -> None:
         self._hits: list[bool] = []
@@ -28,7 +28,7 @@ class DriftWatch:
             self._detector = ADWIN(delta=1e-4)
             for hit in self._hits:
                 self._detector.update(hit)
-        for hit in hits[:_A_WINDOW].tolist():
+        for hit in hits[:_PER_WINDOW].tolist():
             self._hits.append(hit)
             self._detector.update(hit)
             if self._detector.drift_detected:

@@ -1,15 +1,12 @@
-"""A window's lesson: pairs as they looked before it, labelled by what then happened.
-
-Choose what the ranker learns from.
-"""
+"""The ranker's training examples: pairs as they looked before a window, labelled by what happened in it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamtemp.models.blend.features import SEEN
+from streamtemp.models.blend.candidates import QUOTA
 from streamtemp.models.blend.mlp import GROUP, LABEL, OFFSET, UNSEEN
-from streamtemp.models.blend.pairs import QUOTA, Surveyor
+from streamtemp.models.blend.pairs import SEEN_COLUMN, PairBuilder
 from streamtemp.models.blend.ranker import Ranker
 from streamtemp.numeric.arrays import distinct_pairs
 from streamtemp.numeric.jit import Array, kernel
@@ -26,28 +23,31 @@ _STRANGERS = 16  # Random nodes, which stand for all that were not retrieved. A 
 
 
 class Examples(NamedTuple):
-    features: Array
-    marks: Array
+    """A group of `GROUP` pairs for each source."""
+
+    features: Array  # (sources, GROUP, features)
+    marks: Array  # (sources, 3, GROUP) Each pair's LABEL, OFFSET and UNSEEN.
     hits: Array  # Whether each source's top ten held one of its links.
 
 
 def draw_examples(
-    snapshot: Snapshot, pool: Array, surveyor: Surveyor, ranker: Ranker, key: int
+    snapshot: Snapshot, pool: Array, builder: PairBuilder, ranker: Ranker, key: int
 ) -> Examples | None:
+    """Examples from a window that has not been learned yet, or None if it offers none."""
     if not len(pool):
         return None
     sources, bounds, links = _links_of_some(snapshot, key)
 
-    def lesson(i: int, j: int) -> Examples:
+    def block(i: int, j: int) -> Examples:
         given = further_pairs(sources[i:j], bounds[i:j], links, pool, key + 2 * i)
-        starts, retrieved, _, dst, features = surveyor.pairs(sources[i:j], given, QUOTA)
-        pairs = starts, retrieved, dst, features[:, SEEN] == 0, ranker.score(features)
+        starts, retrieved, dst, features = builder.pairs(sources[i:j], given, QUOTA)
+        pairs = starts, retrieved, dst, features[:, SEEN_COLUMN] == 0, ranker.score(features)
         places, marks, hits = choose_examples(*pairs, bounds[i:j], links, len(pool), key + 2 * i + 1)
         return Examples(features.take(places, axis=0), marks, hits)
 
     if not len(sources):
         return None
-    return Examples(*map(np.concatenate, zip(*over_blocks(lesson, len(sources), 32), strict=True)))
+    return Examples(*map(np.concatenate, zip(*over_blocks(block, len(sources), 32), strict=True)))
 
 
 def _links_of_some(snapshot: Snapshot, key: int) -> tuple[Array, Array, Array]:
@@ -72,11 +72,9 @@ def _links_of_some(snapshot: Snapshot, key: int) -> tuple[Array, Array, Array]:
 
 @kernel
 def further_pairs(sources: Array, bounds: Array, linked: Array, pool: Array, key: int) -> tuple[Array, Array]:
-    """What is described beside each source's candidates: its links, evenly thinned, strangers and a newcomer."""
-    offsets, rows = (
-        np.zeros(len(sources) + 1, np.int64),
-        np.empty(len(sources) * (_LINKS + _STRANGERS + 1), np.int32),
-    )
+    """Offsets and rows of what is described beside a source's candidates: its links, random nodes, and row -1."""
+    offsets = np.zeros(len(sources) + 1, np.int64)
+    rows = np.empty(len(sources) * (_LINKS + _STRANGERS + 1), np.int32)
     for i in range(len(sources)):
         size, start = offsets[i], bounds[i, 0] + (linked[bounds[i, 0]] < 0)
         links = bounds[i, 1] - start
@@ -110,12 +108,8 @@ def choose_examples(
     places, hits = np.zeros((len(retrieved), GROUP), np.int64), np.zeros(len(retrieved), np.bool_)
     marks = np.zeros((len(retrieved), 3, GROUP), np.float32)
     marks[:, OFFSET] = -60
-    linked, weights, stands_for = (
-        np.empty(len(dst), np.bool_),
-        np.empty(len(dst), np.float32),
-        np.ones(len(dst), np.float32),
-    )
-    totals = np.empty(2)
+    linked, weights = np.empty(len(dst), np.bool_), np.empty(len(dst), np.float32)
+    stands_for, totals = np.ones(len(dst), np.float32), np.empty(2)
     for i in range(len(retrieved)):
         found, count, best = starts[i] + retrieved[i], 0, -np.inf
         for pair in range(starts[i], starts[i + 1]):
@@ -145,11 +139,8 @@ def choose_examples(
                 taken = turn + chance >= 1
                 turn += chance - taken
             if taken and size < GROUP:
-                places[i, size], marks[i, LABEL, size], marks[i, UNSEEN, size] = (
-                    pair,
-                    linked[pair],
-                    unseen[pair],
-                )
+                places[i, size] = pair
+                marks[i, LABEL, size], marks[i, UNSEEN, size] = linked[pair], unseen[pair]
                 marks[i, OFFSET, size] = np.log(stands_for[pair] / chance)
                 size += 1
     return places, marks, hits

@@ -1,7 +1,7 @@
-"""A small network that scores pairs, and its training.
+"""The kernels of the ranker's network: one hidden layer, its softmax loss, and Adam.
 
-Its weights are one matrix: a row for each feature, then the hidden units' biases, then their output weights.
-Unit 0 is not rectified, which makes it a linear term.
+The weights are one matrix, `LANES` wide: a row for each feature, then the hidden units' biases, then their output
+weights. Unit 0 is not rectified, which makes it a linear term.
 """
 
 import numpy as np
@@ -32,7 +32,7 @@ def _hidden(features: Array, i: int, j: int, weights: Array, floors: Lanes) -> t
 
 @kernel
 def forward(features: Array, weights: Array) -> Array:
-    """Unlike BLAS, this gives a row the same bits in any batch."""
+    """The score of each row of features. Unlike BLAS, this gives a row the same bits in any batch."""
     scores, second = np.empty(len(features)), load(weights, len(weights) - 1)
     for i in range(0, len(features), 2):
         j = min(i + 1, len(features) - 1)
@@ -43,7 +43,7 @@ def forward(features: Array, weights: Array) -> Array:
 
 @kernel
 def loss_gradient(scores: Array, marks: Array, slopes: Array) -> None:
-    """Of one group's softmax loss, once over all of its pairs and once over the unseen ones.
+    """Write to `slopes` the gradient of a group's two softmax losses: over all its pairs, and over the unseen ones.
 
     A slight pull on the first softmax's normaliser makes a score a log-probability, comparable between sources.
     """
@@ -55,17 +55,14 @@ def loss_gradient(scores: Array, marks: Array, slopes: Array) -> None:
     whole = links = unseen = unseen_links = np.float32(0)
     for pair in range(len(scores)):
         whole, unseen = whole + slopes[pair], unseen + slopes[pair] * marks[UNSEEN, pair]
-        links, unseen_links = (
-            links + marks[LABEL, pair],
-            unseen_links + marks[LABEL, pair] * marks[UNSEEN, pair],
-        )
+        links += marks[LABEL, pair]
+        unseen_links += marks[LABEL, pair] * marks[UNSEEN, pair]
     pull = np.float32((1 + 0.05 * min(max(peak + np.log(whole), -5), 5)) / whole)
     unseen_pull = np.float32(1 / unseen if unseen_links else 0)
     share, unseen_share = np.float32(1 / np.maximum(links, 1)), np.float32(1 / np.maximum(unseen_links, 1))
     for pair in range(len(scores)):
-        slopes[pair] = slopes[pair] * (pull + unseen_pull * marks[UNSEEN, pair]) - marks[LABEL, pair] * (
-            share + unseen_share * marks[UNSEEN, pair]
-        )
+        target = marks[LABEL, pair] * (share + unseen_share * marks[UNSEEN, pair])
+        slopes[pair] = slopes[pair] * (pull + unseen_pull * marks[UNSEEN, pair]) - target
 
 
 @kernel
@@ -89,12 +86,13 @@ def add_gradient(
     store(gradient, width, of_bias)
     store(gradient, width + 1, of_second)
     for column in range(0, width, 2):
-        left, right = load(gradient, column), load(gradient, column + 1)
+        other = min(column + 1, width - 1)  # With an odd width, the last column is both of a pair.
+        left, right = load(gradient, column), load(gradient, other)
         for i in range(len(features)):
             error = load(hidden, i)
-            left, right = left + error * features[i, column], right + error * features[i, column + 1]
+            left, right = left + error * features[i, column], right + error * features[i, other]
         store(gradient, column, left)
-        store(gradient, column + 1, right)
+        store(gradient, other, right)
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamtemp.models.blend.features import FEATURES, PAIR, POPULAR, SEEN, WALK
+from streamtemp.models.blend.describe import WIDTH
+from streamtemp.models.blend.features import FEATURES, NAMES
 from streamtemp.models.blend.mlp import BATCH, GRAIN, GROUP, descend, forward
 from streamtemp.numeric.arrays import State, aligned_zeros, with_room
 from streamtemp.numeric.jit import Array
@@ -13,17 +14,17 @@ _REPLAYS = 3  # How often a group is trained on, on average.
 
 
 class Ranker:
-    """`train` works on weights of its own. Queries use `served`, their running mean, which is set apart."""
+    """Queries use `served`, a running mean of the weights, so `train` can work on its own copy meanwhile."""
 
     def __init__(self, seed: int) -> None:
-        weights = np.zeros((FEATURES + 2, LANES), np.float32)
-        weights[:FEATURES, 1:] = np.random.default_rng(seed).normal(0, FEATURES**-0.5, (FEATURES, LANES - 1))
-        # Until it has learned better: recent contacts first, then friends of friends and what is popular.
-        linear, weights[-1, 0] = weights[:, 0], 1
-        linear[PAIR:SEEN], linear[[WALK, WALK + 3]], linear[POPULAR + 1] = [0.3, 0.3, 0.4, 0.1] * 2, 0.2, 0.5
-        self._layers = np.stack([weights, 0 * weights, 0 * weights, weights])
-        self._powers = np.zeros((2, FEATURES))  # The features' means, and their mean squares.
-        self._features = np.zeros((0, GROUP, FEATURES), np.int16)
+        weights = np.zeros((WIDTH + 2, LANES), np.float32)
+        weights[:WIDTH, 1:] = np.random.default_rng(seed).normal(0, WIDTH**-0.5, (WIDTH, LANES - 1))
+        weights[:WIDTH, 0], weights[-1, 0] = [feature.prior for feature in FEATURES], 1
+        self._layers = np.stack(
+            [weights, 0 * weights, 0 * weights, weights]
+        )  # With Adam's moments, and the mean.
+        self._powers = np.zeros((2, WIDTH))  # The features' means, and their mean squares.
+        self._features = np.zeros((0, GROUP, WIDTH), np.int16)
         self._marks = np.zeros((0, 3, GROUP), np.float32)
         self._groups = self._replayed = 0
         self.served = self._to_serve(self._scaling())
@@ -38,7 +39,7 @@ class Ranker:
         held, steps = min(self._groups, _GROUPS), self._replayed // BATCH
         self._features, self._marks = with_room(self._features, held), with_room(self._marks, held)
         self._features[places], self._marks[places] = features * np.float32(1 / GRAIN), marks
-        some = features.reshape(-1, FEATURES)[::13]
+        some = features.reshape(-1, WIDTH)[::13]
         powers = np.array([some.sum(axis=0), (some * some).sum(axis=0)]) / len(some)
         self._powers += (powers - self._powers) * (len(marks) / min(self._groups, 100 * _GROUPS))
 
@@ -47,7 +48,7 @@ class Ranker:
         if self._replayed // BATCH == steps:
             return self.served
         buffer, scaling = (self._features[:held], self._marks[:held]), self._scaling()
-        scratch = aligned_zeros((3, max(FEATURES + 2, GROUP), LANES), np.float32)
+        scratch = aligned_zeros((3, max(WIDTH + 2, GROUP), LANES), np.float32)
         descend(self._layers, scaling, buffer, steps, self._replayed // BATCH, key, scratch)
         return self._to_serve(scaling)
 
@@ -55,13 +56,28 @@ class Ranker:
         held = min(self._groups, _GROUPS)
         arrays = {"layers": self._layers, "served": self.served, "powers": self._powers}
         buffer = {"features": self._features[:held], "marks": self._marks[:held]}
-        return arrays | buffer | {"groups": self._groups, "replayed": self._replayed}
+        return arrays | buffer | {"groups": self._groups, "replayed": self._replayed, "names": NAMES}
 
     def restore(self, state: State | None) -> None:
-        if state is None:  # A state of format 1 had other features.
+        """Features are matched by name. One that the saved ranker did not have starts at weight zero."""
+        if state is None:  # Format 1 had other features altogether.
             return
-        self._layers, self._powers, self.served[:] = state["layers"], state["powers"], state["served"]
-        self._features, self._marks = state["features"], state["marks"]
+        saved = {
+            name: column for column, name in enumerate(state.get("names", NAMES[:44]))
+        }  # 44 in format 2.
+        columns = np.array([saved.get(name, -1) for name in NAMES])
+
+        def matched(array: Array, axis: int, after: tuple[int, ...] = ()) -> Array:
+            taken: Array = array.take([*columns, *after], axis)
+            np.moveaxis(taken, axis, 0)[np.flatnonzero(columns < 0)] = 0
+            return taken
+
+        self._layers, self.served[:] = (
+            matched(state["layers"], 1, (-2, -1)),
+            matched(state["served"], 0, (-2, -1)),
+        )
+        self._powers, self._features = matched(state["powers"], 1), matched(state["features"], 2)
+        self._marks = state["marks"]
         self._groups, self._replayed = state["groups"], state["replayed"]
 
     def _scaling(self) -> Array:
@@ -71,8 +87,8 @@ class Ranker:
 
     def _to_serve(self, scaling: Array) -> Array:
         """The running mean of the weights, with the standardising folded in."""
-        served = aligned_zeros((FEATURES + 2, LANES), np.float32)
+        served = aligned_zeros((WIDTH + 2, LANES), np.float32)
         served[:] = self._layers[3]
-        served[:FEATURES] /= scaling[1, :, None]
-        served[FEATURES] -= (scaling[0, :, None] * served[:FEATURES]).sum(axis=0)
+        served[:WIDTH] /= scaling[1, :, None]
+        served[WIDTH] -= (scaling[0, :, None] * served[:WIDTH]).sum(axis=0)
         return served

@@ -1,61 +1,68 @@
-"""Where a source's short walks end, at a cost that no hub can raise.
+"""Two- and three-step random-walk probabilities from one source.
 
-The nodes reached are noted in a small hash table: `index` leads to a node's entry, which is its place in `nodes`
-and its column in `notes`. Entry 0 stands for every node that was not reached.
+Each step follows at most 32 contacts of at most 32 nodes, which bounds the cost at hubs.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32, uint32
 
-from streamtemp.models.blend.contact_lists import BACK, HABIT, LONGEST, MASS, TOTALS, pull
+from streamtemp.models.blend.contact_lists import BACK, HABIT, LONGEST, MASS, TOTALS, ContactArrays, pull
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch
 
-# What is noted of a node. For two steps and for three: the probability by long and by short memory, and the
-# number of walks. Then its place in the source's own list, from 1.
+# The lines of `notes`. From TWO and from THREE on stand the probability by long memory, that by habit, and the
+# number of walks. OWN is the node's place in the source's own contact list, counted from 1.
 TWO, THREE, OWN = 0, 3, 6
 _BRANCHES = 32  # A walk takes only a node's strongest contacts.
 _BITS = 14
 
-Reach: TypeAlias = tuple[Array, Array, Array]
+
+class WalkTable(NamedTuple):
+    """A small hash table of the nodes that walks have reached. Entry 0 stands for every other node."""
+
+    slots: Array  # Leads from a node to its entry.
+    nodes: Array  # (entries,)
+    notes: Array  # (OWN + 1, entries)
 
 
 @kernel
-def empty_reach() -> Reach:
+def empty_table() -> WalkTable:
     most = LONGEST + 2 * _BRANCHES**2 + 16
-    return np.zeros(1 << _BITS, np.uint16), np.empty(most, np.int32), np.zeros((OWN + 1, most), float32)
+    return WalkTable(
+        np.zeros(1 << _BITS, np.uint16), np.empty(most, np.int32), np.zeros((OWN + 1, most), float32)
+    )
 
 
 @kernel
-def clear(reach: Reach, entries: int) -> None:
-    reach[0][:] = 0
+def clear(table: WalkTable, entries: int) -> None:
+    table.slots[:] = 0
     for note in range(OWN + 1):
-        reach[2][note][:entries] = 0
+        table.notes[note][:entries] = 0
 
 
 @inline
-def _slot(index: Array, nodes: Array, node: int) -> uint32:
+def _slot(slots: Array, nodes: Array, node: int) -> uint32:
     slot = uint32(uint32(node) * uint32(2654435761)) >> uint32(32 - _BITS)
     nodes[0] = node  # So one test finds both the node and an empty slot.
-    while nodes[index[slot]] != node:
-        slot = (slot + uint32(1)) & uint32(len(index) - 1)
+    while nodes[slots[slot]] != node:
+        slot = (slot + uint32(1)) & uint32(len(slots) - 1)
     return slot
 
 
 @inline
-def entry_of(index: Array, nodes: Array, node: int) -> int:
-    return index[_slot(index, nodes, node)]  # type: ignore[no-any-return]
+def entry_of(slots: Array, nodes: Array, node: int) -> int:
+    return slots[_slot(slots, nodes, node)]  # type: ignore[no-any-return]
 
 
 @inline
-def _note(index: Array, nodes: Array, entries: int, node: int) -> tuple[np.uint16, int]:
+def _note(slots: Array, nodes: Array, entries: int, node: int) -> tuple[np.uint16, int]:
     """A node's entry, made if need be, and the new number of entries."""
-    slot = _slot(index, nodes, node)
-    fresh = index[slot] == 0
-    entry = np.uint16(index[slot] + fresh * entries)
-    index[slot], nodes[entry] = entry, node
+    slot = _slot(slots, nodes, node)
+    fresh = slots[slot] == 0
+    entry = np.uint16(slots[slot] + fresh * entries)
+    slots[slot], nodes[entry] = entry, node
     return entry, entries + fresh
 
 
@@ -82,11 +89,11 @@ def highest(scores: Array, count: int) -> Array:
 
 @kernel
 def _step(
-    memory: tuple[Array, ...], reach: Reach, entries: int, ends: Array, chances: Array, note: int
+    contacts: ContactArrays, table: WalkTable, entries: int, ends: Array, chances: Array, note: int
 ) -> int:
     """Spread the walks' two probabilities from their ends so far to those nodes' contacts."""
-    others, pulls, spans, totals = memory[:4]
-    index, nodes, notes = reach
+    others, pulls, spans, totals = contacts.others, contacts.pulls, contacts.spans, contacts.totals
+    slots, nodes, notes = table
     for node in ends:
         prefetch(spans, 3 * node)
         prefetch(totals, TOTALS * node + MASS)
@@ -98,7 +105,7 @@ def _step(
         start, size, mass = spans[ends[i], 0], spans[ends[i], 1], totals[ends[i], MASS] + float32(1e-9)
         slow, fast = chances[0, i] / mass, chances[1, i] / mass
         for contact in range(np.uint64(start), np.uint64(start + min(size, _BRANCHES))):
-            entry, entries = _note(index, nodes, entries, others[contact])
+            entry, entries = _note(slots, nodes, entries, others[contact])
             notes[note, entry] += slow * pulls[contact]
             notes[note + 1, entry] += fast * pulls[contact]
             notes[note + 2, entry] += float32(1)
@@ -107,13 +114,13 @@ def _step(
 
 @kernel
 def walk(
-    memory: tuple[Array, ...], reach: Reach, source: int, others: Array, counts: Array, walks: bool
+    contacts: ContactArrays, table: WalkTable, source: int, others: Array, counts: Array, walks: bool
 ) -> int:
-    """Note a source's contacts in a clear table, and where walks through them end. Returns the number of entries."""
-    index, nodes, notes = reach
+    """Fill an empty table with a source's contacts and the ends of its walks. Returns the number of entries."""
+    slots, nodes, notes = table
     firsts, entries, slow, fast = np.empty((3, len(others)), float32), 1, float32(1e-9), float32(1e-9)
     for i in range(len(others)):
-        entry, entries = _note(index, nodes, entries, others[i])
+        entry, entries = _note(slots, nodes, entries, others[i])
         notes[OWN, entry] = i + 1
         firsts[0, i], firsts[1, i] = pull(counts, i), counts[i, HABIT] + counts[i, BACK + HABIT]
         firsts[2, i], slow, fast = firsts[0, i] + 4 * firsts[1, i], slow + firsts[0, i], fast + firsts[1, i]
@@ -122,11 +129,11 @@ def walk(
     chances, chosen = np.empty((2, _BRANCHES), float32), highest(firsts[2], _BRANCHES)
     for i in range(len(chosen)):
         chances[0, i], chances[1, i] = firsts[0, chosen[i]] / slow, firsts[1, chosen[i]] / fast
-    entries = _step(memory, reach, entries, others[chosen], chances, TWO)
+    entries = _step(contacts, table, entries, others[chosen], chances, TWO)
 
     seconds = notes[TWO][:entries] + notes[TWO + 1][:entries]
-    seconds[entry_of(index, nodes, source)] = 0
+    seconds[entry_of(slots, nodes, source)] = 0
     chosen = highest(seconds, _BRANCHES)
     for i in range(len(chosen)):
         chances[0, i], chances[1, i] = notes[TWO, chosen[i]], notes[TWO + 1, chosen[i]]
-    return _step(memory, reach, entries, nodes[chosen], chances, THREE)
+    return _step(contacts, table, entries, nodes[chosen], chances, THREE)

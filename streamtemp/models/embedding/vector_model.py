@@ -16,25 +16,32 @@ from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.exact import search
 from streamtemp.retrieval.filters import CandidateFilter
 from streamtemp.retrieval.index import Index
+from streamtemp.retrieval.retriever import Retriever
+from streamtemp.retrieval.space import VectorSpace
 from streamtemp.retrieval.top import Top
 from streamtemp.retrieval.vector_search import VectorSearch
 from streamtemp.windows.snapshot import Snapshot
 
 
 class VectorModel(StagedModel):
-    """A subclass keeps the table `embedding` current. Pairs are scored, and searched for, by their forecast."""
+    """A model whose subclass writes `embed`, which keeps the table `embedding` current.
+
+    A pair's score is the cosine of its two forecasts, or with `scorer=hadamard` a weighted dot product. A node's
+    forecast is its vector, unless the subclass overrides `forecast` and `all_forecasts`.
+    """
 
     schema: ClassVar[type[Settings]] = VectorSettings
 
     def __init__(self, network: Network, settings: Any = None, name: str = "model") -> None:
         super().__init__(network, settings, name)
         self.embedding = self.table("vectors", (self.settings.dim,))
-        self._hadamard: Array | None = None  # Until the scorer has been fitted, the cosine stands in.
-        self._search, self._forecast_index = VectorSearch(self.embedding), Index()
+        self.hadamard: Array | None = None  # Until these weights have been fitted, the cosine stands in.
+        self.search, self.forecast_index = VectorSearch(self.embedding), Index()
+        self.forecasts = type(self).forecast is not VectorModel.forecast
 
     @abstractmethod
     def embed(self, snapshot: Snapshot, train: bool) -> Apply:
-        """Work out the new vectors aside. The result writes them."""
+        """Work out the new vectors aside, and return a function that writes them."""
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         weights = None
@@ -44,9 +51,9 @@ class VectorModel(StagedModel):
 
         def apply() -> None:
             write()
-            self._hadamard = self._hadamard if weights is None else weights
-            self._search.expire()
-            self._forecast_index.expire()
+            self.hadamard = self.hadamard if weights is None else weights
+            self.search.expire()
+            self.forecast_index.expire()
 
         return apply
 
@@ -54,25 +61,16 @@ class VectorModel(StagedModel):
         return self.embedding.read(nodes)
 
     def forecast(self, nodes: Array) -> Array:
+        """The vectors that are expected in the next window."""
         return self.vectors(nodes)
 
-    @property
-    def forecasts(self) -> bool:
-        return type(self).forecast is not VectorModel.forecast
-
-    def all_vectors(self) -> Array:
-        return self.embedding.values
-
     def all_forecasts(self) -> Array:
-        """The forecasts as one matrix by row. A model that overrides `forecast` overrides this too."""
+        """Every row's forecast, as one matrix."""
         return self.embedding.values
-
-    def changed(self, nodes: Array) -> Array:
-        return self.embedding.last_changed(nodes)
 
     def score(self, src: Array, dst: Array) -> Array:
-        if self._hadamard is not None:
-            products: Array = (self.forecast(src) * self._hadamard * self.forecast(dst)).sum(1, np.float64)
+        if self.hadamard is not None:
+            products: Array = (self.forecast(src) * self.hadamard * self.forecast(dst)).sum(1, np.float64)
             return products
         if not self.forecasts:
             return cosines(*self.embedding.view(src, dst))
@@ -80,30 +78,53 @@ class VectorModel(StagedModel):
         return cosines(self.forecast(np.concatenate([src, dst])), places[: len(src)], places[len(src) :])
 
     def candidates(self, src: int, k: int) -> Array:
-        rows: Array = self.top(np.array([src], np.int32), k, CandidateFilter.open(self.network.pool, 1)).rows[
-            0
-        ]
-        return rows[rows >= 0]
+        return (
+            self.retriever()
+            .top(np.array([src], np.int32), k, CandidateFilter.open(self.network.pool, 1))
+            .found(0)
+        )
 
-    def nearest(self, queries: Array, k: int, filters: CandidateFilter) -> Top:
-        return self._search.top(queries, k, filters)
-
-    def top(self, sources: Array, k: int, filters: CandidateFilter) -> Top:
-        queries = self.forecast(sources)
-        if self._hadamard is not None:
-            find = partial(search, self.all_forecasts()) if self.forecasts else self._search.top
-            return find(queries * self._hadamard, k, filters, cosine=False)
-        normalise(queries)
-        if not self.forecasts:
-            return self.nearest(queries, k, filters)
-        forecasts = self.all_forecasts()  # Any window may move them all.
-        versions = np.broadcast_to(np.int32(self.network.windows), len(forecasts))
-        return self._forecast_index.search(forecasts, versions, queries, k, filters)
+    def retriever(self) -> Retriever:
+        return _VectorRetriever(self, _TableSpace(self))
 
     def state(self) -> State:
-        return {"hadamard": self._hadamard}
+        return {"hadamard": self.hadamard}
 
     def restore(self, state: State) -> None:
-        self._hadamard = state["hadamard"]
-        self._search.reset()
-        self._forecast_index = Index()
+        self.hadamard, self.forecast_index = state["hadamard"], Index()
+        self.search.reset()
+
+
+class _TableSpace(VectorSpace):
+    def __init__(self, model: VectorModel) -> None:
+        super().__init__(model.network, model.vectors)
+        self._model, self.forecasts = model, model.forecasts
+
+    def forecast(self, rows: Array) -> Array:
+        return self._model.forecast(rows)
+
+    def changed(self, rows: Array) -> Array:
+        return self._model.embedding.last_changed(rows)
+
+    def matrix(self) -> Array:
+        return self._model.embedding.values
+
+    def nearest(self, queries: Array, k: int, filters: CandidateFilter) -> Top:
+        return self._model.search.top(queries, k, filters)
+
+
+class _VectorRetriever(Retriever):
+    model: VectorModel
+
+    def top(self, sources: Array, k: int, filters: CandidateFilter) -> Top:
+        model = self.model
+        queries = model.forecast(sources)
+        if model.hadamard is not None:
+            find = partial(search, model.all_forecasts()) if model.forecasts else model.search.top
+            return find(queries * model.hadamard, k, filters, cosine=False)
+        normalise(queries)
+        if not model.forecasts:
+            return model.search.top(queries, k, filters)
+        forecasts = model.all_forecasts()  # Any window may move them all.
+        versions = np.broadcast_to(np.int32(model.network.windows), len(forecasts))
+        return model.forecast_index.search(forecasts, versions, queries, k, filters)

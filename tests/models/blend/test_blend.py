@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from streamtemp import Engine
-from streamtemp.models.blend.contact_lists import AGE, BACK, EVER, HABIT, LATELY, LONGEST
+from streamtemp.models.blend.contact_lists import EVER, LATELY, LONGEST
 from streamtemp.models.blend.drift import DriftWatch
-from streamtemp.models.blend.features import PAIR, WALK
 from streamtemp.models.embedding.vector_model import VectorModel
 from streamtemp.models.registry import MODELS, model_class
 from streamtemp.sample import DAY
@@ -35,33 +34,6 @@ def test_it_learns_from_the_stream_whether_pairs_repeat():
             np.mean([engine.recommend(user, 1)[0][0] in items[users == user] for user in range(50)])
         )
     assert preferences[0] > 0.9 and preferences[1] < 0.1
-
-
-def test_counts_ages_and_walks_agree_with_dense_numpy():
-    src, dst, time, _ = planted(nodes=25, events=300, days=5)
-    view = inside(learned(src, dst, time, "blend"))
-    ages, counts = (time[-1] // DAY + 1) - time / DAY, np.zeros((2, 25, 25))
-    for speed, half_life in enumerate([16, 256]):
-        np.add.at(counts[speed], (src, dst), 0.5 ** (ages / half_life))
-    last, habits = np.full((25, 25), np.inf), np.zeros(25)
-    np.minimum.at(last, (src, dst), ages * DAY)
-    for moment in np.unique(time[src == 3]):
-        habits = habits * 2 ** (-1 / 3) + np.bincount(dst[(src == 3) & (time == moment)], minlength=25)
-    both = counts + counts.transpose(0, 2, 1)
-    steps = np.sqrt(both[0] + 0.02 * both[1])
-    steps /= steps.sum(axis=1, keepdims=True)
-    expected = {
-        PAIR + LATELY: 4 * counts[0, 3],
-        PAIR + EVER: 4 * counts[1, 3],
-        PAIR + HABIT: 4 * habits * 2 ** (-1 / 3),
-        PAIR + AGE: 1e8 / (1 + last[3]),
-        PAIR + BACK + LATELY: 4 * counts[0, :, 3],
-        PAIR + BACK + AGE: 1e8 / (1 + last[:, 3]),
-        WALK: 500 * (steps @ steps)[3],
-    }
-    features = view.blend._surveyor.pairs(view.rows([3]), (np.array([0, 25]), view.rows(range(25)))).features
-    for column, values in expected.items():
-        np.testing.assert_allclose(features[:, column], np.log2(1 + values), atol=0.01)
 
 
 def test_tiny_windows_do_not_shorten_its_memory():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from streamtemp.models.blend.mlp import GROUP, LABEL, UNSEEN, add_gradient, forward, loss_gradient
 from streamtemp.models.blend.walks import highest
@@ -11,10 +12,14 @@ def network(features, weights):
     return hidden @ weights[-1]
 
 
-def group():
+def group(width=6):
     random, marks = np.random.default_rng(0), np.zeros((3, GROUP), np.float32)
     marks[LABEL, [0, 40]], marks[UNSEEN, 32:] = 1, 1
-    return random.standard_normal((GROUP, 6), "f"), marks, random.standard_normal((8, LANES), "f") / 4
+    return (
+        random.standard_normal((GROUP, width), "f"),
+        marks,
+        random.standard_normal((width + 2, LANES), "f") / 4,
+    )
 
 
 def test_scores_agree_with_dense_numpy_and_have_the_same_bits_in_any_batch():
@@ -33,8 +38,9 @@ def test_the_loss_gradient_is_that_of_two_softmaxes():
     np.testing.assert_allclose(slopes, expected, atol=1e-5)
 
 
-def test_the_gradient_of_the_weights_agrees_with_finite_differences():
-    features, marks, weights = group()
+@pytest.mark.parametrize("width", [5, 6])
+def test_the_gradient_of_the_weights_agrees_with_finite_differences(width):
+    features, marks, weights = group(width)
     gradient, work = np.zeros_like(weights), np.empty((2, GROUP), np.float32)
     add_gradient(features, marks, weights, gradient, np.empty((GROUP, LANES), np.float32), work)
     nudges = np.eye(weights.size).reshape(-1, *weights.shape) * 1e-7

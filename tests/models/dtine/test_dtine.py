@@ -81,11 +81,11 @@ def test_a_window_takes_a_bounded_number_of_steps(steps, batch, taken):
 
 def test_without_train_the_vectors_move_and_the_weights_stay():
     model = trained(WINDOWS[:3], refit="never")
-    before, vectors = weights(model), model.all_vectors().copy()
+    before, vectors = weights(model), model.embedding.values.copy()
     for snapshot in snapshots(model.network, WINDOWS[3:4]):
         model.learn(snapshot, train=False)
     assert (weights(model) == before).all()
-    assert (model.all_vectors()[: len(vectors)] != vectors).any()
+    assert (model.embedding.values[: len(vectors)] != vectors).any()
 
 
 def test_training_brings_together_what_the_features_keep_apart():
@@ -154,12 +154,12 @@ def test_restarts_change_nothing_under_other_settings(settings, tmp_path):
 
 def test_it_neither_changes_nor_heeds_the_global_state_of_torch():
     random, threads = torch.get_rng_state(), torch.get_num_threads()
-    expected = trained().all_vectors()
+    expected = trained().embedding.values
     torch.set_num_threads(3)
     torch.set_default_dtype(torch.float64)
     try:
         with torch.inference_mode():
-            np.testing.assert_array_equal(trained().all_vectors(), expected)
+            np.testing.assert_array_equal(trained().embedding.values, expected)
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(threads)
@@ -232,14 +232,14 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
         monkeypatch.setenv("STREAMTEMP_THREADS", threads)
         return trained(
             [(src, dst + (src == dst))] * 2, refit="never", steps=2, **{"base.length": 2}
-        ).all_vectors()
+        ).embedding.values
 
     np.testing.assert_array_equal(vectors("1"), vectors("3"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_agrees_with_the_cpu():
-    np.testing.assert_allclose(trained(device="cuda").all_vectors(), trained().all_vectors(), atol=0.02)
+    np.testing.assert_allclose(trained(device="cuda").embedding.values, trained().embedding.values, atol=0.02)
 
 
 def test_it_stays_finite_and_uncollapsed_over_500_windows():
