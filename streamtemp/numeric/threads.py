@@ -17,12 +17,17 @@ default_threads: ContextVar[int] = ContextVar("default_threads", default=0)  # 0
 
 
 def thread_count() -> int:
-    """STREAMTEMP_THREADS, or else every core that the process may use."""
+    """STREAMTEMP_THREADS, or else the cores that the process's affinity and its container's CPU quota allow."""
     if (chosen := os.environ.get("STREAMTEMP_THREADS", "")).isdecimal() and int(chosen):
         return int(chosen)
-    if default := default_threads.get():
-        return default
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return default_threads.get() or _cores()
+
+
+@cache
+def _cores() -> int:
+    from loky import cpu_count
+
+    return int(cpu_count())
 
 
 def over_blocks(work: Callable[[int, int], Result], rows: int, block: int) -> list[Result]:
