@@ -1,6 +1,8 @@
 """Every step that changes the state directory, in one place, so that tests can fail each in turn."""
 
+import errno
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,18 +19,31 @@ def write(path: Path, fill: Callable[[BinaryIO], object], keep: int = 0) -> None
         with _syncing(file.fileno()):
             fill(file)
         file.flush()
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def rename(old: Path, new: Path) -> None:
     old.replace(new)
 
 
+def sync(descriptor: int) -> None:
+    """Wait until a file's content would survive a power cut. On macOS, fsync leaves it in the drive's cache."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # Network shares lack it.
+                raise
+
+
 def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -42,12 +57,12 @@ def _syncing(descriptor: int) -> Iterator[None]:
     """Keep the disk busy while a large file is filled, so that the last sync has little left to wait for."""
     filled = threading.Event()
 
-    def sync() -> None:
+    def keep_syncing() -> None:
         while not filled.wait(0.05):
             os.fsync(descriptor)
 
     with ThreadPoolExecutor(1) as pool:
-        syncs = pool.submit(sync)
+        syncs = pool.submit(keep_syncing)
         try:
             yield
         finally:
