@@ -1,5 +1,6 @@
 """The `streamtemp` command. Its modules import nothing heavy until a command runs."""
 
+import io
 import logging
 import sys
 from pathlib import Path
@@ -50,6 +51,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, and turn an error that the user can put right into a message and exit status 1."""
     for package in ("streamtemp", "streamtemp_connectors"):
         logging.getLogger(package).handlers = [TerminalLog()]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may be cp1252 or ASCII.
     sys.path.append(str(Path.cwd()))  # Where `--model module:Class` is usually found.
     try:
         app(arguments, prog_name="streamtemp")

@@ -14,8 +14,9 @@ err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr
 
 
 def printable(text: object, keep: str = "\n") -> str:
-    """The text with its control characters spelled out."""
-    return "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in str(text))
+    """The text with escapes for control characters, and for those that the output's encoding lacks."""
+    shown = "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in str(text))
+    return shown.encode(out.encoding, "backslashreplace").decode(out.encoding)
 
 
 def say(message: object) -> None:
