@@ -36,7 +36,7 @@ Window = Annotated[
 ]
 Negatives = Annotated[
     str | None,
-    typer.Option(help="dyglib: random, historical or inductive. tgb: how many an event, 1000 unless given."),
+    typer.Option(help="dyglib: random, historical or inductive. tgb: a number, if not the data set's own."),
 ]
 
 

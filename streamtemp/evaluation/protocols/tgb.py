@@ -6,6 +6,19 @@ from streamtemp.evaluation.protocols.protocol import Figures, TimeSplit
 from streamtemp.evaluation.protocols.ranking import Negatives
 from streamtemp.evaluation.protocols.trial import Trial
 
+# TGB's data sets by their number of events, with the negatives that its generators draw for each event.
+DATASETS = {
+    157_474: ("tgbl-wiki", 1000),
+    4_873_540: ("tgbl-review", 100),
+    22_809_486: ("tgbl-coin", 20),
+    44_314_507: ("tgbl-comment", 20),
+    67_169_570: ("tgbl-flight", 20),
+    59_835: ("tgbl-uci", 1000),
+    125_235: ("tgbl-enron", 1000),
+    672_447: ("tgbl-subreddit", 1000),
+    1_293_103: ("tgbl-lastfm", 2000),
+}
+
 
 class TGB(TimeSplit):
     """The protocol of the Temporal Graph Benchmark: MRR and Hits@10 over the last 15% of the events.
@@ -21,8 +34,9 @@ class TGB(TimeSplit):
         How often the model learns, such as "20events" or "1h".
     split : {"test", "validation"}
         Which events are scored. Under "validation", no test event is scored or learned.
-    negatives : int
-        How many negatives each event is ranked among.
+    negatives : int, optional
+        How many negatives each event is ranked among. One of TGB's own data sets, recognised by its number of
+        events, gets as many as TGB gives it. Any other log gets 1000.
 
     Raises
     ------
@@ -50,13 +64,15 @@ class TGB(TimeSplit):
     name = "tgb"
 
     def __init__(
-        self, log: Log, window: str = "200events", split: str = "test", negatives: int = 1000
+        self, log: Log, window: str = "200events", split: str = "test", negatives: int | None = None
     ) -> None:
         super().__init__(log, window, split)
         self.batches = Batching(window, log)
         self.parts = log.cut_at_quantiles()
         self.scored = len(self.held_out)
-        self.negatives = Negatives(log, self.parts[0], self.held_out, negatives)
+        self._dataset, self._usual = DATASETS.get(len(log) + log.skipped + log.rejected, (None, 1000))
+        count = self._usual if negatives is None else negatives
+        self.negatives = Negatives(log, self.parts[0], self.held_out, count)
 
     def measure(self, trial: Trial) -> Figures:
         return self.negatives.rank(trial, self.stream(trial))
@@ -64,7 +80,10 @@ class TGB(TimeSplit):
     @property
     def notes(self) -> list[str]:
         usual = "as in TGB's examples" if self.batches.size == 200 else "where TGB's examples use 200 events"
+        known = f"This log has as many events as {self._dataset}, where TGB draws {self._usual:,} negatives."
+        unknown = "TGB draws 20 to 2,000 negatives, by data set. This log matches none of its data sets."
         return [
+            known if self._dataset else unknown,
             self.negatives.note,
             f"Memory advances every {self.window}, {usual}. TPNet's records on Wikipedia and Review use 20.",
         ]

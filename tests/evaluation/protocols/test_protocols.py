@@ -1,6 +1,7 @@
 """What holds under every protocol, seen from inside a model that notes all it is asked and told."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -256,3 +257,11 @@ def test_a_model_that_scores_nan_is_refused_and_not_ranked_first():
 def test_a_log_with_one_timestamp_is_refused(name):
     with pytest.raises(StreamtempError, match=r"too few distinct times|two calendar weeks"):
         ALL[name](log_of(np.arange(50), np.arange(50) + 1, np.zeros(50, np.int64)), "test")
+
+
+def test_one_of_tgbs_data_sets_gets_its_own_number_of_negatives():
+    log = growing()
+    review = replace(log, skipped=4_873_540 - len(log))
+    assert [TGB(each).negatives.count for each in (log, review)] == [1000, 100]
+    chosen = TGB(review, negatives=7)
+    assert chosen.negatives.count == 7 and "tgbl-review, where TGB draws 100" in chosen.notes[0]
