@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
 from river import base, linear_model, preprocessing
 from river.reco.base import Ranker
 
@@ -13,7 +14,8 @@ class StreamRanker(Ranker):
     """A River ranker that orders items for a user by an engine's score.
 
     A positive `y` is an event of that weight, and any other is ignored. The event's time is `x["time"]`, or
-    else its number in the stream. What has been learned shows once its window has closed.
+    else its number in the stream. What has been learned shows once its window has closed. Users and items
+    can be any hashable values: the engine knows those that are neither text nor integers by their text.
 
     Parameters
     ----------
@@ -62,16 +64,23 @@ class StreamRanker(Ranker):
     def learn_one(self, user: Any, item: Any, y: Any, x: dict[Hashable, Any] | None = None) -> None:
         """Record that a user had an item, with weight `y`, at `x["time"]`. Ignored unless `y` is positive."""
         if y > 0:
-            self.engine.push(user, item, (x or {}).get("time", self._events), None if y == 1 else y)
+            self.engine.push(
+                [_id(user)], [_id(item)], (x or {}).get("time", self._events), None if y == 1 else y
+            )
             self._events += 1
 
     def predict_one(self, user: Any, item: Any, x: dict[Hashable, Any] | None = None) -> Any:
         """The engine's score for a user and an item. Higher is likelier, on the model's own scale."""
-        return self.engine.rank(user, [item])[0][1]
+        return self.engine.rank(_id(user), [_id(item)])[0][1]
 
     def rank(self, user: Any, items: Iterable[Any], x: dict[Hashable, Any] | None = None) -> list[Hashable]:
-        """The items, best first. Those with equal scores come in the order of their ids."""
-        return [item for item, _ in self.engine.rank(user, sorted(items))]
+        """The items in descending order of `predict_one`. Those with equal scores come in the order of their ids."""
+        by_id = {_id(item): item for item in items}
+        scores = dict(self.engine.rank(_id(user), list(by_id)))
+        # The engine gives an unknown item the lowest score of its list, so those scores are asked for again.
+        lowest = min(scores.values(), default=None)
+        scores |= {key: self.predict_one(user, key) for key, score in scores.items() if score == lowest}
+        return [by_id[key] for key in sorted(by_id, key=lambda key: (-scores[key], key))]
 
 
 class LinkClassifier(base.Classifier):
@@ -130,7 +139,7 @@ class LinkClassifier(base.Classifier):
         """Learn whether the link `x` occurred."""
         self._calibration.learn_one(self._score(x), bool(y))
         if y:
-            self.engine.push(x["src"], x["dst"], x.get("time", self._events))
+            self.engine.push([_id(x["src"])], [_id(x["dst"])], x.get("time", self._events))
             self._events += 1
 
     def predict_proba_one(self, x: dict[Any, Any], **_: Any) -> dict[Any, float]:
@@ -139,4 +148,14 @@ class LinkClassifier(base.Classifier):
         return probabilities
 
     def _score(self, x: dict[Any, Any]) -> dict[str, float]:
-        return {"score": float(self.engine.score(x["src"], x["dst"])[0])}
+        return {"score": float(self.engine.score([_id(x["src"])], [_id(x["dst"])])[0])}
+
+
+def _id(key: Any) -> Any:
+    """River takes any hashable as an id, and the engine takes text or an integer. Equal keys get equal ids."""
+    key = key.item() if isinstance(key, np.generic) else key
+    if isinstance(key, tuple):
+        return repr(tuple(map(_id, key)))
+    if isinstance(key, frozenset):  # Its own order changes from one process to the next.
+        return repr(sorted(map(_id, key), key=repr))
+    return int(key) if isinstance(key, int | float) and key % 1 == 0 else str(key)
