@@ -17,6 +17,7 @@ from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import absolute, expand, history, rotated
 from streamtemp_connectors.files.reader import Reader, about
 from streamtemp_connectors.files.scan import Input, Scan
+from streamtemp_connectors.files.writers import HELD_BACK
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing.parser import Parser
 
@@ -234,7 +235,7 @@ class Replay(Source):
         reader = Reader(read, file.name, self._parser, start, rest, earlier)
         scan.text(reader, content, final=bool(end) or content.is_packed or not file.address)
         if reader.mark and reader.waiting:
-            reader.notes.append("it is still being written, so its unfinished last line is left for later")
+            reader.notes.append(HELD_BACK)
         if content.decoder.nuls:
             reader.notes.append(f"{content.decoder.nuls:,} NUL bytes at its start were passed over")
         return reader.mark, reader.notes

@@ -4,9 +4,6 @@ import bz2
 import codecs
 import gzip
 import lzma
-import os
-import signal
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -80,7 +77,7 @@ class Content:
 
     def __init__(self, file: IO[bytes], encoding: str | None) -> None:
         self.file, self._encoding = file, encoding
-        self._magic = magic = os.pread(file.fileno(), 8, 0)
+        self._magic = magic = self._read_at(0, 8)
         self.is_table = magic.startswith(TABLES)
         self._unpack = next((unpack for start, unpack in _PACKINGS.items() if magic.startswith(start)), None)
         self.is_packed = self._unpack is not None
@@ -117,26 +114,18 @@ class Content:
         """Check that the bytes before these are still there, as a truncated file may have regrown."""
         raw: bytes = self._stream.read(size)
         start = self.file.tell() - len(raw) - len(self._last)
-        if not self.is_packed and os.pread(self.file.fileno(), len(self._last), start) != self._last:
+        if not self.is_packed and self._read_at(start, len(self._last)) != self._last:
             raise MovedError
         if not (self.is_packed or self._last or self._magic.startswith(raw[:8])):
             raise MovedError  # It was too short to tell whether it is an archive.
         return raw
 
-    def has_writer(self) -> bool:
-        """Whether a process is known to hold the file open for writing. Linux tells a file's owner."""
-        if sys.platform != "linux":
-            return False
-        import fcntl
-
-        try:
-            # Opening the file during the lease sends a signal, so choose one that is ignored.
-            fcntl.fcntl(self.file, fcntl.F_SETSIG, signal.SIGURG)
-            fcntl.fcntl(self.file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-            fcntl.fcntl(self.file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+    def _read_at(self, start: int, size: int) -> bytes:
+        place = self.file.tell()
+        self.file.seek(start)
+        data = self.file.read(size)
+        self.file.seek(place)
+        return data
 
 
 class _Borrowed:

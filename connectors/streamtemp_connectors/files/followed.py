@@ -9,8 +9,8 @@ from streamtemp_connectors.files.content import Content, MovedError
 from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.files.paths import family
 from streamtemp_connectors.files.reader import Reader
+from streamtemp_connectors.files.writers import SETTLED
 
-SETTLED = 2.0  # Seconds after which a file's size and time of change can be trusted to show the next change.
 ABANDONED = 60.0  # Seconds after which an unfinished line or archive is no longer waited for.
 
 

@@ -55,9 +55,12 @@ class FileListing:
         """Close the files that have been quiet longest, so as not to run out of descriptors."""
         self._polls += 1
         if self._polls % 32 == 0:
-            drained = [file for file in self.open_files if file.is_drained and file.listed]
-            for file in sorted(drained, key=lambda file: file.status.st_mtime)[:-MAX_OPEN]:
-                file.set_idle()
+            waiting = [file for file in self.open_files if file.listed and not file.peeked]
+            for file in sorted(waiting, key=lambda file: file.status.st_mtime)[:-MAX_OPEN]:
+                if file.is_drained:
+                    file.set_idle()
+                else:  # Its unended last line must be looked at again, even if the file does not change.
+                    file.close()
 
     def has_moved(self, newest: FollowedFile) -> bool:
         """Whether, since the last refresh, a log's files were renamed or those before `newest` have grown."""

@@ -21,6 +21,7 @@ from streamtemp_connectors.files.marks import Mark
 from streamtemp_connectors.files.paths import absolute, spelled
 from streamtemp_connectors.files.reader import Reader
 from streamtemp_connectors.files.sorter import Sorter, Spool
+from streamtemp_connectors.files.writers import is_finished
 from streamtemp_connectors.parsing.parser import Parser, Tally
 from streamtemp_connectors.parsing.tables import Table
 
@@ -70,9 +71,14 @@ class Scan:
         return self.skipped + self.rejected + self.events.count
 
     def text(self, reader: Reader, content: Content, final: bool) -> None:
+        def is_over() -> bool:
+            return final or is_finished(content.file, reader.mark, watch=True)
+
         def blocks() -> Iterator[Rows]:
             # A writer may stop anywhere in a line, and then that line is left for the next run.
-            while step := reader.peek(final=False) or reader.peek(final or not content.has_writer()):
+            while step := reader.peek(final=False) or (
+                reader.waiting and is_over() and reader.peek(final=True)
+            ):
                 reader.take(step[1])
                 yield step[0]
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from streamtemp.errors import InputError
 from streamtemp_connectors.files.content import DamagedError, MovedError
-from streamtemp_connectors.files.followed import ABANDONED, SETTLED, FollowedFile
+from streamtemp_connectors.files.followed import ABANDONED, FollowedFile
 from streamtemp_connectors.files.marks import recognise
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import signature, spelled
 from streamtemp_connectors.files.reader import Reader, about
 from streamtemp_connectors.files.rotation import FileListing
+from streamtemp_connectors.files.writers import HELD_BACK, SETTLED, has_writer, is_finished
 from streamtemp_connectors.parsing.parser import Parser
 
 log = logging.getLogger(__name__)
@@ -121,11 +122,16 @@ class RotationTracker:
         reader, is_packed = file.reader, file.content.is_packed
         reader.name = spelled(file.path)
         superseded = is_packed or any(other.status.st_size for other in newer)
+        is_held = False
         if not file.peek(final=is_packed) and reader.waiting:
             if superseded and file.quiet_for < SETTLED and not reader.has_only_titles:
                 raise _NotReadyError
-            if (superseded or file.quiet_for > ABANDONED) and not file.content.has_writer():
-                file.peek(final=True)
+            if superseded or file.quiet_for > ABANDONED:
+                is_held = not is_finished(file.content.file, reader.mark)
+                if not is_held:
+                    file.peek(final=True)
+                elif reader.mark:
+                    self._warn(f"{file.path}: {HELD_BACK}.")
         # A file is identified by its first row, so no offset can be saved while that row is unfinished.
         is_fragment = superseded and reader.waiting and not (reader.mark or reader.has_only_titles)
         if is_fragment or (file.peeked and not file.peeked[1].rungs):
@@ -133,7 +139,7 @@ class RotationTracker:
             file.peeked = None
         if file.peeked:
             return
-        is_over = file.quiet_for > ABANDONED and not file.content.has_writer()
+        is_over = file.quiet_for > ABANDONED and not is_held and not has_writer(file.content.file)
         if file.mark and (superseded or is_over):
             self._offsets.amend(file.mark, superseded or not file.listed, file.stamp if is_over else ())
         if is_over and (superseded or not file.listed or not file.mark):

@@ -35,6 +35,11 @@ class Layout:
     header: int = 0  # its checksum
     time_size: int = 0  # The digits in the shortest of the first times, where the time ends the row.
 
+    @property
+    def exposes_fragments(self) -> bool:
+        """Whether a half-written row is either rejected, or already has the whole of every field that is used."""
+        return self.separator == JSON or self.time_size > 8 or max(self.keys.values()) < self.least - 1
+
     def is_cut_short(self, time: str) -> bool:
         return time_size(time) < self.time_size
 

@@ -70,7 +70,7 @@ class TGB(TimeSplit):
         self.batches = Batching(window, log)
         self.parts = log.cut_at_quantiles()
         self.scored = len(self.held_out)
-        self._dataset, self._usual = DATASETS.get(len(log) + log.skipped + log.rejected, (None, 1000))
+        self._dataset, self._usual = DATASETS.get(len(log) + log.skipped + log.rejected, ("", 1000))
         count = self._usual if negatives is None else negatives
         self.negatives = Negatives(log, self.parts[0], self.held_out, count)
 
