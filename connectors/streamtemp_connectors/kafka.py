@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp.ingest.times import TimeUnit
 from streamtemp_connectors.brokers.address import Address
-from streamtemp_connectors.brokers.kafka_client import KafkaClient
+from streamtemp_connectors.brokers.kafka_client import KafkaClient, TopicId
 from streamtemp_connectors.brokers.partition import Bookmark, Partition
+from streamtemp_connectors.brokers.schema_registry import RegistryDownError, SchemaRegistry
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.merge import interleave, releasable
 from streamtemp_connectors.messages import Messages
@@ -31,6 +32,7 @@ class Kafka(Source):
     Each committed message is delivered exactly once and in its partition's order, across restarts and
     outages, provided that the broker still holds it. If not, the loss is logged, and counted under "lost"
     in the position. Offsets are kept in the position alone: no group is joined and nothing is committed.
+    Avro and JSON Schema messages are read through the Schema Registry at STREAMTEMP_REGISTRY_URL.
 
     Parameters
     ----------
@@ -44,9 +46,10 @@ class Kafka(Source):
     Raises
     ------
     InputError
-        If the address is malformed or holds credentials. From `read`, if the first login is refused.
+        If the address is malformed or holds credentials. From `read`, if the first login is refused, or
+        the messages are Protobuf or need a Schema Registry that is not set.
     MissingExtraError
-        If the `kafka` extra is not installed.
+        If the `kafka` extra is not installed, or confluent-kafka is older than 2.13.2.
     """
 
     def __init__(self, url: str, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
@@ -59,6 +62,9 @@ class Kafka(Source):
         self._partitions = {int(n): self._new(int(n), Bookmark(*bookmark)) for n, bookmark in saved.items()}
         self._ranges: dict[int, range] = {}  # Empty while the cluster is out of reach.
         self._next_refresh, self._begun = 0.0, bool(saved)
+        cluster, topic, schema = position.get("kafka_ids", {}).get(self._topic, ("", "", ""))
+        self._topic_id, self._saved = TopicId(cluster, topic), saved
+        self._registry = SchemaRegistry(self._topic, schema)
         self._client = KafkaClient(address)
 
     @property
@@ -74,11 +80,8 @@ class Kafka(Source):
         status, deadline, wait = self._client.status, time.monotonic() + PATIENCE, 0.0
         while True:
             if time.monotonic() >= self._next_refresh:
-                self._ranges = self._client.offset_ranges() or {}
-                self._next_refresh = time.monotonic() + REFRESH
-                self._assign()
-            for number, messages in self._client.fetch(wait).items():
-                self._receive(number, messages)
+                self._refresh()
+            self._fetch(wait)
             batch = self._release() if self._ranges else None
             self._throttle()
             behind = [number for number, span in self._ranges.items() if not self._is_done(number, span)]
@@ -106,6 +109,48 @@ class Kafka(Source):
     def _capacity(self) -> int:
         return max(BUFFER // max(len(self._ranges), 1), LEAST_CAPACITY)
 
+    def _refresh(self) -> None:
+        """Ask for the topic's id and its partitions' offsets, and start fetching those that are not being fetched."""
+        ranges, self._next_refresh = self._client.offset_ranges(), time.monotonic() + REFRESH
+        if not ranges:
+            self._rewind()
+            return
+        if (now := self._client.topic_id).replaces(self._topic_id):
+            log.error(
+                "%s was deleted and made again. It is read from its start, and any messages of the old topic "
+                "that were not read are lost.",
+                self._topic,
+            )
+            self._rewind()
+            self._partitions = {number: self._new(number, Bookmark(0)) for number in ranges}
+        if now.topic or now.cluster != self._topic_id.cluster:
+            self._topic_id = now
+        self._ranges = ranges
+        self._assign()
+
+    def _fetch(self, wait: float) -> None:
+        """Buffer what has come. A topic that was made again goes on answering at the old offsets, so check its id."""
+        if (fetched := self._client.fetch(wait)) and not self._client.is_same_topic():
+            self._rewind()
+            self._refresh()
+            return
+        try:
+            for number, messages in fetched.items():
+                self._receive(number, messages)
+        except RegistryDownError as error:
+            self._rewind()
+            self._client.status.down(str(error))
+
+    def _rewind(self) -> None:
+        """Drop all that is not delivered. Fetching starts again from the bookmarks, which are then verified."""
+        for number, partition in self._partitions.items():
+            if partition.paused:
+                self._client.pause(number, False)
+            if partition.assigned:
+                self._client.unassign(number)
+            self._partitions[number] = self._new(number, partition.bookmark)
+        self._ranges = {}
+
     def _assign(self) -> None:
         """Start fetching each partition that is new, or that lost its place and has nothing waiting."""
         is_first = not self._partitions
@@ -124,7 +169,7 @@ class Kafka(Source):
                     "Keep them for longer (retention.ms, retention.bytes).",
                     *(partition.name, f"{span.start - partition.next:,}", partition.next, span.start - 1),
                 )
-                partition.next = span.start
+                partition.move_to(partition.bookmark._replace(offset=span.start))
             last = partition.bookmark.last  # It is fetched again, to see that this is still the same log.
             self._client.assign(number, last if last is not None and last in span else partition.next)
             partition.assigned = True
@@ -135,7 +180,7 @@ class Kafka(Source):
             "from its start, skipping messages until one has a later Kafka timestamp than the last one read.",
             *(partition.name, partition.next),
         )
-        partition.next, partition.bookmark = span.start, partition.bookmark._replace(last=None)
+        partition.move_to(partition.bookmark._replace(offset=span.start, last=None))
 
     def _receive(self, number: int, messages: list["Message"]) -> None:
         """Parse a partition's fetched messages into its buffer, or unassign it if its offset is no longer valid."""
@@ -156,7 +201,7 @@ class Kafka(Source):
             elif bookmark.last is None and not (offsets or len(partition)) and bookmark.covers(stamp):
                 partition.passed, partition.next, end = partition.passed + 1, offset + 1, None
             else:
-                values.append(message.value())
+                values.append(self._registry.decode(message))
                 offsets.append(offset)
                 stamps.append(stamp)
                 end = None
@@ -176,13 +221,14 @@ class Kafka(Source):
         partitions = [self._partitions[number] for number in self._ranges]
         ends = [span.stop for span in self._ranges.values()]
         due = releasable([p.waiting(end, self._capacity) for p, end in zip(partitions, ends, strict=True)])
-        bookmarks = [partition.bookmark for partition in partitions]
         parts = [partition.take(len(times)) for partition, times in zip(partitions, due, strict=True)]
-        if not self._begun or bookmarks == [partition.bookmark for partition in partitions]:
-            return None
         saved = {str(number): list(partition.bookmark) for number, partition in self._partitions.items()}
-        topics = {**self._position.get("kafka", {}), self._topic: saved}
-        position, rows = self._position | {"kafka": topics, "lost": self._lost}, interleave(parts, due)
+        if not self._begun or (saved == self._saved and not any(map(len, parts))):
+            return None
+        self._saved, rows = saved, interleave(parts, due)
+        position: dict[str, Any] = self._position | {"lost": self._lost}
+        for key, value in (("kafka", saved), ("kafka_ids", [*self._topic_id, self._registry.known])):
+            position[key] = position.get(key, {}) | {self._topic: value}
         names = [partition.name for partition, times in zip(partitions, due, strict=True) if len(times)]
         unit, name = self._time_unit if names else None, names[0] if len(names) == 1 else self._topic
         return SourceBatch(rows.events, position, unit, rows.rejects, rows.skipped, name, rows.lines)

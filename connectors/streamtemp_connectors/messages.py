@@ -33,6 +33,7 @@ class Messages:
         saved = self._position.get("messages", {})
         self._layout = Layout(**saved["layout"]) if saved.get("layout") else None
         self._header: str = saved.get("header", "")  # One that came before any row.
+        self._tally = Tally()  # Until the layout is known, however slowly the messages come.
 
     @property
     def two_kinds(self) -> bool | None:
@@ -50,7 +51,7 @@ class Messages:
             skip = self._find_layout(bodies) if is_first and bodies else 0
             rows = self._parse(bodies[skip:], lines[skip:], name)
         if is_first:
-            Tally().add(rows).check(least=20)
+            self._tally.add(rows).check(least=20)
         rows.skipped += len(messages) - len(rows)  # tombstones, headers and comments
         saved = {"layout": asdict(self._layout)} if self._layout else {"header": self._header}
         return self._parser.deliver(rows, {**self._position, **position, "messages": saved}, name)

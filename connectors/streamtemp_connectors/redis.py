@@ -1,6 +1,8 @@
 """Follow a Redis stream."""
 
 import logging
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 
 from streamtemp.errors import InputError, require
 from streamtemp.ingest.source import Source, SourceBatch
-from streamtemp_connectors.brokers.address import Address, credentials, redact
+from streamtemp_connectors.brokers.address import Address, credentials, file_named_by, redact
 from streamtemp_connectors.brokers.connection import ConnectionStatus
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.messages import Messages
@@ -20,6 +22,11 @@ log = logging.getLogger(__name__)
 BATCH = 5000  # entries in one batch; the server serves nobody else while it gathers them
 TIMEOUT = 2.0  # seconds
 CLOCK_IDS = 10**12  # From here on, the first part of an id is taken for the server's clock.
+CERTIFICATE, KEY = "STREAMTEMP_REDIS_CERT_FILE", "STREAMTEMP_REDIS_KEY_FILE"
+# Under TLS 1.3, a server that misses a client certificate hangs up only after the handshake.
+_TLS_REFUSAL = re.compile(
+    r"certificate|\[SSL\] PEM|KEY_VALUES|alert|while (reading|writing)|closed by server"
+)
 
 
 class RedisStream(Source):
@@ -41,7 +48,8 @@ class RedisStream(Source):
     Raises
     ------
     InputError
-        If the address is malformed or holds credentials. From `read`, if the first login is refused.
+        If the address is malformed or holds credentials. From `read`, on an error that waiting cannot
+        mend, such as a refused first login or a key that lives on another node of a cluster.
     MissingExtraError
         If the `redis` extra is not installed.
     """
@@ -55,7 +63,9 @@ class RedisStream(Source):
         saved = self._streams.get(self._name, {})
         self._id: str | None = saved.get("id")  # of the last entry delivered
         self._passed: int | None = saved.get("passed")  # Entries ever added that are read or lost, if known.
-        self._missing = False
+        self._missing, self._tls = False, address.scheme == "rediss"
+        for variable in (CERTIFICATE, KEY):
+            file_named_by(variable)  # A file that cannot be read would pass for an outage.
 
         self._redis = require("redis", "redis")
         self._status = ConnectionStatus(f"{address.scheme}://{address.hosts}/{address.name}")
@@ -66,7 +76,9 @@ class RedisStream(Source):
             address.db,
             username=username,
             password=self._password,
-            ssl=address.scheme == "rediss",
+            ssl=self._tls,
+            ssl_certfile=os.environ.get(CERTIFICATE) or None,
+            ssl_keyfile=os.environ.get(KEY) or None,
             ssl_check_hostname=True,
             socket_timeout=TIMEOUT,
             socket_connect_timeout=TIMEOUT,
@@ -109,39 +121,57 @@ class RedisStream(Source):
         self._client.close()
 
     def _ask(self) -> tuple[dict[str, Any], list[Any]] | None:
-        """The stream's counts and its next entries, as they were at one moment."""
-        errors = self._redis.exceptions
+        """The stream's counts, and its next entries among those that the counts cover.
+
+        This is no transaction, since a server that is out of memory refuses those, but still answers reads.
+        """
         try:
-            with self._client.pipeline(transaction=True) as both:
-                both.exists(self._key).xinfo_stream(self._key)
-                both.xrange(self._key, f"({self._id}" if self._id else "-", count=BATCH)
-                exists, info, entries = both.execute(raise_on_error=False)
-            if exists and isinstance(info, Exception):
-                raise info
-            if isinstance(entries, Exception):
-                raise entries
-        except errors.RedisError as error:
-            said = redact([self._password], str(error)).rstrip(".")
-            refused = isinstance(error, errors.AuthenticationError | errors.NoPermissionError)
-            if refused and not self._status.was_ever_up:
-                raise InputError(
-                    f"{self._status.name} refused us: {said}. Check STREAMTEMP_REDIS_USERNAME and "
-                    "STREAMTEMP_REDIS_PASSWORD. The user needs MULTI, EXEC, EXISTS, XINFO and XRANGE."
-                ) from None
-            if said.startswith(("WRONGTYPE", "DB index")):
-                raise InputError(f"{self._status.name} is not a stream. The server says: {said}.") from None
-            self._status.down(said)
+            info, entries = self._client.xinfo_stream(self._key), []
+            if (newest := info["last-generated-id"].decode()) != self._id:
+                entries = self._client.xrange(self._key, f"({self._id}" if self._id else "-", newest, BATCH)
+        except self._redis.RedisError as error:
+            if "no such key" in str(error):
+                self._note_missing()
+            else:
+                self._fail(error)
             return None
-        self._status.up()
-        if not exists:
-            if not self._missing:
-                gone = " any more. Entries that were not read are lost" if self._id else " yet"
-                log.warning("Waiting for %s, which does not exist%s.", self._status.name, gone)
-            self._passed = None
-        elif "entries-added" not in info:
+        if "entries-added" not in info:
             raise InputError(f"{self._status.name} cannot tell when entries are lost. Use Redis 7 or later.")
-        self._missing = not exists
-        return (info, entries) if exists else None
+        self._status.up()
+        self._missing = False
+        return info, entries
+
+    def _note_missing(self) -> None:
+        self._status.up()
+        if not self._missing:
+            gone = " any more. Entries that were not read are lost" if self._id else " yet"
+            log.warning("Waiting for %s, which does not exist%s.", self._status.name, gone)
+        self._passed, self._missing = None, True
+
+    def _fail(self, error: Any) -> None:
+        """Note an outage, or raise an InputError if waiting cannot help."""
+        errors, name = self._redis.exceptions, self._status.name
+        said, is_first = redact([self._password], str(error)).rstrip("."), not self._status.was_ever_up
+        refused = errors.AuthenticationError | errors.NoPermissionError
+        unreachable = errors.ConnectionError | errors.TimeoutError
+        reconfiguring = errors.ClusterDownError | errors.TryAgainError | errors.AskError
+        if is_first and isinstance(error, refused):
+            raise InputError(
+                f"{name} refused us: {said}. Check STREAMTEMP_REDIS_USERNAME and STREAMTEMP_REDIS_PASSWORD. "
+                "The user needs XINFO and XRANGE."
+            ) from None
+        if is_first and self._tls and _TLS_REFUSAL.search(said):
+            raise InputError(
+                f"{name} failed over TLS: {said}. If the server wants a client certificate, set {CERTIFICATE} "
+                f"and {KEY}. If its own comes from a private authority, set SSL_CERT_FILE."
+            ) from None
+        if isinstance(error, errors.MovedError):
+            node = f"{error.host}:{error.port}"
+            raise InputError(f"{name} is on another node of a Redis Cluster. Name {node} instead.") from None
+        if not (isinstance(error, refused | unreachable | reconfiguring) or said.startswith("BUSY")):
+            cause = "is not a stream" if said.startswith("WRONGTYPE") else "cannot be read"
+            raise InputError(f"{name} {cause}. The server says: {said}.") from None
+        self._status.down(said)
 
     def _count_losses(self, info: Mapping[str, Any], count: int) -> None:
         """Notice lost entries. Reading skips them without a word, so the stream's counts must tell."""

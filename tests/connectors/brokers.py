@@ -10,11 +10,17 @@ from contextlib import contextmanager
 
 import pytest
 
+# The Python client does not wrap the mock's controls, so they are called in its own librdkafka.
 MOCK_CLUSTER = """
-import sys, confluent_kafka
-host = confluent_kafka.Producer({"test.mock.num.brokers": 3, "log_level": 0})
-print(",".join(f"{broker.host}:{broker.port}" for broker in host.list_topics().brokers.values()), flush=True)
-sys.stdin.read()
+import ctypes, sys, confluent_kafka, psutil
+kafka = ctypes.CDLL(next(part.path for part in psutil.Process().memory_maps() if "librdkafka" in part.path))
+kafka.rd_kafka_new.restype = kafka.rd_kafka_mock_cluster_new.restype = ctypes.c_void_p
+kafka.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+mock = ctypes.c_void_p(kafka.rd_kafka_mock_cluster_new(ctypes.c_void_p(kafka.rd_kafka_new(0, None, None, 0)), 3))
+kafka.rd_kafka_mock_set_controller_id(mock, 1)
+print(kafka.rd_kafka_mock_cluster_bootstraps(mock).decode(), flush=True)
+for topic in sys.stdin:
+    print(kafka.rd_kafka_mock_topic_delete(mock, topic.strip().encode()), flush=True)
 """
 
 
@@ -44,6 +50,8 @@ def frozen(process):
 @contextmanager
 def kafka_cluster():
     """librdkafka's mock cluster. A topic is made on first use, with four partitions of about 5 MB."""
+    if sys.platform != "linux":
+        pytest.skip("librdkafka is found by its memory map")
     with subprocess.Popen(
         [sys.executable, "-c", MOCK_CLUSTER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
@@ -52,6 +60,11 @@ def kafka_cluster():
             yield process
         finally:
             process.kill()
+
+
+def delete_topic(cluster, name):
+    print(name, file=cluster.stdin, flush=True)
+    assert cluster.stdout.readline() == "0\n"
 
 
 @contextmanager

@@ -1,66 +1,29 @@
 import json
 import logging
-import random
 import time
-import uuid
 
 import pytest
 
 from streamtemp import Engine
-from streamtemp.errors import InputError, SettingsError
+from streamtemp.errors import InputError, MissingExtraError, SettingsError
 from streamtemp_connectors import kafka
 from streamtemp_connectors.brokers import kafka_client, partition
-from streamtemp_connectors.live import open_live
-from streamtemp_connectors.options import ReadOptions
-from tests.connectors.brokers import frozen, kafka_cluster, until
+from tests.connectors.brokers import delete_topic, frozen, until
+from tests.connectors.kafka_topics import Topic
 from tests.connectors.logs import START, Outcome, drain, events
 from tests.connectors.source_suite import SourceSuite, as_text, collect
 
 confluent_kafka = pytest.importorskip("confluent_kafka")
 
 
-class Topic:
-    def __init__(self, server, producer):
-        self.name, self.producer = uuid.uuid4().hex, producer
-        self.url = f"kafka://{server.hosts}/{self.name}"
-
-    def write(self, records, number=0, **more):
-        self.producer.list_topics(self.name)
-        for record in records:
-            self.producer.produce(self.name, record, partition=number, **more)
-        assert not self.producer.flush(20)
-
-    def spread(self, rows):
-        """Unevenly, so that a fetch of each partition covers a different stretch of time."""
-        numbers = random.Random(0).choices(range(3), [20, 4, 1], k=len(rows))
-        for number in range(3):
-            self.write(as_text(row for row, n in zip(rows, numbers, strict=True) if n == number), number)
-
-    def overflow(self):
-        """Make the broker drop the oldest messages of partition 0. Each one written is a comment."""
-        for _ in range(8):
-            self.write([b"# " + b"." * 900_000])
-
-    def open(self, options=None, position=None):
-        return open_live([self.url], options or ReadOptions(), position)
-
-
-@pytest.fixture(scope="module")
-def server():
-    with kafka_cluster() as process:
-        yield process
-
-
-@pytest.fixture(scope="module")
-def producer(server):
-    return confluent_kafka.Producer({"bootstrap.servers": server.hosts, "log_level": 0, "linger.ms": 1})
+@pytest.fixture
+def server(kafka_server):
+    return kafka_server
 
 
 @pytest.fixture
-def feed(server, producer, monkeypatch):
-    monkeypatch.setattr(partition, "GRACE", 0.02)
-    monkeypatch.setattr(kafka, "REFRESH", 0.1)
-    return Topic(server, producer)
+def feed(topic):
+    return topic
 
 
 class TestKafka(SourceSuite):
@@ -180,7 +143,7 @@ def test_what_was_dropped_before_the_first_start_is_no_loss(feed):
 
 
 @pytest.mark.parametrize("size", [4, 40], ids=["shorter", "longer"])
-def test_a_topic_that_was_made_anew_is_read_from_its_first_later_message(
+def test_a_log_that_has_changed_under_the_same_id_is_read_from_its_first_later_message(
     feed, server, producer, caplog, size
 ):
     feed.write(as_text(events(10)), timestamp=1000)
@@ -194,6 +157,79 @@ def test_a_topic_that_was_made_anew_is_read_from_its_first_later_message(
         outcome = collect(source, 2 + size)
     assert (outcome.events, outcome.skipped) == (events(10 + size, 10), 2)
     assert "is not the log that was read up to offset 10" in caplog.text
+
+
+def remake(feed, server, rows):
+    """Delete the topic, and fill a new one with messages whose Kafka timestamps prove nothing."""
+    delete_topic(server, feed.name)
+    feed.producer = confluent_kafka.Producer({"bootstrap.servers": server.hosts, "log_level": 0})
+    feed.write(as_text(rows), timestamp=1000)
+
+
+@pytest.mark.parametrize("size", [4, 40], ids=["shorter", "longer"])
+@pytest.mark.parametrize("running", [True, False], ids=["while running", "while stopped"])
+def test_a_topic_that_was_deleted_and_made_again_is_read_whole(feed, server, caplog, size, running):
+    feed.write(as_text(events(10)), timestamp=1000)
+    with feed.open() as source:
+        outcome = collect(source, 10)
+        remake(feed, server, events(10 + size, 10))
+        if running:
+            source._next_refresh += 5 * (size > 10)  # The messages from the old offset come first.
+            outcome = collect(source, size)
+    if not running:
+        with feed.open(position=outcome.position) as source:
+            outcome = collect(source, size)
+    assert (outcome.events, outcome.skipped) == (events(10 + size, 10), 0)
+    feed.write(as_text(events(61, 60)))
+    with feed.open(position=outcome.position) as source:
+        assert collect(source, 1).events == events(61, 60)
+    assert caplog.text.count("was deleted and made again") == 1
+
+
+def test_without_topic_ids_a_topic_that_was_missing_is_verified_again(feed, server, monkeypatch):
+    monkeypatch.setattr(kafka_client.KafkaClient, "_ask_topic_id", lambda _: "")
+    feed.write(as_text(events(10)), timestamp=500)
+    with feed.open() as source:
+        collect(source, 10)
+        with frozen(server):
+            monkeypatch.setattr(kafka_client, "TIMEOUT", 0.3)
+            until(lambda: source.read() is None and not source.connected)
+        remake(feed, server, events(50, 10))
+        assert collect(source, 40).events == events(50, 10)
+
+
+def test_a_position_without_topic_ids_goes_on_where_it_was(feed):
+    feed.write(as_text(events(5)))
+    with feed.open() as source:
+        position = collect(source, 5).position
+    del position["kafka_ids"]
+    feed.write(as_text(events(8, 5)))
+    with feed.open(position=position) as source:
+        assert collect(source, 3).events == events(8, 5)
+
+
+def test_a_pause_at_the_end_of_a_partition_loses_no_message(feed):
+    feed.write(as_text(events(5)))
+    with feed.open() as source:
+        collect(source, 5)
+        until(lambda: source.read() is None and source.connected)
+        source._client.pause(0, True)
+        feed.write(as_text(events(8, 5)))
+        source._client.pause(0, False)
+        assert collect(source, 3).events == events(8, 5)
+
+
+def test_a_client_that_would_lose_messages_is_refused(feed, monkeypatch):
+    monkeypatch.setattr(confluent_kafka, "libversion", lambda: ("2.13.0", 0x020D00FF))
+    with pytest.raises(MissingExtraError, match=r"2\.13\.0 loses messages"):
+        feed.open()
+
+
+def test_a_trickle_of_unreadable_messages_stops_the_run(feed):
+    with feed.open() as source, pytest.raises(InputError, match="20 of 20 rows cannot be read"):
+        for _ in range(20):
+            feed.write([b"\x08\x96\x01"])
+            until(source.read)
 
 
 def test_an_outage_is_not_idleness_and_reading_goes_on_after_it(feed, server, monkeypatch, caplog):

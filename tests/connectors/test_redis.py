@@ -170,7 +170,7 @@ def test_a_read_only_user_gets_in_and_the_password_shows_nowhere(tmp_path, monke
     caplog.set_level(logging.DEBUG)
     with redis_server(tmp_path, "--requirepass", "admin") as server:
         feed = Stream(server.port, password="admin")
-        rights = ["+multi", "+exec", "+exists", "+xinfo", "+xrange"]
+        rights = ["+xinfo", "+xrange"]
         feed.client.execute_command("ACL", "SETUSER", "ann", "on", ">hunter2", f"~{feed.key}", *rights)
         feed.write(as_text(events(5)))
         with feed.open() as source, pytest.raises(InputError, match="STREAMTEMP_REDIS_PASSWORD"):
@@ -189,18 +189,76 @@ def test_a_read_only_user_gets_in_and_the_password_shows_nowhere(tmp_path, monke
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
-def test_tls_needs_a_trusted_certificate(tmp_path, monkeypatch, caplog):
+def test_tls_stops_until_the_server_is_trusted_and_has_the_certificate_it_wants(tmp_path, monkeypatch):
     make = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test"
     subprocess.run([*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
     port = free_port()
-    tls = f"--tls-port {port} --tls-cert-file cert --tls-key-file key --tls-auth-clients no"
+    tls = f"--tls-port {port} --tls-cert-file cert --tls-key-file key --tls-ca-cert-file cert"
     with redis_server(tmp_path, *tls.split()) as server:
         feed = Stream(server.port)
         feed.write(as_text(events(5)))
         feed.url = f"rediss://127.0.0.1:{port}/{feed.key}"
-        with feed.open() as source:
-            assert source.read() is None
-            assert "certificate verify failed" in caplog.text
-        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        for cause, variable, file in [
+            ("certificate verify failed", "SSL_CERT_FILE", "cert"),
+            ("wants a client certificate", connector.CERTIFICATE, "cert"),
+            (connector.KEY, connector.KEY, "key"),
+        ]:
+            with feed.open() as source, pytest.raises(InputError, match=cause):
+                source.read()
+            monkeypatch.setenv(variable, str(tmp_path / file))
         with feed.open() as source:
             assert len(until(source.read).events) == 5
+    with feed.open() as source:  # A server that is not up yet is waited for.
+        assert source.read() is None
+
+
+def test_a_server_that_is_out_of_memory_is_still_read(tmp_path):
+    with redis_server(tmp_path) as server:
+        feed = Stream(server.port)
+        feed.write(as_text(events(5)))
+        feed.client.config_set("maxmemory", 1)
+        with feed.open() as source:
+            assert collect(source, 5).events == events(5)
+
+
+def test_a_cluster_that_is_down_is_waited_for_and_a_redirect_names_the_node(tmp_path, caplog):
+    (tmp_path / "other").mkdir()
+    cluster, bus = ("--cluster-enabled", "yes", "--cluster-port"), free_port()
+    with (
+        redis_server(tmp_path / "other", *cluster, bus) as other,
+        redis_server(tmp_path, *cluster, free_port()) as server,
+    ):
+        feed = Stream(server.port)
+        with feed.open() as source:
+            assert source.read() is None and "will keep trying" in caplog.text
+            Stream(other.port).client.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16_383)
+            feed.client.execute_command("CLUSTER MEET", "127.0.0.1", other.port, bus)
+            with pytest.raises(InputError, match=f"Name 127.0.0.1:{other.port} instead"):
+                until(source.read)
+
+
+def test_any_other_refusal_stops_with_the_servers_words(tmp_path):
+    with redis_server(tmp_path, "--rename-command", "XINFO", "") as server:
+        feed = Stream(server.port)
+        for query, words in (("", "unknown command"), ("?db=99", "DB index is out of range")):
+            feed.url += query
+            with feed.open() as source, pytest.raises(InputError, match=words):
+                source.read()
+
+
+@pytest.mark.usefixtures("batch")
+def test_entries_added_and_trimmed_between_two_requests_are_counted_right(feed, monkeypatch):
+    position = feed.position_after(events(10))
+    feed.write(as_text(events(20, 10)))
+    with feed.open(position=position) as source:
+        ask = source._client.xrange
+
+        def overtaken(*arguments):
+            monkeypatch.setattr(source._client, "xrange", ask)
+            feed.write(as_text(events(25, 20)))
+            feed.client.xtrim(feed.key, maxlen=12, approximate=False)
+            return ask(*arguments)
+
+        monkeypatch.setattr(source._client, "xrange", overtaken)
+        outcome = drain(source)
+    assert (outcome.events, outcome.position["lost"]) == (events(25, 13), 3)

@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streamtemp.errors import InputError, SettingsError, require
+from streamtemp.errors import InputError, MissingExtraError, SettingsError, require
 from streamtemp_connectors.brokers.address import Address, credentials, file_named_by, redact
 from streamtemp_connectors.brokers.connection import ConnectionStatus
 
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 CONFIG = "STREAMTEMP_KAFKA_CONFIG"
 TIMEOUT = 2.0  # seconds for an answer; a slower connection goes on being made meanwhile
 FETCH = 20_000  # messages in one call
+_OLDEST = 0x020D02FF  # librdkafka 2.13.2. Before it, resuming after the end of a partition skipped a message.
 _SHARED = {"client.id": "streamtemp", "socket.keepalive.enable": True, "reconnect.backoff.max.ms": 2000}
 _TUNING = {
     "group.id": "streamtemp",  # The client wants one. The group is never joined.
@@ -55,12 +56,31 @@ def settings() -> dict[str, str]:
     return given
 
 
+class TopicId(NamedTuple):
+    """What tells a topic from an earlier one of the same name. Brokers before Kafka 2.8 give no `topic`."""
+
+    cluster: str
+    topic: str
+
+    def replaces(self, earlier: "TopicId") -> bool:
+        """Whether the topic was deleted and made again. One on another cluster may be a mirror of it."""
+        is_comparable = self.cluster == earlier.cluster and bool(self.topic and earlier.topic)
+        return is_comparable and self.topic != earlier.topic
+
+
 class KafkaClient:
     """A consumer that is assigned its partitions by hand, and an admin client that asks for their offsets."""
 
     def __init__(self, address: Address) -> None:
         self._kafka = require("confluent_kafka", "kafka")
         self._admin = require("confluent_kafka.admin", "kafka")
+        if self._kafka.libversion()[1] < _OLDEST:
+            raise MissingExtraError(
+                f"librdkafka {self._kafka.libversion()[0]} loses messages when a partition is paused. "
+                "Run: pip install 'confluent-kafka>=2.13.2'"
+            )
+        self.topic_id = TopicId("", "")  # As of the last `offset_ranges`.
+        self._has_controller = False
         self.codes, self._topic = self._kafka.KafkaError, address.name
         self.status = ConnectionStatus(f"kafka://{address.hosts}/{address.name}")
         self._last_error: KafkaError | None = None
@@ -79,9 +99,12 @@ class KafkaClient:
     def offset_ranges(self) -> dict[int, range] | None:
         """The offsets that each partition holds, or None unless every one of them answers."""
         try:
-            topic = self._admin_client.list_topics(self._topic, timeout=TIMEOUT).topics[self._topic]
+            metadata = self._admin_client.list_topics(self._topic, timeout=TIMEOUT)
+            topic = metadata.topics[self._topic]
             if topic.error or not topic.partitions:
                 raise self._kafka.KafkaException(topic.error or self.codes(self.codes.UNKNOWN_TOPIC_OR_PART))
+            self._has_controller = metadata.controller_id in metadata.brokers
+            self.topic_id = TopicId(metadata.cluster_id or "", self._ask_topic_id())
             numbers, spec = sorted(topic.partitions), self._admin.OffsetSpec
             starts, ends = self._offsets(numbers, spec.earliest), self._offsets(numbers, spec.latest)
             spans = {number: range(starts[number], ends[number]) for number in numbers}
@@ -92,6 +115,13 @@ class KafkaClient:
         self._admin_client.poll(0)
         self._last_error = None
         return spans
+
+    def is_same_topic(self) -> bool:
+        """Whether the topic is known to be the one of `topic_id` still, as far as the cluster gives ids."""
+        try:
+            return not self.topic_id.topic or self._ask_topic_id() == self.topic_id.topic
+        except self._kafka.KafkaException:
+            return False
 
     def fetch(self, timeout: float) -> dict[int, list["Message"]]:
         """Each partition's messages in order, with its notices of reaching the end or losing its offset."""
@@ -121,6 +151,14 @@ class KafkaClient:
     def close(self) -> None:
         self._consumer.close()
         self._admin_client = None  # It has no other way to be closed.
+
+    def _ask_topic_id(self) -> str:
+        if not self._has_controller:  # The client sends this request to no other broker.
+            return ""
+        topics = self._kafka.TopicCollection([self._topic])
+        answers = self._admin_client.describe_topics(topics, request_timeout=TIMEOUT)
+        found = answers[self._topic].result().topic_id
+        return str(found) if found.get_most_significant_bits() or found.get_least_significant_bits() else ""
 
     def _offsets(self, numbers: list[int], spec: Callable[[], Any]) -> dict[int, int]:
         asked = {self._kafka.TopicPartition(self._topic, number): spec() for number in numbers}

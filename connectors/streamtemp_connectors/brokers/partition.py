@@ -45,6 +45,10 @@ class Partition:
     def __len__(self) -> int:
         return len(self._offsets)
 
+    def move_to(self, bookmark: Bookmark) -> None:
+        """Go on from another offset. Nothing may be waiting."""
+        self.bookmark, self.next = bookmark, bookmark.offset
+
     def add(self, parsed: SourceBatch, offsets: Sequence[int], stamps: Sequence[int]) -> None:
         self._offsets, self._stamps = np.append(self._offsets, offsets), np.append(self._stamps, stamps)
         self._rejects += parsed.rejects
