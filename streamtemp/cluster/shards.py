@@ -46,7 +46,7 @@ class Shards:
         self._failure = ""
         self._setup: list[Call] = []
         self._saved: tuple[Path, list[Piece]] | None = None
-        self._client = scheduler.connect(address)
+        self._client = scheduler.connect(address, direct=True)
         self._folder = tempfile.TemporaryDirectory(prefix=RECOVERY, dir=None if read_only else state)
         self._log_file, self._logged = tempfile.TemporaryFile(dir=self._folder.name), 0  # noqa: SIM115
         try:

@@ -18,6 +18,7 @@ from streamtemp.cluster.calls import Call
 from streamtemp.errors import ClusterError, SettingsError, StateError
 from streamtemp.retrieval import index
 from streamtemp.store.table_files import write_tables
+from tests.connectors.brokers import until
 from tests.streams import outcome, planted
 
 SETTINGS = {"dim": 8, "base.iterations": 2, "refit": 0.6}
@@ -173,3 +174,40 @@ def test_an_unreachable_scheduler_is_a_clear_error_that_leaves_the_state_free(mo
         with pytest.raises(ClusterError, match="No Dask scheduler answers"):
             Engine("1d", "retrofit", state=tmp_path, cluster=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
     Engine("1d", "retrofit", state=tmp_path).close()
+
+
+@pytest.mark.parametrize("origin", ["This process", "The worker"])
+def test_a_worker_without_a_direct_route_is_named_at_the_start(workers, running, monkeypatch, origin):
+    """The last worker's address is replaced by a port on which nothing listens, for the client or for its peer."""
+    address, create, call = workers(2), pool._Caller.__init__, pool._Caller.call
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        closed = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+
+        def cut_off_client(self, client, addresses, is_alive):
+            create(self, client, [addresses[0], addresses[1]._replace(worker=closed)], is_alive)
+
+        def cut_off_peer(self, method, arguments):
+            if method == "start":
+                share, bipartite, (first, last), _ = arguments[0]
+                arguments[0] = share, bipartite, [first, last._replace(worker=closed)], 1
+            return call(self, method, arguments)
+
+        if origin == "This process":
+            monkeypatch.setattr(scheduler, "TIMEOUT", 2)
+            monkeypatch.setattr(pool._Caller, "__init__", cut_off_client)
+        else:
+            monkeypatch.setattr(pool._Caller, "call", cut_off_peer)
+        with pytest.raises(
+            ClusterError, match=f"{origin} .*cannot reach the worker {closed}. .* direct route"
+        ):
+            Engine("1d", "retrofit", cluster=address)
+    until(lambda: not running.scheduler.tasks)
+
+
+def test_closing_an_engine_frees_its_shards_and_leaves_the_programs_own_client_alone(workers, running):
+    with running.get_client() as own:
+        with learned(slice(7000), cluster=workers(2)):
+            assert sum(own.run(lambda dask_worker: len(dask_worker.state.actors)).values()) == 2
+        until(lambda: not any(own.run(lambda dask_worker: len(dask_worker.state.actors)).values()))
+        assert own.submit(abs, -1).result() == 1
