@@ -3,8 +3,11 @@
 import os
 import select
 import sys
+import threading
 from collections.abc import Mapping
+from concurrent.futures import Future, wait
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from streamtemp.ingest.source import Source, SourceBatch
@@ -16,6 +19,7 @@ from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing.parser import Parser, Tally
 
 NAME = "standard input"
+_WAIT = 0.02  # Seconds after which a thread's read counts as waiting for the writer.
 
 
 class StandardInput(Source):
@@ -38,7 +42,8 @@ class StandardInput(Source):
     def __init__(
         self, options: ReadOptions, position: Mapping[str, Any] | None = None, descriptor: int | None = None
     ) -> None:
-        self._descriptor = sys.stdin.fileno() if descriptor is None else descriptor
+        descriptor = sys.stdin.fileno() if descriptor is None else descriptor
+        self._read = _ReaderThread(descriptor).read if sys.platform == "win32" else partial(_poll, descriptor)
         self._position, self._parser = dict(position or {}), Parser(options, position)
         self._offsets, self._decode = FileOffsets.for_live(position), Decoder(options.encoding)
         self._reader = Reader(self._receive, NAME, self._parser, earlier=self._offsets.layout_before())
@@ -78,8 +83,8 @@ class StandardInput(Source):
         """Standard input is the process's to close."""
 
     def _receive(self, size: int) -> bytes:
-        while not self._ended and select.select([self._descriptor], [], [], 0)[0]:
-            raw = os.read(self._descriptor, size)
+        """What has come, or nothing if the writer is silent."""
+        while not self._ended and (raw := self._read(size)) is not None:
             self._ended = not raw
             if data := self._decode(raw):
                 if self._head is not None:
@@ -110,3 +115,32 @@ class StandardInput(Source):
                 self._reader, self._passed = Reader(self._receive, NAME, self._parser, self._mark, data), None
                 return True
         return False
+
+
+def _poll(descriptor: int, size: int) -> bytes | None:
+    """Some bytes, or none at the end of the input. None means that nothing has come yet."""
+    return os.read(descriptor, size) if select.select([descriptor], [], [], 0)[0] else None
+
+
+class _ReaderThread:
+    """Does what `_poll` does on Windows, whose `select` takes only sockets."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._pending: Future[bytes] | None = None
+
+    def read(self, size: int) -> bytes | None:
+        if not (pending := self._pending):
+            self._pending = pending = Future()
+            # An executor's thread would keep the process from exiting.
+            threading.Thread(target=self._read_into, args=(pending, size), daemon=True).start()
+        if not wait([pending], _WAIT).done:
+            return None
+        self._pending = None
+        return pending.result()
+
+    def _read_into(self, future: Future[bytes], size: int) -> None:
+        try:
+            future.set_result(os.read(self._descriptor, size))
+        except OSError as error:
+            future.set_exception(error)

@@ -1,6 +1,7 @@
 """A nested state as an Arrow file of arrays, and a JSON outline that holds everything else."""
 
 import mmap
+import sys
 import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -74,7 +75,8 @@ def read_arrays(content: pa.Buffer) -> dict[str, pa.Array]:
 
 
 def mapped(path: Path) -> pa.Buffer:
-    with pa.memory_map(str(path)) as file:
+    """A file's content. Windows gets a copy, since there a mapped file cannot be deleted or truncated."""
+    with (pa.OSFile if sys.platform == "win32" else pa.memory_map)(str(path)) as file:
         return file.read_buffer()
 
 
