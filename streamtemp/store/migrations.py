@@ -1,8 +1,10 @@
 """Bring a state of an earlier format up to the present one."""
 
 import numpy as np
+import pyarrow as pa
 
 from streamtemp.numeric.arrays import State
+from streamtemp.windows import watermark
 
 _HALF_LIVES = np.array([1 / 4, 2, 16, 256])  # In windows, as they always were in format 1.
 
@@ -13,7 +15,7 @@ def migrate(state: State, version: int) -> None:
         for name, model in state["models"].items():
             _give_blend_ages(state["network"], name, model)
     if version < 3:
-        _number_open_events(state["inbox"]["windower"])
+        _give_clock_votes(state["inbox"]["windower"])
 
 
 def _give_blend_ages(network: State, name: str, model: State) -> None:
@@ -55,10 +57,27 @@ def _ages(counts: np.ndarray, window: float) -> np.ndarray:
     return np.where(counts[..., 3] > 1e-12, ages, 1e18)
 
 
-def _number_open_events(windower: State) -> None:
-    """Format 2 kept no order of arrival across open windows, so their events are numbered window by window."""
-    count = 0
-    for window in windower["open"].values():
-        window["serials"] = count + np.arange(len(window["events"]["time"]))
-        count += len(window["serials"])
-    windower["next_serial"] = count
+def _give_clock_votes(windower: State) -> None:
+    """Format 2 kept no order of arrival across open windows, so their events are numbered window by window.
+
+    Its clock had no history, so it starts without one. If it is stuck in the future, a short run of events from
+    behind sets it back.
+    """
+    count, on_time, gate = 0, 0, windower.pop("gate")
+    for index, window in windower["open"].items():
+        time = window["events"]["time"]
+        window |= {"index": int(index), "serials": count + np.arange(len(time))}
+        count, on_time = count + len(time), on_time + np.count_nonzero(time >= window["floor"])
+    clock, recent, time = watermark.new_clock(), np.zeros(watermark.RECENT, np.int64), gate["held"]["time"]
+    clock[[watermark.LATEST, watermark.SPAN, watermark.RELEASED]] = gate["clock"]
+    clock[[watermark.ORIGIN, watermark.SUPPORT]] = gate["clock"][0], on_time
+    clock[watermark.NEXT_REVIEW] = watermark.PATIENCE
+    held = {
+        "events": gate["held"],
+        "serials": count + np.arange(len(time)),
+        "hidden": np.zeros(len(time), bool),
+        "files": pa.array([file for file, _ in gate["places"]], pa.string()),
+        "lines": np.array([line for _, line in gate["places"]], np.int64),
+    }
+    windower["guard"] = {"held": held, "clock": clock, "recent": recent, "rejected": 0}
+    windower |= {"closed": {}, "most_open": 2**60, "next_serial": count + len(time)}

@@ -1,6 +1,7 @@
 """Where events wait between being pushed and being learned, and the count of what became of each."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from streamtemp.ingest.times import TimeUnit, from_micros
 from streamtemp.ingest.validator import PUSHED, Validator
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
-from streamtemp.windows.guard import WILD
+from streamtemp.windows.guard import WILD, Held
 from streamtemp.windows.rules import WindowRule
 from streamtemp.windows.windower import Window, Windower
 
@@ -32,7 +33,7 @@ class EventBuffer:
         self, rule: WindowRule, time_unit: TimeUnit | None, bipartite: bool, rejects: list[Reject]
     ) -> None:
         self.validator = Validator(time_unit)
-        self.windower = Windower(rule)
+        self.windower = Windower(rule, partial(_report_wild, self.validator, rejects))
         self.read = self.learned = self.skipped = self.rejected = 0
         self._bipartite, self._rejects = bipartite, rejects
         self._singles: list[tuple[Any, Any, int, int]] = []
@@ -44,29 +45,32 @@ class EventBuffer:
         return {
             "read": self.read,
             "learned": self.learned,
-            "pending": self.windower.waiting + len(self.windower.held) + len(self._singles),
+            "pending": self.windower.pending_count + len(self._singles),
             "skipped": self.skipped,
-            "rejected": self.rejected,
+            "rejected": self.rejected + self.windower.guard.rejected,
             "late": self.windower.late,
         }
 
     @property
     def epoch(self) -> int:
-        """A counter that changes whenever accepted events leave. Until then, `accepted` only grows at its end."""
+        """A counter that changes whenever `accepted` does, other than by growing at its end."""
         return self.windower.epoch
 
     @property
     def accepted_count(self) -> int:
         """The number of accepted events that are still pending."""
-        return self.windower.waiting + len(self._singles)
+        return self.windower.accepted_count + len(self._singles)
 
     def accepted(self, since: int = 0) -> EventBatch:
-        """The accepted pending events in the order of their acceptance, without the first `since`.
+        """The accepted pending events in the order of their arrival, without the first `since`.
 
-        The order is the same for any batch sizes and after a restart. Events whose time is in doubt are left
-        out. The call changes nothing, and takes time in proportion to the events that it returns.
+        The order is the same for any batch sizes and after a restart. The call changes nothing, and takes time in
+        proportion to the events that it returns.
+
+        An event is accepted at once, unless it is unusually far ahead in a stream that has lately had wrong times. So
+        the times need not ascend, and a few may be wrong by years: do not take their maximum for the present.
         """
-        missing = self.windower.waiting - since
+        missing = self.windower.accepted_count - since
         batches = [self.windower.newest(missing)] if missing > 0 else []
         if singles := self._singles[max(-missing, 0) :]:
             batches.append(self._batch_of(singles)[0])
@@ -121,7 +125,7 @@ class EventBuffer:
             kept = np.flatnonzero(~loops.to_numpy(zero_copy_only=False))
             events, lines = events.take(kept), lines[kept]
             self.skipped += loops.true_count
-        self._add(events, batch.file, lines)
+        self.windower.add(events, batch.file, lines)
 
     def settle(self) -> None:
         """Move the fast path's events into their windows. Call this before using the windower."""
@@ -129,12 +133,12 @@ class EventBuffer:
         if self._singles:
             events, lines = self._batch_of(self._singles)
             self._singles = []
-            self._add(events, PUSHED, lines)
+            self.windower.add(events, PUSHED, lines)
 
     def expect_singles(self) -> None:
         """Work out which events `take_single` may take, after the windows have changed."""
-        room, self._start, self._end = self.windower.slack()
-        self._room, self._plain = min(room, _SINGLES), self.validator.plain
+        room, self._start, self._end = self.windower.slack(_SINGLES)
+        self._room, self._plain = room, self.validator.plain
 
     def done(self, window: Window) -> None:
         """Count a window's events as learned, and let them go."""
@@ -164,12 +168,12 @@ class EventBuffer:
         kind = self.validator.id_type
         return EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), np.array(lines)
 
-    def _add(self, events: EventBatch, file: str, lines: Array) -> None:
-        if len(events) and (wild := self.windower.add(events, file, lines)):
-            times = [from_micros(time, self.validator.own_unit) for time in wild.events.time.tolist()]
-            rows = zip(wild.places, wild.events.src, wild.events.dst, times, strict=True)
-            self._reject([Reject(*place, WILD, f"{src},{dst},{time}") for place, src, dst, time in rows])
-
     def _reject(self, rejects: Sequence[Reject]) -> None:
         self.rejected += len(rejects)
         self._rejects.extend(rejects)
+
+
+def _report_wild(validator: Validator, rejects: list[Reject], wild: Held) -> None:
+    times = [from_micros(time, validator.own_unit) for time in wild.events.time.tolist()]
+    rows = zip(wild.files, wild.lines.tolist(), wild.events.src, wild.events.dst, times, strict=True)
+    rejects.extend(Reject(file, line, WILD, f"{src},{dst},{time}") for file, line, src, dst, time in rows)

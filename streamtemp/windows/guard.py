@@ -1,181 +1,162 @@
-"""Keeps a wrong timestamp from moving the clock, by holding events that are far ahead until later ones decide."""
+"""Holds the events whose time is ahead of the stream's clock, until `watermark` has judged them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from streamtemp.ingest.events import EventBatch
 from streamtemp.numeric.arrays import State
-from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.jit import Array
+from streamtemp.windows import watermark
 from streamtemp.windows.rules import UNSET, WindowRule
+from streamtemp.windows.watermark import ARRIVED, BOUNDARY, LATEST, NEXT_REVIEW, ORIGIN, RELEASED
 
-CONFIRMATIONS, REFUTATIONS = 3, 100
-WILD = f"the time is far ahead of the stream, and {REFUTATIONS} later events came nowhere near it"
-LATEST, SPAN, ACCEPTED = range(3)  # The places in `clock`.
-_MINUTE = 60 * 10**6
+WILD = "the time is far ahead of the stream, and later events came nowhere near it"
+_LAST_WORD = 16  # At a flush, so many later events are enough to reject a far one.
 
 
-class Refuted(NamedTuple):
-    """Events whose time was wild, and where each stood."""
+class Held(NamedTuple):
+    """Events in the order of their arrival, with where each stood in the input."""
 
     events: EventBatch
-    places: list[tuple[str, int]]
+    serials: Array
+    hidden: Array  # Whether queries must not see it.
+    files: Array  # Of Python strings.
+    lines: Array
+
+    @staticmethod
+    def of(events: EventBatch, serials: Array, file: str = "", lines: Array | None = None) -> "Held":
+        files = np.broadcast_to(np.array(file, object), len(events))
+        lines = np.zeros(len(events), np.int64) if lines is None else lines
+        return Held(events, serials, np.zeros(len(events), bool), files, lines)
+
+    def take(self, places: Array) -> "Held":
+        return Held(self.events.take(places), *(column[places] for column in self[1:]))
+
+    def then(self, later: "Held") -> "Held":
+        if not (len(self.events) and len(later.events)):
+            return self if len(self.events) else later
+        columns = map(np.concatenate, zip(self[1:], later[1:], strict=True))
+        return Held(EventBatch.concat([self.events, later.events]), *columns)
+
+
+_NOTHING = Held.of(EventBatch.empty(), np.empty(0, np.int64))
 
 
 class TimestampGuard:
-    """Holds an event far past the open window. Three later events in or past its window accept it; a hundred
-    that stay far behind it reject it.
-    """
+    """Decides when each event may go into a window, so that a few wrong times cannot close one."""
 
-    def __init__(self) -> None:
-        self.held = EventBatch.empty()
-        self._places: list[tuple[str, int]] = []
-        self._votes = np.zeros((0, 2), np.int32)
-        self._clock = np.array([UNSET, 0, 0])
-
-    @property
-    def clear(self) -> bool:
-        """Whether the clock runs and nothing waits."""
-        return not self._places and bool(self._clock[LATEST] != UNSET)
+    def __init__(self, rule: WindowRule, on_reject: Callable[[Held], None]) -> None:
+        self.held, self._on_reject = _NOTHING, on_reject
+        self.rejected = 0
+        self.changes = 0  # Rises when a hidden event is released, or one that was not hidden is rejected.
+        self._rule = rule
+        self._clock, self._recent = watermark.new_clock(), np.zeros(watermark.RECENT, np.int64)
 
     @property
     def latest(self) -> int | None:
-        """The latest time that has been accepted."""
+        """The latest time that is believed."""
         return None if self._clock[LATEST] == UNSET else int(self._clock[LATEST])
 
-    def horizon(self, rule: WindowRule, events: int) -> int:
-        """A time before which the next so many events are sure to be accepted."""
-        width, lateness, size = rule.reach
-        latest, span, accepted = self._clock.tolist()
-        if not size:
-            return (latest // width + 2) * width + lateness  # type: ignore[no-any-return]
-        return latest + max(span * size // max(accepted + events, 1), _MINUTE)  # type: ignore[no-any-return]
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The times from which and until which an event is neither behind the clock nor far ahead of it."""
+        return watermark.limits(self._clock, self._rule.reach)
 
-    def sift(
-        self, events: EventBatch, file: str, lines: Array, rule: WindowRule
-    ) -> tuple[EventBatch, Refuted | None]:
-        """The events that may go on, held ones among them, and those that turned out to be wild."""
-        waiting = len(self.held)
-        events = EventBatch.concat([self.held, events]) if waiting else events
-        votes = np.zeros((len(events), 2), np.int32)
-        votes[:waiting] = self._votes
-        order, refuted, held = sift(events.time, votes, waiting, self._clock, *rule.reach)
-        if not waiting and len(order) == len(events) and (order[1:] > order[:-1]).all():
-            return events, None
+    def slack(self, most: int) -> tuple[int, int, int]:
+        """How many more events, with times from when until when, would change nothing that can be seen."""
+        clock, counted, held = self._clock.copy(), self._rule.reach[2] > 0, self.held
+        if clock[NEXT_REVIEW]:
+            most = min(most, int(clock[NEXT_REVIEW] - clock[ARRIVED]) - 1)
+        due = held.hidden.any() and (counted or held.events.time.min() < clock[BOUNDARY])
+        if due or self.latest is None:
+            return 0, 0, 0
+        if not counted:
+            return most, self.limits[0], int(clock[BOUNDARY])
+        # A counted window's average length may shrink, and the clock may reach any of the events.
+        clock[RELEASED] += most + len(held.events)
+        reach = watermark.limits(clock, self._rule.reach)[1] - self.latest
+        latest = max(self.latest, int(held.events.time.max(initial=UNSET)))
+        return most, latest - reach // 2, self.latest + reach // 2
 
-        def places(chosen: Array) -> list[tuple[str, int]]:
-            return [self._places[i] if i < waiting else (file, int(lines[i - waiting])) for i in chosen]
+    def judge(
+        self, new: Held, most_held: int, may_stop: bool = True, until: int = UNSET
+    ) -> tuple[EventBatch, Array, int]:
+        """Returns the events that may go into windows, their serial numbers, and a count.
 
-        wild = Refuted(events.take(refuted), places(refuted)) if len(refuted) else None
-        self.held, self._places, self._votes = events.take(held), places(held), votes[held]
-        return events.take(order), wild
+        The count is 0, unless the clock must be `set_back`. Then only so many of the new events have been judged.
+        """
+        first, pool = len(self.held.events), self.held.then(new)
+        columns, clock = (pool.events.time.copy(), pool.serials, pool.hidden), self._clock
+        order, rejected, held, stop = watermark.judge(
+            columns, first, clock, self._recent, self._rule.reach, until, most_held, may_stop
+        )
+        self._reject(pool, rejected)
+        self.held = pool.take(held[np.argsort(pool.serials[held])]) if len(held) else _NOTHING
+        self.changes += bool(pool.hidden.any() and pool.hidden[order].any())
+        if len(order) and order[-1] - order[0] == len(order) - 1 and (order[1:] > order[:-1]).all():
+            span = slice(order[0], order[-1] + 1)
+            return pool.events.slice(span.start, span.stop), pool.serials[span], stop and stop - first
+        return pool.events.take(order), pool.serials[order], stop and stop - first
 
-    def release(self, before: int) -> EventBatch:
-        """Give up the events that wait before a time, earliest first."""
-        if not len(self.held):
-            return self.held
-        going = np.flatnonzero(self.held.time < before)
-        events = self.held.take(going[np.argsort(self.held.time[going], kind="stable")])
-        self.keep(self.held.time >= before)
-        if len(events):
-            self.move_to(int(events.time[-1]))
-        return events
+    def release(self, before: int) -> tuple[EventBatch, Array]:
+        """The held events before a time, and any that follow them closely, with their serial numbers."""
+        if not len(self.held.events):
+            return self.held[:2]
+        return self.judge(_NOTHING, 0, until=before - 1)[:2]
+
+    def confirmed(self) -> int:
+        """The time just past the median of the last seven events, which is what a silent stream has reached."""
+        times = watermark.last_times(self._clock, self._recent, 7)
+        return int(times[-4]) + 1 if len(times) >= 4 else UNSET
+
+    def reject_outliers(self, next_serial: int) -> None:
+        """Before a flush: reject the far events that are hidden, or that the last events have left behind."""
+        if len(self.held.events) and self._clock[ARRIVED]:
+            bound = watermark.fence(self._clock, self._recent, 2 * _LAST_WORD - 1, self._rule.reach)
+            outvoted = self.held.hidden | (self.held.serials < next_serial - _LAST_WORD)
+            wrong = outvoted & (self.held.events.time >= bound)
+            self._reject(self.held, np.flatnonzero(wrong))
+            self.keep(~wrong)
 
     def move_to(self, time: int) -> None:
-        """Take it on trust that the stream has come this far."""
-        self._clock[LATEST] = max(self._clock[LATEST], time)
+        """Believe that the stream has come this far. Only a long run of events from far behind undoes that."""
+        if time > self._clock[LATEST]:
+            self._clock[[LATEST, ORIGIN]] = time
+        self.follow_rule()
+
+    def follow_rule(self) -> None:
+        """Take note of windows that were closed by a call, and not by an event."""
+        if self.latest is not None:
+            self._clock[BOUNDARY] = max(self._clock[BOUNDARY], self.latest + 1, self._rule.closing_time)
+
+    def set_back(self, time: int) -> None:
+        watermark.set_back(self._clock, time)
+
+    def hold(self, events: Held) -> None:
+        """Hold some events that were released on a wrong clock. `judge` must follow, and puts them in order."""
+        self.held = self.held.then(events)
 
     def keep(self, chosen: Array) -> None:
         """Go on holding only the marked events."""
-        kept = np.flatnonzero(chosen)
-        self.held, self._votes = self.held.take(kept), self._votes[kept]
-        self._places = [self._places[i] for i in kept]
+        self.held = self.held.take(np.flatnonzero(chosen))
 
     def state(self) -> State:
-        return {"held": self.held.state(), "places": self._places, "votes": self._votes, "clock": self._clock}
+        columns = {"events": self.held.events.state(), "files": pa.array(self.held.files, pa.string())}
+        clock = {"clock": self._clock, "recent": self._recent, "rejected": self.rejected}
+        return {"held": self.held._asdict() | columns} | clock
 
     def restore(self, state: State) -> None:
-        self.held, self._votes, self._clock = EventBatch(**state["held"]), state["votes"], state["clock"]
-        self._places = [(file, line) for file, line in state["places"]]
+        self._clock, self._recent, self.rejected = state["clock"], state["recent"], state["rejected"]
+        held = state["held"]
+        files = held["files"].to_numpy(zero_copy_only=False)
+        self.held = Held(**held | {"events": EventBatch(**held["events"]), "files": files})
+        self.follow_rule()
 
-
-@inline
-def _horizon(time: int, clock: Array, width: int, lateness: int, size: int) -> int:
-    """The first time that is far from `time`: beyond the next window, or two windows of average length."""
-    if not size:
-        return (time // width + 2) * width + lateness
-    usual = clock[SPAN] * float(size) / max(clock[ACCEPTED] - 1, 1)
-    return time + int(min(max(2 * usual, _MINUTE), 2.0**60))
-
-
-@inline
-def _accept(event: int, time: Array, clock: Array, order: Array, accepted: int) -> int:
-    if time[event] > clock[LATEST]:
-        # One pause may at most double the span, so that it says little about the stream's usual pace.
-        clock[SPAN] += min(time[event] - clock[LATEST], max(clock[SPAN], _MINUTE)) * (clock[LATEST] != UNSET)
-        clock[LATEST] = time[event]
-    clock[ACCEPTED] += 1
-    order[accepted] = event
-    return accepted + 1
-
-
-@kernel
-def _release(until: int, time: Array, held: list[int], clock: Array, order: Array, accepted: int) -> int:
-    """Accept the held events up to a time, earliest first."""
-    while held:
-        earliest = 0
-        for place in range(len(held)):
-            if time[held[place]] < time[held[earliest]]:
-                earliest = place
-        if time[held[earliest]] > until:
-            break
-        accepted = _accept(held.pop(earliest), time, clock, order, accepted)
-    return accepted
-
-
-@kernel
-def sift(
-    time: Array, votes: Array, waiting: int, clock: Array, width: int, lateness: int, size: int
-) -> tuple[Array, Array, Array]:
-    """Judge each event in turn. Returns the places of those accepted (in order), refuted and still held.
-
-    The first `waiting` events are held already, and `votes` counts each one's confirmations and
-    refutations. Windows are `width` long, or hold `size` events if that is not 0.
-    """
-    order, refuted = np.empty(len(time), np.int64), np.empty(len(time), np.int64)
-    held, accepted, lost = [place for place in range(waiting)], 0, 0  # noqa: C416
-    horizon = UNSET
-    for event in range(waiting, len(time)):
-        now = time[event]
-        if not held and not size and now < horizon:
-            accepted = _accept(event, time, clock, order, accepted)
-            continue
-        window_end = now if size else (now // width + 1) * width - 1
-        confirmed, place = UNSET, 0
-        while place < len(held):
-            other = held[place]
-            near = time[other] < _horizon(max(now, clock[LATEST]), clock, width, lateness, size)
-            votes[other, 0] += time[other] <= window_end
-            votes[other, 1] += not near
-            # The clock starts with the first two events that are near each other.
-            starts = (
-                clock[LATEST] == UNSET and near and now < _horizon(time[other], clock, width, lateness, size)
-            )
-            if starts or votes[other, 0] >= CONFIRMATIONS:
-                confirmed = max(confirmed, time[other])
-            if votes[other, 1] >= REFUTATIONS:
-                refuted[lost] = held.pop(place)
-                lost += 1
-            else:
-                place += 1
-        accepted = _release(confirmed, time, held, clock, order, accepted)
-        horizon = _horizon(clock[LATEST], clock, width, lateness, size)
-        if clock[LATEST] != UNSET and now < horizon:
-            accepted = _release(window_end, time, held, clock, order, accepted)
-            accepted = _accept(event, time, clock, order, accepted)
-        else:
-            held.append(event)
-    still_held = np.empty(len(held), np.int64)
-    for place in range(len(held)):
-        still_held[place] = held[place]
-    return order[:accepted], refuted[:lost], still_held
+    def _reject(self, pool: Held, places: Array) -> None:
+        if len(places):
+            self._on_reject(pool.take(places))
+            self.rejected += len(places)
+            self.changes += not pool.hidden[places].all()

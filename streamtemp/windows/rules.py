@@ -41,6 +41,16 @@ class WindowRule(ABC):
     def advance(self, time: int) -> None:
         """Close every window that ends at or before a time."""
 
+    @property
+    def closing_time(self) -> int:
+        """The first time that would close the present window, if that is known in advance."""
+        return UNSET
+
+    def reopen(self, time: int) -> None:
+        """Make the window of a time the present one, after the clock has been set back to it."""
+        self.frontier = UNSET
+        self.advance(time - self.reach[1])
+
     def close_through(self, index: int) -> None:
         self.frontier = max(self.frontier, index + 1)
 
@@ -90,8 +100,12 @@ class TimeWindows(WindowRule):
     def bounds(self, index: int, floor: int, time: Array) -> tuple[int, int]:
         return index * self._width, (index + 1) * self._width
 
+    @property
+    def closing_time(self) -> int:
+        return max((self.frontier + 1) * self._width + self._lateness, UNSET)
+
     def slack(self) -> tuple[int, int, int]:
-        return _ENDLESS, self.frontier * self._width, (self.frontier + 1) * self._width + self._lateness
+        return _ENDLESS, self.frontier * self._width, self.closing_time
 
 
 class CountWindows(WindowRule):
@@ -127,6 +141,9 @@ class CountWindows(WindowRule):
     def close_through(self, index: int) -> None:
         if index >= self.frontier:
             self.frontier, self._count, self._floor = index + 1, 0, self._latest + 1
+
+    def reopen(self, time: int) -> None:
+        self._count, self._latest, self._floor = 0, UNSET, min(self._floor, time)
 
     def slack(self) -> tuple[int, int, int]:
         return self._size - self._count, self._floor, _ENDLESS

@@ -1,6 +1,8 @@
 """Collects events into open windows, and hands each over once it has closed."""
 
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -9,10 +11,12 @@ from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.times import LATEST
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
-from streamtemp.windows.guard import Refuted, TimestampGuard
+from streamtemp.windows.guard import Held, TimestampGuard
+from streamtemp.windows.open_window import OpenWindow
 from streamtemp.windows.rules import TimeWindows, WindowRule
 
 LONGEST_GAP = 4  # A pause of any length ages the models by at most this many windows.
+_FEW = 16  # When the clock is set back, at most so many far events are held again. More are learned at once.
 
 
 @dataclass(frozen=True)
@@ -31,128 +35,132 @@ class Window:
 class StreamClock:
     """Where a stream stands in its own time, in microseconds."""
 
-    latest: int | None  # Of the accepted events.
-    doubtful: list[int]  # The times of the events that wait to be confirmed, ascending.
+    latest: int | None  # The latest time that is believed.
+    doubtful: list[int]  # The times of the events that are held ahead of it, ascending.
     length: int | None  # A window's, with its lateness. None where windows have no fixed length.
     only_late: bool  # Whether the stream has yet to reach the open window.
-
-
-@dataclass
-class _OpenWindow:
-    """A window's events so far, each with its serial number: how many events were accepted before it."""
-
-    floor: int  # Events before this time came late.
-    batches: list[EventBatch] = field(default_factory=list)
-    serials: list[Array] = field(default_factory=list)  # An ascending array for each batch.
-
-    def add(self, events: EventBatch, serials: Array) -> None:
-        # Joining batches of like size keeps them few, and copies each event only log n times.
-        while self.batches and len(self.batches[-1]) <= len(events) < 65_536:
-            events = EventBatch.concat([self.batches.pop(), events])
-            serials = np.concatenate([self.serials.pop(), serials])
-        self.batches.append(events)
-        self.serials.append(serials)
-
-    def since(self, serial: int) -> list[tuple[EventBatch, Array]]:
-        """The batches and their serial numbers from one of those on, newest batch first."""
-        found = []
-        for events, serials in zip(reversed(self.batches), reversed(self.serials), strict=True):
-            if serials[-1] < serial:
-                break
-            first = int(serials.searchsorted(serial))
-            found.append((events.slice(first, len(events)), serials[first:]))
-        return found
-
-    def joined(self) -> tuple[EventBatch, Array]:
-        return EventBatch.concat(self.batches), np.concatenate(self.serials)
 
 
 class Windower:
     """Sorts events into windows. An event is `pending` here until its window is `done`, or its time is rejected."""
 
-    def __init__(self, rule: WindowRule) -> None:
-        self.rule = rule
+    def __init__(self, rule: WindowRule, on_reject: Callable[[Held], None]) -> None:
+        self.rule, self.guard = rule, TimestampGuard(rule, on_reject)
+        self.most_open = 2**60  # Open windows that hold so many events are learned so far, and then go on.
         self.late = 0
-        self.waiting = 0  # The accepted events in open windows.
-        self.epoch = 0  # Rises whenever accepted events leave.
-        self._next_serial = 0
-        self._guard = TimestampGuard()
-        self._open: dict[int, _OpenWindow] = {}
+        self._open: dict[int, OpenWindow] = {}
+        self._closed: deque[OpenWindow] = deque()
         self._last_done: int | None = None
+        self._next_serial = self._changes = 0
 
     @property
     def pending(self) -> list[EventBatch]:
-        batches = [batch for window in self._open.values() for batch in window.batches]
-        return [*batches, self._guard.held] if len(self._guard.held) else batches
+        batches = [batch for window in self._windows for batch in window.batches]
+        return [*batches, self.guard.held.events] if len(self.guard.held.events) else batches
 
     @property
-    def held(self) -> EventBatch:
-        """The events whose time is in doubt."""
-        return self._guard.held
+    def pending_count(self) -> int:
+        return sum(window.size for window in self._windows) + len(self.guard.held.events)
+
+    @property
+    def accepted_count(self) -> int:
+        """The pending events that are not hidden."""
+        return self.pending_count - int(np.count_nonzero(self.guard.held.hidden))
+
+    @property
+    def epoch(self) -> int:
+        """A counter that rises whenever the accepted events change other than by growing at their end."""
+        return self._changes + self.guard.changes
 
     @property
     def clock(self) -> StreamClock:
-        latest, (width, lateness, _) = self._guard.latest, self.rule.reach
-        timed, doubtful = isinstance(self.rule, TimeWindows), sorted(self.held.time.tolist())
-        only_late = timed and latest is not None and latest < self.rule.frontier * width
-        return StreamClock(latest, doubtful, width + lateness if timed else None, only_late)
+        latest, (width, lateness, _) = self.guard.latest, self.rule.reach
+        timed, doubtful = isinstance(self.rule, TimeWindows), np.sort(self.guard.held.events.time).tolist()
+        return StreamClock(latest, doubtful, width + lateness if timed else None, self._only_late)
 
-    def slack(self) -> tuple[int, int, int]:
-        """How many more events, with times from when until when, would neither be late nor close a window."""
-        room, start, end = self.rule.slack() if self._guard.clear else (0, 0, 0)
-        return room, start, min(end, self._guard.horizon(self.rule, room))
+    def slack(self, most: int) -> tuple[int, int, int]:
+        """How many more events, with times from when until when, would be accepted, on time, and close nothing."""
+        room, start, end = self.rule.slack()
+        room = min(room - len(self.guard.held.events), self.most_open - self.pending_count - 1, most)
+        room, earliest, last = self.guard.slack(room)
+        return room, max(start, earliest), min(end, last)
 
     def newest(self, count: int) -> EventBatch:
-        """The last `count` accepted events of the open windows, in the order of their acceptance."""
-        for first in (self._next_serial - count, 0):  # The numbers have gaps where events have left.
-            parts = [part for window in self._open.values() for part in window.since(first)]
-            if sum(len(events) for events, _ in parts) >= count:
+        """The last `count` accepted events, in the order of their arrival."""
+        held, reach = self.guard.held, count
+        while (
+            True
+        ):  # The serial numbers have gaps where events are hidden or have left, so look ever further back.
+            first, reach = self._next_serial - reach, 4 * reach
+            parts = [part for window in self._windows for part in window.since(first)]
+            start = held.serials.searchsorted(first)
+            if len(shown := start + np.flatnonzero(~held.hidden[start:])):
+                parts.append((held.events.take(shown), held.serials[shown]))
+            if sum(np.count_nonzero(serials >= first) for _, serials in parts) >= count:
                 break
-        if len(parts) == 1:
-            return parts[0][0].slice(len(parts[0][0]) - count, len(parts[0][0]))
-        batches, serials = zip(*reversed(parts), strict=True)
-        return EventBatch.concat(batches).take(np.argsort(np.concatenate(serials), kind="stable")[-count:])
+        events, serials = _joined(parts)
+        return events if len(events) == 1 else events.take(np.argsort(serials, kind="stable")[-count:])
 
-    def add(self, events: EventBatch, file: str, lines: Array) -> Refuted | None:
-        """Take events in the order of their arrival. Returns any that are rejected for their time."""
-        accepted, refuted = self._guard.sift(events, file, lines, self.rule)
-        self._place(accepted)
-        return refuted
+    def add(self, events: EventBatch, file: str, lines: Array) -> None:
+        """Take events in the order of their arrival."""
+        while len(events):
+            new = Held.of(events, self._next_serial + np.arange(len(events)), file, lines)
+            released, serials, stop = self.guard.judge(new, self.most_open)
+            self._next_serial += stop or len(events)
+            self._place(released, serials)
+            if not stop:
+                break
+            self._set_back()
+            events, lines = events.slice(stop, len(events)), lines[stop:]
 
     def advance(self, time: int) -> None:
-        """Accept the held events before a time, and close every window that ends by then."""
-        self._place(self._guard.release(before=time))
-        self._guard.move_to(time)
+        """Release the held events before a time, and close every window that ends by then."""
+        self._place(*self.guard.release(before=time))
         self.rule.advance(time)
+        self.guard.move_to(time)
+        self._close_before(self.rule.frontier)
 
     def close_open(self, accept_before: int = LATEST) -> None:
-        """Close every open window, after accepting the held events that lie before a time."""
-        self._place(self._guard.release(accept_before))
-        if self._open and self.clock.only_late:
-            # The stream has not reached this window, which must stay open. Its stragglers close as the one before.
-            self._open[self.rule.frontier - 1] = self._open.pop(self.rule.frontier)
+        """Close every open window, after releasing the held events that lie before a time or are confirmed."""
+        if accept_before == LATEST:
+            self.guard.reject_outliers(self._next_serial)
+        self._place(*self.guard.release(max(accept_before, self.guard.confirmed())))
+        if self._open and self._only_late:
+            # The stream has not reached this window, which must stay open. Its late events close as the one before.
+            self._open[self.rule.frontier].index -= 1
         elif self._open:
             self.rule.close_through(max(self._open))
+        self._close_before(2**62)
+        self.guard.follow_rule()
+
+    @property
+    def has_closed(self) -> bool:
+        """Whether a window has closed and waits to be learned."""
+        return bool(self._closed)
+
+    def open_events(self) -> EventBatch:
+        """The accepted events that are not in a closed window: window by window, and then the held ones."""
+        batches = [batch for index in sorted(self._open) for batch in self._open[index].batches]
+        if len(shown := np.flatnonzero(~self.guard.held.hidden)):
+            batches.append(self.guard.held.events.take(shown))
+        return EventBatch.concat(batches or [EventBatch.empty()])
 
     def next_closed(self) -> Window | None:
         """The earliest window that has closed and is not yet done."""
-        index = next(iter(self._open), None)
-        if index is None or index >= self.rule.frontier:
+        if not self._closed:
             return None
-        events = EventBatch.concat(self._open[index].batches)
+        index, floor, events = self._closed[0].index, self._closed[0].floor, self._closed[0].joined()[0]
         if (events.time[1:] < events.time[:-1]).any():
             events = events.take(np.argsort(events.time, kind="stable"))
-        elapsed = 1 if self._last_done is None else min(index - self._last_done, LONGEST_GAP)
-        floor = self._open[index].floor
-        late = int(events.time.searchsorted(floor))
+        gap = -1 if self._last_done is None else index - self._last_done
+        elapsed, late = 1 if gap < 0 else min(gap, LONGEST_GAP), int(events.time.searchsorted(floor))
         return Window(index, *self.rule.bounds(index, floor, events.time), elapsed, events, late)
 
     def done(self, window: Window) -> None:
-        """Let go of a window that has been learned."""
-        del self._open[window.index]
+        """Let go of the window that `next_closed` gave, which has been learned."""
+        self._closed.popleft()
         self._last_done = window.index
-        self.waiting -= len(window.events)
-        self.epoch += 1
+        self._changes += 1
 
     def remove(self, node: str | int, as_source: bool, as_destination: bool) -> int:
         """Take out a node's events, and return how many there were."""
@@ -162,51 +170,109 @@ class Windower:
             kept: Array = np.all([ids.to_numpy(zero_copy_only=False) != node for ids in ends], axis=0)
             return kept
 
-        before = self.waiting + len(self.held)
-        self._guard.keep(others(self._guard.held))
-        for index, window in list(self._open.items()):
-            events, serials = window.joined()
-            kept = np.flatnonzero(others(events))
-            window.batches, window.serials = [events.take(kept)], [serials[kept]]
-            self.waiting -= len(events) - len(kept)
-            if not len(kept):
-                del self._open[index]
-        self.epoch += 1
-        return before - self.waiting - len(self.held)
+        before, closed = self.pending_count, len(self._closed)
+        self.guard.keep(others(self.guard.held.events))
+        windows = [window.only(others(window.joined()[0])) for window in self._windows]
+        self._closed = deque(window for window in windows[:closed] if window.size)
+        self._open = {window.index: window for window in windows[closed:] if window.size}
+        self._changes += 1
+        return before - self.pending_count
 
     def state(self) -> State:
-        windows = {}
-        for index, window in self._open.items():
-            events, serials = window.joined()
-            windows[str(index)] = {"floor": window.floor, "events": events.state(), "serials": serials}
-        parts = {"rule": self.rule.state(), "gate": self._guard.state(), "open": windows}
-        return parts | {"late": self.late, "last_done": self._last_done, "next_serial": self._next_serial}
+        return {
+            "rule": self.rule.state(),
+            "guard": self.guard.state(),
+            "open": {str(index): window.state() for index, window in self._open.items()},
+            "closed": {str(place): window.state() for place, window in enumerate(self._closed)},
+            "late": self.late,
+            "most_open": self.most_open,
+            "last_done": self._last_done,
+            "next_serial": self._next_serial,
+        }
 
     def restore(self, state: State) -> None:
         self.rule.restore(state["rule"])
-        self._guard.restore(state["gate"])
-        self.late, self._last_done = state["late"], state["last_done"]
-        self._open = {
-            int(index): _OpenWindow(saved["floor"], [EventBatch(**saved["events"])], [saved["serials"]])
-            for index, saved in state["open"].items()
-        }
-        self._next_serial = state["next_serial"]
-        self.waiting = sum(len(saved["serials"]) for saved in state["open"].values())
-        self.epoch += 1
+        self.guard.restore(state["guard"])
+        self.late, self._last_done, self._next_serial = (
+            state["late"],
+            state["last_done"],
+            state["next_serial"],
+        )
+        self.most_open = state["most_open"]
+        self._open = {int(index): OpenWindow.restored(saved) for index, saved in state["open"].items()}
+        self._closed = deque(map(OpenWindow.restored, state["closed"].values()))
+        self._close_before(self.rule.frontier)
+        self._changes += 1
 
-    def _place(self, events: EventBatch) -> None:
-        if not len(events):
-            return
+    @property
+    def _windows(self) -> list[OpenWindow]:
+        return [*self._closed, *self._open.values()]
+
+    @property
+    def _only_late(self) -> bool:
+        latest, timed = self.guard.latest, isinstance(self.rule, TimeWindows)
+        return timed and latest is not None and latest < self.rule.frontier * self.rule.reach[0]
+
+    def _close_before(self, index: int) -> None:
+        self._closed.extend(self._open.pop(earlier) for earlier in sorted(self._open) if earlier < index)
+
+    def _place(self, events: EventBatch, serials: Array) -> None:
+        """Put released events into their windows, and close those at the very event that makes them too large."""
+        while len(events):
+            room = max(self.most_open - sum(window.size for window in self._open.values()), 1)
+            self._distribute(events.slice(0, room) if room < len(events) else events, serials[:room])
+            self._close_before(self.rule.frontier)
+            if sum(window.size for window in self._open.values()) >= self.most_open:
+                self._close_before(2**62)
+            if room >= len(events):
+                break
+            events, serials = events.slice(room, len(events)), serials[room:]
+
+    def _distribute(self, events: EventBatch, serials: Array) -> None:
         index, floors = self.rule.assign(events.time)
         self.late += int(np.count_nonzero(events.time < floors))
-        serials = np.arange(self._next_serial, self._next_serial + len(events))
-        self._next_serial += len(events)
-        self.waiting += len(events)
         if (index[1:] < index[:-1]).any():
             order = np.argsort(index, kind="stable")
             events, index, floors, serials = events.take(order), index[order], floors[order], serials[order]
         changes = np.flatnonzero(index[1:] != index[:-1]) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(events)]):
-            window = self._open.setdefault(int(index[start]), _OpenWindow(int(floors[start])))
-            window.add(events.slice(start, stop), serials[start:stop])
-        self._open = dict(sorted(self._open.items()))
+            if (own := int(index[start])) not in self._open:
+                self._open[own] = OpenWindow(own, int(floors[start]))
+            self._open[own].add(events.slice(start, stop), serials[start:stop])
+
+    def _set_back(self) -> None:
+        """Start the clock again where the run of events from behind it began, and judge the open events anew."""
+        windows = [self._open[index] for index in sorted(self._open)]
+        if (
+            not windows
+        ):  # They have just been closed for their size. The next event will bring the clock back.
+            return
+        events, serials = _joined([window.joined() for window in windows])
+        pool = Held.of(events, serials).take(np.argsort(serials))
+        time, (earliest, far) = pool.events.time, self.guard.limits
+        behind = time < earliest
+        first = int(np.argmax(np.cumsum(np.where(behind, 1, -1)[::-1])[::-1]))
+        opening = np.sort(time[first:][:5])  # One or two of these may be wrong in their own way.
+        start = int(opening[opening >= opening[len(opening) // 2] - (far - (self.guard.latest or 0))][0])
+        self.guard.set_back(start)
+
+        # What came before the run and lies beyond its start was released on the wrong clock, or the run is history.
+        displaced = (np.arange(len(time)) < first) & (time > start) & ~behind
+        learned = displaced & (np.count_nonzero(displaced & (time >= self.guard.limits[1])) > _FEW)
+        self.guard.hold(pool.take(np.flatnonzero(displaced & ~learned)))
+        for window in windows:
+            own, own_serials = window.joined()
+            leaving = ~np.isin(own_serials, pool.serials[learned])
+            self.late -= int(np.count_nonzero(leaving & (own.time < window.floor)))
+            self._closed.extend([window.only(~leaving)] if not leaving.all() else [])
+        self._open = {}
+        self._changes += 1
+        self.rule.reopen(start)
+        self._place(*self.guard.judge(pool.take(np.flatnonzero(~displaced)), self.most_open, False)[:2])
+
+
+def _joined(parts: list[tuple[EventBatch, Array]]) -> tuple[EventBatch, Array]:
+    if len(parts) == 1:
+        return parts[0]
+    batches, serials = zip(*parts, strict=True)
+    return EventBatch.concat(batches), np.concatenate(serials)
