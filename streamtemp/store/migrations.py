@@ -67,7 +67,7 @@ def _give_clock_votes(windower: State) -> None:
     for index, window in windower["open"].items():
         time = window["events"]["time"]
         window |= {"index": int(index), "serials": count + np.arange(len(time))}
-        count, on_time = count + len(time), on_time + np.count_nonzero(time >= window["floor"])
+        count, on_time = count + len(time), on_time + int(np.count_nonzero(time >= window["floor"]))
     clock, recent, time = watermark.new_clock(), np.zeros(watermark.RECENT, np.int64), gate["held"]["time"]
     clock[[watermark.LATEST, watermark.SPAN, watermark.RELEASED]] = gate["clock"]
     clock[[watermark.ORIGIN, watermark.SUPPORT]] = gate["clock"][0], on_time

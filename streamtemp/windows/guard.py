@@ -11,7 +11,19 @@ from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
 from streamtemp.windows import watermark
 from streamtemp.windows.rules import UNSET, WindowRule
-from streamtemp.windows.watermark import ARRIVED, BOUNDARY, LATEST, NEXT_REVIEW, ORIGIN, RELEASED
+from streamtemp.windows.watermark import (
+    ARRIVED,
+    BOUNDARY,
+    DISORDERED_UNTIL,
+    DOUBTING_UNTIL,
+    LATEST,
+    NEXT_REVIEW,
+    ORIGIN,
+    PATIENCE,
+    RECENT,
+    RELEASED,
+    VOTES,
+)
 
 WILD = "the time is far ahead of the stream, and later events came nowhere near it"
 _LAST_WORD = 16  # At a flush, so many later events are enough to reject a far one.
@@ -66,20 +78,33 @@ class TimestampGuard:
         return watermark.limits(self._clock, self._rule.reach)
 
     def slack(self, most: int) -> tuple[int, int, int]:
-        """How many more events, with times from when until when, would change nothing that can be seen."""
-        clock, counted, held = self._clock.copy(), self._rule.reach[2] > 0, self.held
-        if clock[NEXT_REVIEW]:
-            most = min(most, int(clock[NEXT_REVIEW] - clock[ARRIVED]) - 1)
-        due = held.hidden.any() and (counted or held.events.time.min() < clock[BOUNDARY])
-        if due or self.latest is None:
+        """How many more events, with times from when until when, would be accepted, on time, and close nothing."""
+        clock, reach, held = self._clock.copy(), self._rule.reach, self.held.events.time
+        if self.latest is None or (len(held) and held.min() < clock[BOUNDARY]):
             return 0, 0, 0
-        if not counted:
-            return most, self.limits[0], int(clock[BOUNDARY])
-        # A counted window's average length may shrink, and the clock may reach any of the events.
-        clock[RELEASED] += most + len(held.events)
-        reach = watermark.limits(clock, self._rule.reach)[1] - self.latest
-        latest = max(self.latest, int(held.events.time.max(initial=UNSET)))
-        return most, latest - reach // 2, self.latest + reach // 2
+        room, start, end = self._rule.slack()
+        most = min(most, int(clock[NEXT_REVIEW] - clock[ARRIVED]) - 1) if clock[NEXT_REVIEW] else most
+        clock[RELEASED] += most + len(held)  # A counted window's average length may shrink meanwhile.
+        earliest, far = watermark.limits(clock, reach)
+        disordered = clock[ARRIVED] + most < clock[DISORDERED_UNTIL]
+        if (
+            len(held)
+            and clock[VOTES]
+            and (disordered or self._recent[(clock[ARRIVED] - 1) % RECENT] >= held[0])
+        ):
+            # A vote is under way, and nothing that is held can leave before it ends.
+            most = min(most, watermark.quorum_of(clock, reach) - int(clock[VOTES]) - 1, PATIENCE)
+            start = max(start, earliest) if disordered else max(start, int(held.max()))
+            return most, start, far if clock[ARRIVED] < clock[DOUBTING_UNTIL] else -UNSET
+        if not reach[2]:
+            return min(most, room), max(start, earliest), min(end, int(clock[BOUNDARY]))
+        if self.held.hidden.any():
+            return 0, 0, 0
+        half = (
+            far - self.latest
+        ) // 2  # The clock may reach any of the events, and none may then be far behind.
+        start = max(start, earliest, int(held.max(initial=self.latest)) - half)
+        return min(most, room - len(held)), start, self.latest + half
 
     def judge(
         self, new: Held, most_held: int, may_stop: bool = True, until: int = UNSET

@@ -77,7 +77,13 @@ def limits(clock: Array, reach: Reach) -> tuple[int, int]:
 
 @inline
 def _usual_size(clock: Array, reach: Reach) -> int:
-    return reach[2] if reach[2] else max(clock[SUPPORT], clock[EARLIER_SUPPORT])  # type: ignore[no-any-return]
+    return reach[2] if reach[2] else max(clock[SUPPORT], clock[EARLIER_SUPPORT])
+
+
+@kernel
+def quorum_of(clock: Array, reach: Reach) -> int:
+    """The votes that move the clock: a quarter of a usual window, from 4 to 1,024."""
+    return min(max(_usual_size(clock, reach) // 4, 4), RECENT // 2)
 
 
 @inline
@@ -86,7 +92,7 @@ def _expected(time: int, clock: Array, reach: Reach) -> bool:
     latest = clock[LATEST]
     usual = clock[GAPS] < _YOUNG or time - latest <= 2 * clock[LONGEST_GAP]
     ordered = clock[ARRIVED] > clock[DISORDERED_UNTIL]
-    return latest != UNSET and usual and ordered and time < horizon(latest, clock, reach)  # type: ignore[no-any-return]
+    return latest != UNSET and usual and ordered and time < horizon(latest, clock, reach)
 
 
 @inline
@@ -172,8 +178,8 @@ def _vote(time: int, clock: Array, recent: Array, reach: Reach) -> int:
     if clock[LATEST] == UNSET and clock[ARRIVED] > 1:  # The clock starts with two events near each other.
         before = recent[(clock[ARRIVED] - 2) & (RECENT - 1)]
         if max(time, before) < horizon(min(time, before), clock, reach):
-            return min(time, before)  # type: ignore[no-any-return]
-    quorum = min(max(_usual_size(clock, reach) // 4, 4), RECENT // 2)
+            return min(time, before)
+    quorum = quorum_of(clock, reach)
     clock[VOTES] += 1
     if clock[VOTES] < quorum:
         return UNSET

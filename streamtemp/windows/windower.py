@@ -80,10 +80,7 @@ class Windower:
 
     def slack(self, most: int) -> tuple[int, int, int]:
         """How many more events, with times from when until when, would be accepted, on time, and close nothing."""
-        room, start, end = self.rule.slack()
-        room = min(room - len(self.guard.held.events), self.most_open - self.pending_count - 1, most)
-        room, earliest, last = self.guard.slack(room)
-        return room, max(start, earliest), min(end, last)
+        return self.guard.slack(min(most, self.most_open - self.pending_count - 1))
 
     def newest(self, count: int) -> EventBatch:
         """The last `count` accepted events, in the order of their arrival."""
