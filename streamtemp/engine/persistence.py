@@ -57,15 +57,13 @@ def load(learner: Learner, directory: StateDirectory) -> State | None:
         pieces = _shards_of(manifest)
         if learner.shards:
             learner.shards.load(folder, pieces or [main._replace(size=(folder / main.file).stat().st_size)])
-            return central(main.view(folder), learner.network)
-        for piece in pieces:
-            piece.verify(folder)
-        state: State = main.view(folder)
-        state = (
-            united(state, [piece.view(folder) for piece in pieces], learner.network)
-            if pieces
-            else copied(state)
-        )
+            state = central(main.view(folder), learner.network)
+        elif pieces:
+            for piece in pieces:
+                piece.verify(folder)
+            state = united(main.view(folder), [piece.view(folder) for piece in pieces], learner.network)
+        else:
+            state = copied(main.view(folder))
         migrate(state, manifest.format)
         return state
 

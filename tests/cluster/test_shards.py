@@ -2,8 +2,10 @@
 
 import copy
 import json
+import shutil
 import signal
 import socket
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -211,3 +213,18 @@ def test_closing_an_engine_frees_its_shards_and_leaves_the_programs_own_client_a
             assert sum(own.run(lambda dask_worker: len(dask_worker.state.actors)).values()) == 2
         until(lambda: not any(own.run(lambda dask_worker: len(dask_worker.state.actors)).values()))
         assert own.submit(abs, -1).result() == 1
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_state_that_a_cluster_of_version_0_2_wrote_goes_on(workers, tmp_path, count):
+    """Two workers wrote it, after the same kind of events at the times 0 to 129."""
+    state, time = shutil.copytree(Path(__file__).parent / "format-2", tmp_path / "state"), np.arange(130, 200)
+    cluster = workers(count) if count else None
+    with Engine.open(state, cluster=cluster) as engine:
+        assert len(engine.nodes("src")) == 18 and engine.recommend(0, 1)
+        engine.push(time % 7, 7 + time % 11, time)
+        engine.flush()
+        assert (engine.status()["events"]["learned"], engine.status()["windows"]) == (200, 5)
+        engine.checkpoint()
+        learned = outcome(engine)
+    assert outcome(Engine.open(state, read_only=True)) == learned
