@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from streamtemp.engine.reports import WindowReport
     from streamtemp.models.model import Model
     from streamtemp.models.settings import Settings
+    from streamtemp.signals import stop_signals
     from streamtemp.windows.snapshot import Snapshot
 
-__all__ = ["Engine", "Model", "Settings", "Snapshot", "StreamtempError", "WindowReport"]
+__all__ = ["Engine", "Model", "Settings", "Snapshot", "StreamtempError", "WindowReport", "stop_signals"]
 
 _HOMES = {
     "Engine": "engine.engine",
@@ -20,6 +21,7 @@ _HOMES = {
     "Settings": "models.settings",
     "Snapshot": "windows.snapshot",
     "WindowReport": "engine.reports",
+    "stop_signals": "signals",
 }
 
 

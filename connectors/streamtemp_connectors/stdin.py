@@ -57,6 +57,10 @@ class StandardInput(Source):
         return self._offsets.two_kinds
 
     @property
+    def repeatable(self) -> bool:
+        return False
+
+    @property
     def finished(self) -> bool:
         return self._finished
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamtemp.cli import options, reading
-from streamtemp.cli.serve import Listen, TokenFile, announced, stop_signals
+from streamtemp.cli.serve import Listen, TokenFile, announced
 from streamtemp.cli.status import show_status
 from streamtemp.cli.terminal import say
 from streamtemp.errors import SettingsError
 from streamtemp.service.endpoint import Endpoint
+from streamtemp.signals import stop_signals
 
 if TYPE_CHECKING:
     from streamtemp import Engine

@@ -2,9 +2,8 @@
 
 import math
 import os
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
@@ -12,33 +11,29 @@ from typing import Any, Self
 import pyarrow as pa
 
 from streamtemp.cluster.shards import Shards
-from streamtemp.engine import persistence
 from streamtemp.engine.config import DEFAULT_MODEL, Config, refuse_unshardable, with_changes
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.queries import Id, Side, ends_of
 from streamtemp.engine.recommending import LinkQueries
-from streamtemp.engine.reports import WindowReport, in_own_time
+from streamtemp.engine.reports import SCHEMAS, WITHOUT_STATE, WindowReport, in_own_time
 from streamtemp.engine.vectors import VectorQueries
+from streamtemp.engine.writer import Writer
 from streamtemp.errors import InputError, StateError
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.times import EARLIEST, TimeUnit
 from streamtemp.models.model import Model
 from streamtemp.models.settings import checked
-from streamtemp.numeric.threads import serial_blas
 from streamtemp.store import outputs
 from streamtemp.store.directory import StateDirectory
 from streamtemp.store.manifest import saved_config
-from streamtemp.windows.buffer import EventBuffer
 from streamtemp.windows.windower import StreamClock
-
-_HALF_WAY = "A window failed half way, so this engine has stopped. Open its last checkpoint again."
 
 
 class Engine(LinkQueries, VectorQueries):
     """Cuts a stream of events into windows, scores each window before learning it, and answers queries.
 
-    One thread at a time writes, and any number may ask meanwhile.
+    One thread at a time writes, and any number may ask meanwhile. A forked child may only ask.
 
     Parameters
     ----------
@@ -65,7 +60,7 @@ class Engine(LinkQueries, VectorQueries):
     cuts
         The times, in microseconds, at which to cut the stream, in place of a regular window.
     state
-        A directory for checkpoints. If it holds one, the engine continues from it.
+        A directory for checkpoints. If it holds one, the engine continues from it. See `checkpoint` and `close`.
     read_only
         Open `state` for queries only, which is possible while another process writes it.
     cluster
@@ -88,9 +83,6 @@ class Engine(LinkQueries, VectorQueries):
     >>> [node for node, score in engine.recommend("ann")]
     ['cy', 'bob']
     """
-
-    _shards: Shards | None = None
-    _frozen_by: int | None = None  # The thread that is inside `frozen`.
 
     def __init__(
         self,
@@ -115,20 +107,22 @@ class Engine(LinkQueries, VectorQueries):
         given |= {"bipartite": bipartite, "undirected": undirected, "lateness": lateness, "cuts": cuts}
         given |= {"time_unit": time_unit, "seed": seed, "max_nodes": max_nodes}
         config: Config = checked(Config, {key: value for key, value in given.items() if value is not None})
-        self._start(config, {} if isinstance(model, str) else {name: model})
-        self._refusal = "This engine is read-only." if read_only else ""
+        self._classes = {} if isinstance(model, str) else {name: model}
+        self._learner = Learner(config, self._classes)
         folder = None if state is None else Path(state)
-        self._directory = StateDirectory(folder, read_only) if folder else None
-        try:
+        with ExitStack() as undo:
+            self._directory = (
+                undo.enter_context(closing(StateDirectory(folder, read_only))) if folder else None
+            )
             if cluster is not None:
                 refuse_unshardable(self._learner.models)
-                self._shards = Shards(cluster, config.bipartite, folder, read_only)
-                self._learner = Learner(config, self._classes, self._shards)
-            if self._directory:
-                persistence.resume(self._learner, self._directory, given)
-        except BaseException:
-            self.close()
-            raise
+                shards = undo.enter_context(closing(Shards(cluster, config.bipartite, folder, read_only)))
+                self._learner = Learner(config, self._classes, shards)
+            self._writer = Writer(self._learner, self._directory)
+            self._writer.refusal = "This engine is read-only." if read_only else ""
+            if self._writer.persistence:
+                self._writer.persistence.resume(given)
+            undo.pop_all()
 
     @classmethod
     def open(cls, state: str | os.PathLike[str], read_only: bool = False, **changes: Any) -> Self:
@@ -198,13 +192,10 @@ class Engine(LinkQueries, VectorQueries):
         >>> [report.events for report in engine.push("bob", "cy", [3600, 3601, 3602, 3603])]
         [2]
         """
-        buffer = self._learner.buffer
-        if weight is None and self._frozen_by is None:
-            with self._writing, self._learner.lock:
-                if not self._refusal and buffer.take_single(src, dst, time):
-                    return []
-        with self._changing():
-            return self.feed(buffer.sift(src, dst, time, weight))
+        if weight is None and self._writer.take_single(src, dst, time):
+            return []
+        with self._writer.changing():
+            return self._writer.take(self._learner.buffer.sift(src, dst, time, weight))
 
     def push_table(
         self, frame: Any, src: str = "src", dst: str = "dst", time: str = "time", weight: str | None = None
@@ -268,9 +259,8 @@ class Engine(LinkQueries, VectorQueries):
         >>> Engine("1h", "recency").feed(SourceBatch(events, position={"line": 1}))
         []
         """
-        if self._learner.sealed and len(batch.events):
-            raise StateError(f"A state cut into {self.config.window} cannot take further events.")
-        return self._apply(lambda buffer: buffer.take(batch), on_window)
+        with self._writer.changing():
+            return self._writer.take(batch, on_window)
 
     def advance(self, time: Any) -> list[WindowReport]:
         """Close and learn every window that ends at or before a time, and return their reports.
@@ -286,7 +276,8 @@ class Engine(LinkQueries, VectorQueries):
         >>> engine.push("ann", "bob", 60), engine.advance(3599), len(engine.advance(3600))
         ([], [], 1)
         """
-        return self._apply(lambda buffer: buffer.windower.advance(buffer.validator.moment(time)))
+        with self._writer.changing():
+            return self._writer.close_windows("advance", self._learner.buffer.validator.moment(time))
 
     def flush(self) -> list[WindowReport]:
         """Close and learn every open window, and return their reports. Later events for them will be late.
@@ -297,7 +288,8 @@ class Engine(LinkQueries, VectorQueries):
         >>> engine.push("ann", "bob", 60), len(engine.flush()), engine.knows("ann")
         ([], 1, True)
         """
-        return self._apply(lambda buffer: buffer.windower.close_open())
+        with self._writer.changing():
+            return self._writer.close_windows("close_open")
 
     def close_idle(self, trusted_until: int = EARLIEST) -> list[WindowReport]:
         """Close and learn the open windows of a stream that has fallen silent, and return their reports.
@@ -305,7 +297,8 @@ class Engine(LinkQueries, VectorQueries):
         Unlike `flush`, this leaves events pending whose time is far ahead of the stream and not yet confirmed,
         unless they lie before `trusted_until`, in microseconds since 1970.
         """
-        return self._apply(lambda buffer: buffer.windower.close_open(trusted_until))
+        with self._writer.changing():
+            return self._writer.close_windows("close_open", trusted_until)
 
     def forget(self, node: Id, side: Side = None) -> bool:
         """Remove a node, with its pairs and pending events, from memory and from the state directory.
@@ -326,6 +319,8 @@ class Engine(LinkQueries, VectorQueries):
         ------
         InputError
             If the id is on both sides and `side` is not given.
+        StateError
+            If the state directory cannot be written. Nothing is lost, and the call can be made again.
 
         Examples
         --------
@@ -333,32 +328,36 @@ class Engine(LinkQueries, VectorQueries):
         >>> engine.push("ann", "bob", 60), engine.forget("ann"), engine.forget("ann")
         ([], True, False)
         """
-        learner = self._learner
-        with self._changing():
+        learner, writer = self._learner, self._writer
+        with writer.changing():
             ids, ends = self._ids([node]), ends_of(side, learner.network.bipartite)
             holding = sides_holding(learner, ids, ends)
             if len(holding) > 1:
                 raise InputError(f"{node!r} is on both sides: say which, src or dst.")
-            for end in holding or ends:
+            with writer.step(StateError):
+                if writer.persistence:
+                    forget_on_disk(writer.persistence, self._classes, ids, holding or ends)
                 with learner.lock:
-                    forget_in_memory(learner, ids, end)
-                if self._directory:
-                    forget_on_disk(learner, self._classes, self._directory, ids, end)
+                    forget_in_memory(learner, ids, holding or ends)
             return bool(holding)
 
     def checkpoint(self, position: Any = None) -> None:
         """Commit everything pushed so far, open windows included, to the state directory.
 
+        Usually this appends to the journal, at a cost that follows what is new. From the first call on, `close` no
+        longer commits.
+
         Parameters
         ----------
         position
             Any JSON value that says how far the caller has read its input. It is committed together with the
-            events, and is `engine.position` after the state is opened again.
+            events, and is `engine.position` after the state is opened again. By default the saved one stays.
 
         Raises
         ------
         StateError
             If there is no state directory, or it cannot be written. The last checkpoint stays intact.
+            Also from a signal handler that has interrupted another call, or after a call failed half way.
         InputError
             If the position is not made of JSON values.
 
@@ -370,10 +369,8 @@ class Engine(LinkQueries, VectorQueries):
         ...     Engine.open(folder, read_only=True).position
         {'offset': 1500}
         """
-        with self._changing():
-            if self._directory is None:
-                raise StateError("This engine has nowhere to keep a checkpoint: give it a state directory.")
-            persistence.save(self._learner, self._directory, position)
+        with self._writer.changing():
+            self._writer.commit(position)
 
     def finish(self, position: Any = None) -> list[WindowReport]:
         """End a replay, and return the reports of its last windows. The engine then only answers queries.
@@ -381,16 +378,26 @@ class Engine(LinkQueries, VectorQueries):
         It commits twice: with the last windows still open, which is where a later writer continues, and with
         them closed, which is what readers see. `position` is as for `checkpoint`.
         """
-        with self._changing():
-            self._learner.sealed = self.config.cuts is not None
-            if self._directory:
-                self.checkpoint(position)
-            self._learner.settled = self._learner.network.windows
-            reports = self.flush()
-            if self._directory:
-                persistence.save(self._learner, self._directory, position, flushed=True)
-            self._refusal = "This engine has finished. Open its state again to go on."
-            return reports
+        with self._writer.changing():
+            return self._writer.finish(position)
+
+    def catch_up(self) -> None:
+        """In a read-only engine: take in what the writer has added to the journal since this engine read it.
+
+        It does not look past the writer's next full checkpoint. `streamtemp.service.replica.Replica` does both.
+
+        Raises
+        ------
+        StateError
+            If the engine is not read-only, or the journal is no longer the one that was read. Open the state again.
+        """
+        persistence = self._writer.persistence
+        if not (persistence and persistence.directory.read_only) or self._learner.shards:
+            raise StateError("Only a read-only engine, in one process, can follow a state directory.")
+        with self._writer.exclusive():
+            self._writer.require_whole()
+            with self._writer.step():
+                persistence.catch_up()
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
@@ -410,11 +417,7 @@ class Engine(LinkQueries, VectorQueries):
         True
         """
         with self._learner.lock:
-            outer, self._frozen_by = self._frozen_by, threading.get_ident()
-            try:
-                yield
-            finally:
-                self._frozen_by = outer
+            yield
 
     @property
     def config(self) -> Config:
@@ -496,12 +499,16 @@ class Engine(LinkQueries, VectorQueries):
         ['learn_seconds', 'score_seconds', 'state_bytes']
         """
         with self._learner.lock:
-            unknown = {"state_bytes": math.nan} if self._shards else {}
+            unknown = {"state_bytes": math.nan} if self._learner.shards else {}
             return {name: model.costs() | unknown for name, model in self._learner.metered.items()}
 
     def traffic(self) -> dict[str, int]:
         """On a cluster: the number of `shards`, and the bytes sent to and from the `client` and among `workers`."""
-        return self._shards.traffic() if self._shards else {"shards": 0, "client": 0, "workers": 0}
+        return (
+            self._learner.shards.traffic()
+            if self._learner.shards
+            else {"shards": 0, "client": 0, "workers": 0}
+        )
 
     def rejects(self) -> pa.Table:
         """An Arrow table of the unusable rows, with the columns `file`, `line`, `reason` and `text`.
@@ -538,83 +545,58 @@ class Engine(LinkQueries, VectorQueries):
         except ValueError:
             raise InputError(f"The ids here are integers, and {text!r} is not one.") from None
 
-    def close(self) -> None:
-        """Release the state directory and any cluster. What came after the last checkpoint is not committed."""
-        with self._exclusive():
-            self._refusal = "This engine is closed."
-            if self._shards:
-                self._shards.close()
-            if self._directory:
-                self._directory.close()
+    def close(self, commit: bool = True) -> None:
+        """Commit, and release the state directory and any cluster. Leaving a `with` block normally does the same.
+
+        Nothing is committed if the caller has taken charge of commits, since it will push those events again:
+        that is, if the state holds a position, `checkpoint` has been called, or a batch with a position has been
+        fed. Nor is anything committed when an exception leaves the `with` block. In these cases a warning is
+        logged with the number of events that were left out.
+
+        Parameters
+        ----------
+        commit
+            False discards what came after the last checkpoint, without a warning.
+
+        Raises
+        ------
+        StateError
+            If the commit cannot be written. The directory is released all the same.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with Engine("1h", "recency", state=folder) as engine:
+        ...         _ = engine.push("ann", "bob", 60)
+        ...     Engine.open(folder, read_only=True).status()["events"]["read"]
+        1
+        """
+        self._writer.close(commit, quietly=not commit)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lets an engine be copied, as River does with estimators. A copy has no state directory."""
-        if self._shards:
+        if self._learner.shards:
             raise StateError("An engine on a cluster cannot be copied. Make a checkpoint, and open that.")
-        with self._exclusive(), self._learner.lock:
-            state = self._learner.state() | {"journal": self._learner.output_rows.state()}
-            return {"config": self.config, "classes": self._classes, "state": deepcopy(state)}
+        with self._writer.exclusive(), self._learner.lock:
+            self._writer.require_whole()
+            tables = {
+                name: self._table(name)[-WITHOUT_STATE:].to_struct_array().combine_chunks()
+                for name in SCHEMAS
+            }
+            state = deepcopy(self._learner.state()) | {"outputs": tables}
+            return {"config": self.config, "classes": self._classes, "state": state}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        self._start(saved["config"], saved["classes"])
-        self._refusal, self._directory = "", None
-        persistence.restore(self._learner, saved["state"])
+        self._classes, self._learner = saved["classes"], Learner(saved["config"], saved["classes"])
+        self._learner.restore(saved["state"])
+        self._directory, self._writer = None, Writer(self._learner)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _start(self, config: Config, classes: dict[str, type[Model]]) -> None:
-        self._classes, self._learner = classes, Learner(config, classes)
-        self._writing = threading.RLock()
-
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        """Be the only writer. The order of the locks is `_writing`, then the learner's, which queries take.
-
-        A thread in `frozen` already has the second, so it may take the first only if that is free.
-        """
-        if not self._writing.acquire(blocking=self._frozen_by != threading.get_ident()):
-            raise StateError(
-                "Another thread is writing, and waits for frozen() to end. Make this call after it."
-            )
-        try:
-            yield
-        finally:
-            self._writing.release()
-
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        with self._exclusive():
-            if self._refusal:
-                raise StateError(self._refusal)
-            with self._learner.lock:
-                self._learner.buffer.settle()
-            yield
-            self._learner.buffer.expect_singles()
-
-    def _apply(
-        self, change: Callable[[EventBuffer], None], on_window: Callable[[WindowReport], None] | None = None
-    ) -> list[WindowReport]:
-        """Change the buffer of pending events, and then learn every window that has closed."""
-        learner, reports = self._learner, list[WindowReport]()
-        with self._changing(), ExitStack() as stack:
-            with learner.lock:
-                change(learner.buffer)
-            while not self._refusal and (window := learner.buffer.windower.next_closed()):
-                if not reports:  # Limiting BLAS anew for each would be a tenth of a small window's cost.
-                    stack.enter_context(serial_blas())
-                self._refusal = _HALF_WAY  # If learning fails, what is in memory must never be committed.
-                reports.append(learner.learn(window))
-                self._refusal = ""
-                if on_window:
-                    on_window(reports[-1])
-            if self._directory is None:
-                with learner.lock:
-                    learner.output_rows.trim()
-        return reports
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._writer.close(commit=kind is None)
 
     def _table(self, name: str) -> pa.Table:
         with self._learner.lock:

@@ -43,6 +43,12 @@ class Learner:
         self.lock = threading.RLock()
         self.output_rows = OutputRows()
         self.buffer = EventBuffer(config.rule(), config.time_unit, config.bipartite, self.output_rows.rejects)
+        self._classes = classes
+        self.reset_learned()
+
+    def reset_learned(self) -> None:
+        """Make a new network and new models, which know nothing. The buffer and the output rows stay."""
+        config, classes, shards = self.config, self._classes, self.shards
         kind = config.bipartite, config.undirected, config.seed
         self.network = ShardedNetwork(*kind, shards) if shards else Network(*kind)
         self._pending = PendingContacts()
@@ -107,8 +113,16 @@ class Learner:
         self.network.drop(gone)
 
     def state(self) -> State:
+        return self.learned_state() | {"inbox": self.buffer.state(), "outputs": self.output_rows.state()}
+
+    def restore(self, state: State) -> None:
+        self.buffer.restore(state["inbox"])
+        self.output_rows.restore(state["outputs"])
+        self.restore_learned(state)
+
+    def learned_state(self) -> State:
+        """The part of the state that changes only when a window is learned. The journal saves what differs in it."""
         return {
-            "inbox": self.buffer.state(),
             "network": self.network.state(),
             "models": {name: model.state() for name, model in self.models.items()},
             "history": self.history.state(),
@@ -119,8 +133,7 @@ class Learner:
             "health": self.health,
         }
 
-    def restore(self, state: State) -> None:
-        self.buffer.restore(state["inbox"])
+    def restore_learned(self, state: State) -> None:
         self.network.restore(state["network"])
         for name, model in self.models.items():
             model.restore(state["models"][name])

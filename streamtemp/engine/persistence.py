@@ -1,89 +1,204 @@
-"""Saving a learner to its state directory, and loading it again."""
+"""Saving a learner to its state directory, loading it again, and following another process's commits."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
-import pyarrow as pa
-
 from streamtemp.cluster.division import central, united
+from streamtemp.engine.buffer_log import BufferLog, merged
 from streamtemp.engine.config import refuse_differences
 from streamtemp.engine.learner import Learner
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.numeric.arrays import State
+from streamtemp.numeric.jit import Array
 from streamtemp.store.arrow_files import copied
+from streamtemp.store.delta import Delta, PatchableState
 from streamtemp.store.directory import StateDirectory
+from streamtemp.store.journal import Update
 from streamtemp.store.manifest import Manifest
 from streamtemp.store.migrations import migrate
 from streamtemp.store.pieces import Piece
 
+_UNLEARNED = "inbox", "outputs", "journal"  # The parts beside `Learner.learned_state`, in any format.
 
-def save(learner: Learner, directory: StateDirectory, position: Any, flushed: bool = False) -> None:
-    """Commit the learner with a position. `flushed` marks the end of a replay, which only readers open."""
-    try:
-        position = json.loads(json.dumps(position, default=lambda number: number.item()))
-    except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"A position must be made of plain JSON values, unlike {position!r}.") from error
-    config = learner.config.saved(learner.models)
-    save_shards = learner.shards.save if learner.shards else None
-    while True:
-        # The flushed end of a replay is set aside by the next run, so it adds nothing to the output files.
-        overflow: dict[str, pa.Table] = {} if flushed else learner.output_rows.overflow()
+
+class Persistence:
+    """Keeps one learner and its state directory in step.
+
+    A commit appends to the journal: the calls in `log`, and if a window has been learned, the blocks of the
+    state that have changed. Where the journal has no room for that, it writes a full checkpoint.
+    """
+
+    def __init__(self, learner: Learner, directory: StateDirectory, log: BufferLog) -> None:
+        self.learner, self.directory, self.log = learner, directory, log
+        self.committed_rows = 0  # How many rows had been read at the last commit.
+        self._committed = self._learned()
+        self._hashes: dict[str, Array] | None = None  # Of the committed state, unless shards hold part of it.
+        self._arrays: PatchableState | None = None  # A reader's, to which it applies the writer's changes.
+        self._in_step = False  # Whether the log starts from what the directory holds.
+        self._config: dict[str, Any] = {}
+
+    @property
+    def position(self) -> Any:
+        return self.directory.manifest.position if self.directory.manifest else None
+
+    def resume(self, given: Mapping[str, Any]) -> bool:
+        """Load the last commit, if there is one. Its settings must agree with the arguments that were `given`."""
+        learner, directory = self.learner, self.directory
+        loaded = directory.load(self._assemble)
+        if loaded and directory.manifest:
+            saved = directory.manifest.config
+            inherited = {
+                name: saved[name] for name in ("time_unit", "max_nodes", "cuts") if given.get(name) is None
+            }
+            learner.config = learner.config.model_copy(update=inherited)
+            state, commits = loaded
+            learner.restore(state)
+            self.log.committed()
+            self._replay(commits)
+            unit, stated = learner.buffer.validator.state()["unit"], given.get("time_unit")
+            if unit and stated and unit != stated:
+                raise SettingsError(f"time_unit is {unit} in the state, but {stated} here.")
+            self._note_commit()
+        self._config = _plain(learner.config.saved(learner.models))
+        return loaded is not None
+
+    def commit(self, position: Any) -> None:
+        """Commit the learner with a position. None keeps the saved position."""
+        try:
+            position = self.position if position is None else _plain(position)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"A position must be made of plain JSON values, unlike {position!r}.") from error
+        directory = self.directory
+        if directory.manifest and directory.manifest.config == self._config:
+            unchanged = not self.log.changed and (position, self._learned()) == (
+                self.position,
+                self._committed,
+            )
+            if unchanged and (directory.room or directory.ends_flushed):
+                return
+            if self._in_step and directory.has_spare and directory.room and self._append(position):
+                return
+        self.spill()
+        self.checkpoint(position)
+        if not directory.has_spare:
+            self.checkpoint(position)
+
+    def checkpoint(self, position: Any, flushed: bool = False, alone: bool = False) -> None:
+        """Write the whole state as a new generation.
+
+        `flushed` marks the end of a replay, which only readers open. `alone` deletes every other generation.
+        Metrics and rejects that have not been spilled go into the checkpoint itself.
+        """
+        learner, directory = self.learner, self.directory
         with learner.lock:
             state = learner.state()
-        state["journal"] = learner.output_rows.state(without=overflow)
-        directory.commit(config, position, state, overflow, flushed, save_shards)
-        if learner.shards and directory.manifest:
-            learner.shards.saved(directory.folder, _shards_of(directory.manifest))
-        with learner.lock:
-            learner.output_rows.clear(overflow)
-            learner.output_rows.stored = dict(directory.outputs)
-        if flushed or directory.has_spare:  # The very first checkpoint is written twice, to have a spare.
-            return
-
-
-def restore(learner: Learner, state: State) -> None:
-    """Give a learner what `load` returned."""
-    learner.restore(state)
-    learner.output_rows.restore(state["journal"])
-
-
-def load(learner: Learner, directory: StateDirectory) -> State | None:
-    """The state in the last checkpoint, whose settings must agree. On a cluster, each shard loads its own part."""
-    folder = directory.folder
-
-    def assemble(manifest: Manifest, main: Piece) -> State:
-        refuse_differences(manifest.config, learner.config.saved(learner.models))
-        pieces = _shards_of(manifest)
+        save_shards = learner.shards.save if learner.shards else None
+        self._in_step, self._hashes = False, None
+        outputs = learner.output_rows.stored
+        manifest = directory.commit(self._config, position, state, outputs, flushed, alone, save_shards)
         if learner.shards:
-            learner.shards.load(folder, pieces or [main._replace(size=(folder / main.file).stat().st_size)])
+            learner.shards.saved(directory.folder, _shards_of(manifest))
+        elif directory.room:
+            self._hashes = Delta(_learned_part(state), {}).hashes
+        self.log.committed()
+        self._note_commit()
+
+    def spill(self) -> None:
+        """Move the metrics and rejects from memory to their files. They count once a commit records the lengths."""
+        rows = self.learner.output_rows
+        for name in rows.waiting():
+            entry = self.directory.append_rows(name, rows.stored.get(name), rows.table(name))
+            with self.learner.lock:
+                rows.moved(name, entry)
+
+    def diverge(self) -> None:
+        """Note that the directory has been rewritten, so that the next commit must be a full checkpoint."""
+        self._in_step = False
+
+    def catch_up(self) -> None:
+        """In a reader: apply the commits that the writer has since appended. Queries see all of them or none."""
+        changes, commits = self.directory.follow()
+        if changes and self._arrays:
+            self._arrays.reserve(changes)
+        if commits:
+            with self.learner.lock:
+                if changes and self._arrays:
+                    self.learner.reset_learned()
+                    self.learner.restore_learned(self._arrays.patch(changes))
+                self.directory.reach(commits[-1])
+                self._replay(commits)
+
+    def _append(self, position: Any) -> bool:
+        """Commit to the journal, if the changes fit. Says whether they did."""
+        learner, delta = self.learner, None
+        if self._learned() != self._committed:
+            if self._hashes is None:
+                return False
+            with learner.lock:
+                state = learner.learned_state()
+            delta = Delta(state, self._hashes)
+            if delta.size > self.directory.room:
+                return False
+        self.spill()
+        with learner.lock:
+            entry = self.log.entry()
+        commit = entry | {"position": [position], "outputs": [learner.output_rows.stored]}
+        self.directory.append(commit, delta.records() if delta else (), merged, entry["snapshot"] is not None)
+        self._hashes = delta.hashes if delta else self._hashes
+        self.log.committed(entry)
+        self._note_commit()
+        return True
+
+    def _assemble(self, manifest: Manifest, main: Piece, update: Update) -> tuple[State, list[State]]:
+        """The state in a generation, and the commits still to replay. On a cluster, each shard loads its part."""
+        learner, folder, pieces = self.learner, self.directory.folder, _shards_of(manifest)
+        refuse_differences(manifest.config, learner.config.saved(learner.models))
+        if learner.shards:
+            learner.shards.load(folder, pieces or [main])
             state = central(main.view(folder), learner.network)
         elif pieces:
             for piece in pieces:
                 piece.verify(folder)
             state = united(main.view(folder), [piece.view(folder) for piece in pieces], learner.network)
         else:
-            state = copied(main.view(folder))
+            state = self._patched(main._replace(changes=None).view(folder), update.changes)
         migrate(state, manifest.format)
-        return state
+        return state, update.commits
 
-    return directory.load(assemble)
+    def _patched(self, saved: State, changes: list[State]) -> State:
+        """A copy of a checkpoint's state with the journal's changes. It is what later changes will be relative to."""
+        arrays = PatchableState(_learned_part(saved))
+        arrays.reserve(changes)
+        state = arrays.patch(changes)
+        if self.directory.read_only:
+            self._arrays = arrays
+        else:
+            self._hashes = Delta(state, {}).hashes
+        return state | {name: copied(saved[name]) for name in saved if name in _UNLEARNED}
+
+    def _replay(self, commits: list[State]) -> None:
+        rows, manifest = self.learner.output_rows, self.directory.manifest
+        if commits:
+            self.log.replay(commits)
+            rows.clear()  # Before a commit goes to the journal, every row has gone to its file.
+        rows.stored = dict(manifest.outputs) if manifest else {}
+
+    def _note_commit(self) -> None:
+        self.committed_rows, self._committed, self._in_step = self.learner.buffer.read, self._learned(), True
+
+    def _learned(self) -> tuple[int, bool]:
+        """While this stays the same, nothing has changed but the buffer and the output tables."""
+        return self.learner.network.windows, self.learner.sealed
+
+
+def _learned_part(state: State) -> State:
+    return {name: part for name, part in state.items() if name not in _UNLEARNED}
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=lambda number: number.item()))
 
 
 def _shards_of(manifest: Manifest) -> list[Piece]:
     return [Piece(*shard) for shard in manifest.shards]
-
-
-def resume(learner: Learner, directory: StateDirectory, given: Mapping[str, Any]) -> None:
-    """Load the last checkpoint, if there is one and its settings agree with those given."""
-    state = load(learner, directory)
-    if state is None or directory.manifest is None:
-        return
-    saved = directory.manifest.config
-    unit, stated = state["inbox"]["intake"]["unit"], given["time_unit"]
-    if unit and stated and unit != stated:
-        raise SettingsError(f"time_unit is {unit} in the state, but {stated} here.")
-    inherited = {name: saved[name] for name in ("time_unit", "max_nodes", "cuts") if given[name] is None}
-    learner.config = learner.config.model_copy(update=inherited)
-    restore(learner, state)
-    learner.output_rows.stored = dict(directory.outputs)

@@ -1,8 +1,5 @@
 """What the engine says of each closed window, and the tables in which that and the rejects are kept."""
 
-import json
-import re
-from collections.abc import Container, Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
 from operator import attrgetter
@@ -15,8 +12,7 @@ from streamtemp.ingest.events import Reject
 from streamtemp.ingest.times import TimeUnit, from_micros
 from streamtemp.numeric.arrays import State
 
-_SPILL = 2000  # Fewer rows than this stay in the checkpoint, so that the output files grow in large steps.
-_WITHOUT_STATE = 200_000  # The rows of each table that an engine with no state directory keeps.
+WITHOUT_STATE = 200_000  # The rows of each table that an engine with no state directory keeps.
 
 
 @dataclass(frozen=True)
@@ -107,25 +103,27 @@ class OutputRows:
         schema, rows = SCHEMAS[name], self._rows[name]
         return pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table()
 
-    def overflow(self) -> dict[str, pa.Table]:
-        """The tables that are long enough to be moved to their files."""
-        return {name: self.table(name) for name, rows in self._rows.items() if len(rows) >= _SPILL}
+    def waiting(self, least: int = 1) -> list[str]:
+        """The tables that have at least so many rows in memory."""
+        return [name for name, rows in self._rows.items() if len(rows) >= least]
 
-    def clear(self, names: Iterable[str]) -> None:
-        for name in names:
-            self._rows[name].clear()
+    def moved(self, name: str, entry: dict[str, Any]) -> None:
+        """Note that a table's rows are now in its file."""
+        self.stored = self.stored | {name: entry}
+        self._rows[name].clear()
+
+    def clear(self) -> None:
+        for rows in self._rows.values():
+            rows.clear()
 
     def trim(self) -> None:
         """Drop the oldest rows, in an engine that has no files to move them to."""
         for rows in self._rows.values():
-            if len(rows) > _WITHOUT_STATE:
-                del rows[: -_WITHOUT_STATE // 2]
+            if len(rows) > WITHOUT_STATE:
+                del rows[: -WITHOUT_STATE // 2]
 
-    def state(self, without: Container[str] = ()) -> State:
-        tables = {
-            name: SCHEMAS[name].empty_table() if name in without else self.table(name) for name in SCHEMAS
-        }
-        return {name: table.to_struct_array().combine_chunks() for name, table in tables.items()}
+    def state(self) -> State:
+        return {name: self.table(name).to_struct_array().combine_chunks() for name in SCHEMAS}
 
     def restore(self, state: State) -> None:
         self._rows["metrics"][:] = [tuple(row.values()) for row in state["metrics"].to_pylist()]
@@ -138,13 +136,3 @@ def in_own_time(metrics: pa.Table, unit: TimeUnit | None) -> pa.Table:
         times = [from_micros(time, unit) for time in metrics[name].to_pylist()]
         metrics = metrics.set_column(place, name, pa.array(times) if times else metrics[name])
     return metrics
-
-
-def redacted(reject: Reject, node: str | int) -> Reject:
-    """A reject without its text and reason, if any of its fields is the node's id, in JSON's spelling too."""
-    spellings = "|".join(
-        map(re.escape, {str(node), json.dumps(str(node))[1:-1], str(node).replace('"', '""')})
-    )
-    if re.search(rf"(?<![\w.@-])(?:{spellings})(?:\.0)?(?![\w.@-])", reject.text):
-        return reject._replace(reason="the row named a node that has been forgotten", text="")
-    return reject

@@ -1,5 +1,6 @@
 """An array with a row for each node, in which models keep what they know."""
 
+import weakref
 from collections.abc import Callable
 from typing import Protocol
 
@@ -41,14 +42,15 @@ class NodeTable:
     Examples
     --------
     >>> from streamtemp.graph.nodes import Nodes
-    >>> table = Nodes(bipartite=False).table("counts", (2,))
+    >>> nodes = Nodes(bipartite=False)
+    >>> table = nodes.table("counts", (2,))
     >>> table.write(np.array([3]), np.array([[1.0, 2.0]]))
     >>> table.read(np.array([3, -1])).tolist()
     [[1.0, 2.0], [0.0, 0.0]]
     """
 
     def __init__(self, nodes: Owner, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self.nodes = nodes
+        self.nodes: Owner = weakref.proxy(nodes)  # A cycle would keep the arrays until the collector runs.
         self.values: Array = np.zeros((nodes.capacity, *shape), dtype)
         self.changed: Array = np.zeros(nodes.capacity, np.int32)  # The last window to `write` each row.
         self._spare: Array = np.empty(0)

@@ -79,6 +79,11 @@ class Source(ABC):
         return True
 
     @property
+    def repeatable(self) -> bool:
+        """Whether a new source can read again what followed a position. If not, `follow` commits every batch."""
+        return True
+
+    @property
     def two_kinds(self) -> bool | None:
         """Whether the columns name two kinds of thing, such as users and items. None before the first row."""
         return None

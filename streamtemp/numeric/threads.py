@@ -9,7 +9,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from numba.core.compiler_lock import global_compiler_lock
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Result = TypeVar("Result")
 _WORTH_A_THREAD = 2000
@@ -85,18 +86,36 @@ def _blas() -> Any:
 
 
 _holders: list[Any] = []
-_holders_lock = threading.Lock()
+_holders_lock = threading.RLock()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, where its sums are repeatable. The last holder to leave restores it."""
     with _holders_lock:
-        _holders.append(_holders[0] if _holders else _blas().limit(limits=1))
+        _holders.append(_holders[0] if _holders else _from_any_thread(lambda: _blas().limit(limits=1)))
     try:
         yield
     finally:
         with _holders_lock:
             limit = _holders.pop()
             if not _holders:
-                limit.restore_original_limits()
+                _from_any_thread(limit.restore_original_limits)
+
+
+def _from_any_thread(set_limits: Callable[[], Result]) -> Result:
+    """threadpoolctl silently ignores every thread but the one that last set OpenBLAS's limit, unless told.
+
+    OpenBLAS would then run on its own pool, which changes results, and which a fork shuts down in mid-product.
+    """
+    OpenBLASController.clear_controlling_thread(force=True)
+    result = set_limits()
+    OpenBLASController.clear_controlling_thread()
+    return result
+
+
+if hasattr(
+    os, "register_at_fork"
+):  # A child could never release a lock that another thread held at the fork.
+    for _lock in (_holders_lock, global_compiler_lock._lock):
+        os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

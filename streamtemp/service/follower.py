@@ -73,7 +73,7 @@ class Follower:
             self._idle.restart(self.engine.clock)
         elif self._idle.expired(stream := self.engine.clock):
             self._note(self.engine.close_idle(self._idle.trusted_until(stream)))
-        if self._policy.due(caught_up=batch is None):
+        if self._policy.due(caught_up=batch is None) or not self.source.repeatable:
             self._commit()
         if batch is None and not self.source.finished:
             self._idle.wait(POLL)
@@ -89,7 +89,7 @@ class Follower:
 
     def _feed(self, batch: SourceBatch) -> None:
         if self._as_bipartite and self.source.two_kinds:
-            self.engine.close()
+            self.engine.close(commit=False)
             self.engine = self._as_bipartite()
             for earlier in self._before_first_row:
                 self.engine.feed(earlier)

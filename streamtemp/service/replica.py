@@ -1,6 +1,7 @@
 """A read replica of a state directory that another process writes."""
 
 import logging
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,21 +23,47 @@ class Served(Protocol):
 
 
 class Replica:
-    """The newest checkpoint of a state directory. It takes no lock and writes nothing."""
+    """Follows the commits that another process makes. It takes no lock and writes nothing.
 
-    def __init__(self, state: Path) -> None:
-        self._state = state
-        self._loaded = self._newest()
+    It reads the journal as that grows, and loads the state again only when the writer has made a full checkpoint.
+
+    Parameters
+    ----------
+    state
+        The state directory.
+
+    Attributes
+    ----------
+    engine
+        A read-only `Engine`. `refresh` may replace it, so take it anew for each request.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder, Engine("1h", "recency", state=folder) as writer:
+    ...     writer.checkpoint()
+    ...     replica = Replica(folder)
+    ...     _ = writer.push("ann", "bob", 60), writer.flush(), writer.checkpoint()
+    ...     replica.refresh()
+    ...     replica.engine.knows("ann")
+    True
+    """
+
+    def __init__(self, state: str | os.PathLike[str]) -> None:
+        self._state = Path(state)
+        self._loaded, self._following = self._newest(), True
         self.engine = Engine.open(state, read_only=True)
 
     def refresh(self) -> None:
-        """If there is a newer checkpoint, load it and then switch to it. Queries go on meanwhile."""
-        if (newest := self._newest()) != self._loaded:
-            self._loaded = newest
-            try:
-                self.engine = Engine.open(self._state, read_only=True)
-            except (StreamtempError, OSError) as error:
-                _log.warning("%s Still answering from the checkpoint that was loaded before.", error)
+        """Take in any new commits. Call it from one thread, as often as you like: others may ask meanwhile."""
+        if (newest := self._newest()) == self._loaded:
+            with suppress(StreamtempError, OSError):
+                return self.engine.catch_up() if self._following else None
+        self._loaded, self._following = newest, False
+        try:
+            self.engine, self._following = Engine.open(self._state, read_only=True), True
+        except (StreamtempError, OSError) as error:
+            _log.warning("%s Still answering from the checkpoint that was loaded before.", error)
 
     def facts(self) -> dict[str, Any]:
         return {}

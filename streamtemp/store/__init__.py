@@ -1,1 +1,1 @@
-"""The state directory: checkpoints of named arrays, and append-only output tables."""
+"""The state directory: checkpoints of named arrays, their journals, and append-only output tables."""

@@ -1,32 +1,38 @@
-"""A nested state as an Arrow file of arrays, and a JSON outline that holds everything else."""
+"""A nested state as an Arrow batch of arrays, and a JSON outline that holds everything else."""
 
+import json
 import mmap
 import sys
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from streamtemp.errors import StateError
-from streamtemp.numeric.arrays import aligned_zeros
+from streamtemp.numeric.arrays import State, aligned_zeros
+from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks
 
+Leaf: TypeAlias = Array | pa.Array
 _BLOCK = 1 << 24
 
 
-def split(state: Any, arrays: dict[str, pa.Array], name: str = "") -> Any:
-    """Move a state's arrays into `arrays`, and return the outline from which `join` rebuilds it."""
+def split(state: Any, arrays: dict[str, Leaf], name: str = "") -> Any:
+    """Put a state's arrays into `arrays`, and return the outline from which `join` rebuilds it."""
     if isinstance(state, dict) and all(isinstance(key, str) for key in state):
         return {"state": {key: split(value, arrays, f"{name}/{key}") for key, value in state.items()}}
+    if not isinstance(state, np.ndarray | pa.Array):
+        return {"value": _plain(state, name)}
+    while name in arrays:  # Keys with slashes can give two arrays one path.
+        name += "'"
     if isinstance(state, np.ndarray):
-        arrays[name] = pa.array(state.ravel())
-        return {"array": name, "shape": state.shape}
-    if isinstance(state, pa.Array):
-        arrays[name] = pa.concat_arrays([state])  # A slice would bring along bytes from beyond its ends.
-        return {"arrow": name}
-    return {"value": _plain(state, name)}
+        arrays[name] = state
+        return {"array": name, "shape": state.shape, "type": state.dtype.str}
+    arrays[name] = pa.concat_arrays([state])  # A slice would bring along bytes from beyond its ends.
+    return {"arrow": name, "shape": [len(state)], "type": str(state.type)}
 
 
 def _plain(value: Any, name: str) -> Any:
@@ -41,13 +47,11 @@ def _plain(value: Any, name: str) -> Any:
     return value
 
 
-def join(outline: Any, arrays: dict[str, pa.Array]) -> Any:
-    """The inverse of `split`. The arrays are read-only views."""
+def join(outline: Any, leaf: Callable[[dict[str, Any]], Leaf]) -> Any:
+    """The inverse of `split`. `leaf` gives the array for an entry of the outline."""
     if "state" in outline:
-        return {key: join(value, arrays) for key, value in outline["state"].items()}
-    if "array" in outline:
-        return arrays[outline["array"]].to_numpy(zero_copy_only=False).reshape(outline["shape"])
-    return arrays[outline["arrow"]] if "arrow" in outline else outline["value"]
+        return {key: join(value, leaf) for key, value in outline["state"].items()}
+    return outline["value"] if "value" in outline else leaf(outline)
 
 
 def copied(state: Any) -> Any:
@@ -61,17 +65,49 @@ def copied(state: Any) -> Any:
     return pa.concat_arrays([state]) if isinstance(state, pa.Array) else state
 
 
-def write_arrays(file: BinaryIO, arrays: dict[str, pa.Array]) -> None:
-    """Write an Arrow file of one row, with a list column for each array."""
-    lists = {name: pa.LargeListArray.from_arrays([0, len(array)], array) for name, array in arrays.items()}
-    batch = pa.record_batch(lists)
+def write_file(file: BinaryIO, state: State) -> Any:
+    """Write a state's arrays as an Arrow file, and return its outline."""
+    outline, batch = _as_batch(state)
     with pa.ipc.new_file(file, batch.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
         writer.write_batch(batch)
+    return outline
 
 
-def read_arrays(content: pa.Buffer) -> dict[str, pa.Array]:
-    batch = pa.ipc.open_file(content).get_batch(0)
-    return {name: batch[name].values for name in batch.schema.names}
+def read_file(path: Path, outline: Any) -> State:
+    """The state in an Arrow file, as read-only arrays that come from the disk as they are used."""
+    return _from_batch(outline, pa.ipc.open_file(mapped(path)).get_batch(0))
+
+
+def encode(state: State) -> bytes:
+    """A state as an Arrow stream, with its outline in the schema's metadata."""
+    outline, batch = _as_batch(state)
+    schema = batch.schema.with_metadata({"outline": json.dumps(outline, separators=(",", ":"))})
+    return b"".join([schema.serialize(), batch.serialize()])
+
+
+def decode(content: bytes) -> State:
+    """The inverse of `encode`. The arrays are read-only views of `content`."""
+    stream = pa.ipc.open_stream(content)
+    return _from_batch(json.loads(stream.schema.metadata[b"outline"]), stream.read_next_batch())
+
+
+def _as_batch(state: State) -> tuple[Any, pa.RecordBatch]:
+    """One row, with a list column for each array."""
+    leaves: dict[str, Leaf] = {}
+    outline, lists = split(state, leaves), {}
+    for name, leaf in leaves.items():
+        array = pa.array(leaf.ravel()) if isinstance(leaf, np.ndarray) else leaf
+        lists[name] = pa.LargeListArray.from_arrays(np.array([0, len(array)]), array)
+    return outline, pa.record_batch(lists)
+
+
+def _from_batch(outline: Any, batch: pa.RecordBatch) -> State:
+    def leaf(entry: dict[str, Any]) -> Leaf:
+        if "arrow" in entry:
+            return batch[entry["arrow"]].values
+        return batch[entry["array"]].values.to_numpy(zero_copy_only=False).reshape(entry["shape"])
+
+    return dict(join(outline, leaf))
 
 
 def mapped(path: Path) -> pa.Buffer:

@@ -2,24 +2,37 @@
 
 import errno
 import os
+import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+Result = TypeVar("Result")
 
 
-def write(path: Path, fill: Callable[[BinaryIO], object], keep: int = 0) -> None:
-    """Write after the first `keep` bytes of a file, and wait until it is on the disk."""
-    with path.open("r+b" if keep else "wb") as file:
-        file.truncate(keep)
-        file.seek(keep)
+def write(path: Path, fill: Callable[[BinaryIO], Result], keep: int = 0) -> Result:
+    """Write after the first `keep` bytes of a file, and wait until it is on the disk. Returns what `fill` does.
+
+    A new file is private to its owner, unless a manifest beside it has been given other permissions.
+    """
+    if not keep and not path.exists():
+        like = max(path.parent.glob("manifest-*.json"), default=None)
+        path.touch(0o600)
+        if like:
+            with suppress(OSError):  # Some file systems keep no permissions.
+                shutil.copymode(like, path)
+    with path.open("r+b") as file:
+        if file.seek(0, 2) != keep:
+            file.truncate(file.seek(keep))
         with _syncing(file.fileno()):
-            fill(file)
+            result = fill(file)
         file.flush()
         sync(file.fileno())
+    return result
 
 
 def rename(old: Path, new: Path) -> None:

@@ -59,10 +59,28 @@ def arrays_name(generation: int) -> str:
     return f"checkpoint-{generation:08}.arrow"
 
 
+def journal_name(generation: int) -> str:
+    return f"journal-{generation:08}.log"
+
+
+def part_name(generation: int) -> str:
+    """The manifest's name until it is committed."""
+    return f"manifest-{generation:08}.part"
+
+
 def generations(folder: Path) -> list[int]:
     """The committed generations, newest first."""
     names = (re.fullmatch(r"manifest-(\d{8,})\.json", path.name) for path in folder.glob("manifest-*"))
     return sorted((int(name[1]) for name in names if name), reverse=True)
+
+
+def orphans(folder: Path) -> list[int]:
+    """The generations that have arrays but have lost their manifest. One that was never committed has a part."""
+    names = {path.name for path in folder.glob("*-*")}
+    numbers = {
+        int(match[1]) for name in names if (match := re.fullmatch(r"checkpoint-(\d{8,})\.arrow", name))
+    }
+    return [number for number in numbers if not names & {manifest_name(number), part_name(number)}]
 
 
 def _checksum(content: Any) -> int:
@@ -79,4 +97,9 @@ def saved_config(folder: Path) -> dict[str, Any] | None:
         return saved_config(folder)
     if listed:
         raise StateError(f"Every checkpoint in {folder} is damaged. Restore a backup, or use a new folder.")
+    if orphans(folder) and not generations(folder):
+        raise StateError(
+            f"{folder} holds checkpoints but no manifest, so they cannot be read. "
+            "Restore the manifest-*.json files from a backup, or use a new folder."
+        )
     return None

@@ -10,12 +10,13 @@ _HALF_LIVES = np.array([1 / 4, 2, 16, 256])  # In windows, as they always were i
 
 
 def migrate(state: State, version: int) -> None:
-    """Change, in place, a state that was saved in this format."""
+    """Change, in place, a state that was saved in this format. Each change of format adds its steps here."""
     if version < 2:
         for name, model in state["models"].items():
             _give_blend_ages(state["network"], name, model)
     if version < 3:
         _give_clock_votes(state["inbox"]["windower"])
+        state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
 
 
 def _give_blend_ages(network: State, name: str, model: State) -> None:

@@ -2,7 +2,7 @@
 
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -10,8 +10,11 @@ from streamtemp.store import disk
 from streamtemp.store.arrow_files import mapped
 from streamtemp.store.manifest import DamageError
 
+Entry: TypeAlias = dict[str, Any]
+"""A table's `file`, with the `length` and `checksum` of the rows that count."""
 
-def append(folder: Path, output: dict[str, Any], rows: pa.Table) -> dict[str, Any]:
+
+def append(folder: Path, output: Entry, rows: pa.Table) -> Entry:
     """Add rows after the committed length, dropping whatever a failed run left there. Returns the new entry."""
     parts = [] if output["length"] else [rows.schema.serialize()]
     parts += [batch.serialize() for batch in rows.combine_chunks().to_batches()]
@@ -21,13 +24,13 @@ def append(folder: Path, output: dict[str, Any], rows: pa.Table) -> dict[str, An
     return {"file": output["file"], "length": length, "checksum": checksum}
 
 
-def is_whole(folder: Path, output: dict[str, Any]) -> bool:
+def is_whole(folder: Path, output: Entry) -> bool:
     """Whether the file still has its committed length."""
     path = folder / output["file"]
     return bool(path.exists() and path.stat().st_size >= output["length"])
 
 
-def read(folder: Path, output: dict[str, Any]) -> pa.Table:
+def read(folder: Path, output: Entry) -> pa.Table:
     """The committed rows. Raises DamageError if they do not match their checksum."""
     path = folder / output["file"]
     content = mapped(path)[: output["length"]] if path.exists() else b""

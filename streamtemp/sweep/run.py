@@ -109,6 +109,7 @@ def _replay(run: Run) -> Outcome:
                     engine.checkpoint(costs() | {"state_bytes": 0, "events": batch.position})
             _check_wanted(run)
         engine.flush()
+        engine.close(commit=False)
         return engine.status() | {"costs": costs(), "resumed_at": before["events"]}
 
 

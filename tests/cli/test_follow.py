@@ -1,6 +1,7 @@
 """`streamtemp follow` as a real process."""
 
 import json
+import os
 import resource
 import signal
 
@@ -102,6 +103,23 @@ def test_the_end_of_standard_input_is_like_the_end_of_a_replay(log, state, tmp_p
         stdin=append(tmp_path / "rest", HEADER + "".join(LINES[1000:])),
     )
     assert result(state) == one_run
+
+
+def test_a_killed_follow_has_committed_every_read_from_its_pipe(state, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with (
+        Command(tmp_path, "follow", "-", "--state", state, *NEW, stdin=pipe, before=never) as command,
+        pipe.open("w") as file,
+    ):
+        for rows in (100, 101, 102):
+            print(
+                *[HEADER, *LINES[:100]] if rows == 100 else [LINES[rows - 1]],
+                sep="",
+                end="",
+                file=file,
+                flush=True,
+            )
+            command.until(lambda rows=rows: committed(state)["read"] == rows)
 
 
 def test_empty_standard_input_leaves_no_checkpoint(state, tmp_path):

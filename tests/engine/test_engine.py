@@ -167,7 +167,7 @@ def test_inside_frozen_every_query_answers_and_no_write_hangs_while_another_thre
         before, pushing = outcome(engine), threading.Event()
 
         def push():
-            with engine._exclusive():
+            with engine._writer.exclusive():
                 pushing.set()
                 engine.push(1, 2, TIME[-1])
 

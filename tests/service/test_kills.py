@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import cycle, islice
 from threading import Event
 
@@ -13,7 +14,7 @@ import pytest
 
 from streamtemp.service import follower
 from streamtemp.store import policy
-from streamtemp.store.manifest import generations
+from streamtemp.store.manifest import generations, journal_name
 from tests.connectors.logs import append
 from tests.service.forked import Command, until
 from tests.service.traffic import HEADER, committed, result, traffic
@@ -36,6 +37,13 @@ OPTIONS = (
 def restlessly():
     """Checkpoint all the time, so that many kills land in the middle of one."""
     policy.CheckpointPolicy.due, follower.POLL = lambda *_, **__: True, 0.005
+
+
+def commits(state):
+    """Something that grows with every commit."""
+    with suppress(FileNotFoundError):
+        return [(number, (state / journal_name(number)).stat().st_size) for number in generations(state)[:1]]
+    return []
 
 
 def write_and_rotate(log, state, enough):
@@ -66,14 +74,12 @@ def test_a_hundred_kills_under_logrotate_equal_one_undisturbed_run(tmp_path):
         writing = pool.submit(write_and_rotate, log, state, enough)
         try:
             for kill in range(KILLS):
-                before = generations(state)
+                before = commits(state)
                 with Command(
                     tmp_path, "follow", log, "--state", state, *OPTIONS, before=restlessly
                 ) as command:
                     if kill % 2 == 0:  # However slow the machine, half of the runs get somewhere.
-                        command.until(
-                            lambda before=before: generations(state)[:1] > before[:1] or writing.done()
-                        )
+                        command.until(lambda before=before: commits(state) > before or writing.done())
                     time.sleep(draw.uniform(0, 0.08))
                     assert command.stop(signal.SIGKILL) == -signal.SIGKILL, command.err
                 messages += command.err
@@ -94,4 +100,4 @@ def test_a_hundred_kills_under_logrotate_equal_one_undisturbed_run(tmp_path):
     assert all(expected["status"]["events"].values())
     assert expected["status"]["dropped_nodes"]
     assert len(list(log.parent.iterdir())) > 4
-    assert len(list(state.iterdir())) <= 7
+    assert len(list(state.iterdir())) <= 9

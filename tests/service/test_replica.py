@@ -19,14 +19,18 @@ def state(tmp_path):
     return tmp_path / "state"
 
 
-def test_a_replica_loads_each_checkpoint_once(state):
+def test_a_replica_follows_the_journal_and_reloads_only_after_a_full_checkpoint(state):
     replica = Replica(state)
     first = replica.engine
     replica.refresh()
     assert replica.engine is first
     write(state, "cy")
     replica.refresh()
-    assert (first.knows("cy"), replica.engine.knows("cy")) == (False, True)
+    assert replica.engine is first and first.knows("cy")
+    with Engine.open(state) as engine:
+        engine.forget("cy")
+    replica.refresh()
+    assert (first.knows("cy"), replica.engine.knows("cy")) == (True, False)
 
 
 def test_a_replica_outlasts_its_directory_and_takes_up_the_one_made_in_its_place(state, caplog):

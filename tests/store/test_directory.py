@@ -1,9 +1,10 @@
 """Checkpoints: whatever fails, and whenever, what was committed stays."""
 
-import errno
 import json
 import shutil
+import stat
 import zlib
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -12,20 +13,20 @@ from streamtemp import Engine, Settings
 from streamtemp.errors import SettingsError, StateError
 from streamtemp.models.baselines import EdgeBank
 from streamtemp.store import disk
+from streamtemp.store.directory import StateDirectory
 from streamtemp.store.pieces import RECOVERY
 from streamtemp.store.policy import CheckpointPolicy
+from tests.store.failures import watched
 from tests.streams import outcome, planted
 
 SRC, DST, TIME, _ = planted()
 PARTS = np.array_split(np.arange(len(TIME)), 3)
-STEPS = ("write", "rename", "sync_folder", "remove")
 
 
 def push_part(engine, number):
-    """Enough rejects come with each part that its checkpoint adds to the output file."""
     part = PARTS[number]
     engine.push(SRC[part], DST[part], TIME[part])
-    engine.push([None] * 2000, 1, 0)
+    engine.push(None, 1, 0)
 
 
 def run(folder, until=3):
@@ -52,47 +53,23 @@ def state(two_parts, tmp_path):
     return shutil.copytree(two_parts, tmp_path / "state")
 
 
-def watch(monkeypatch, fail_at=None, error=None):
-    """Record each step on the disk, and make one fail after leaving rubbish behind."""
-    calls = []
-    for name in STEPS:
-        real = getattr(disk, name)
-
-        def step(path, *rest, name=name, real=real, **options):
-            calls.append((name, path.suffix))
-            if len(calls) - 1 == fail_at:
-                if name == "write":
-                    real(path, lambda file: file.write(b"half a fi"), **options)
-                raise error
-            real(path, *rest, **options)
-
-        monkeypatch.setattr(disk, name, step)
-    return calls
-
-
 def test_everything_is_on_the_disk_before_one_rename_commits_it(state, monkeypatch):
-    calls, synced = watch(monkeypatch), []
-    monkeypatch.setattr(disk.os, "fsync", lambda _: synced.append(len(calls) - 1))
-    run(state)
-    assert calls == [
-        *[("write", ".arrows"), ("write", ".arrow"), ("write", ".part"), ("sync_folder", "")],
-        *[("rename", ".part"), ("sync_folder", ""), ("remove", ".json"), ("remove", ".arrow")],
+    monkeypatch.setattr(StateDirectory, "room", 0)
+    with watched() as calls:
+        synced = []
+        monkeypatch.setattr(disk.os, "fsync", lambda _: synced.append(len(calls) - 1))
+        run(state)
+    assert calls[:-3] == [
+        *[("write", suffix) for suffix in (".arrows", ".arrows", ".part", ".log", ".arrow", ".part")],
+        *[("sync_folder", ""), ("rename", ".part"), ("sync_folder", "")],
     ]
-    assert sorted(set(synced)) == [0, 1, 2, 3, 5]
+    assert calls[-3] == ("remove", ".json") and sorted(set(synced)) == [0, 1, 2, 3, 4, 5, 6, 8]
 
 
-@pytest.mark.parametrize("step", range(8))
-@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left on device"), SystemExit()])
-def test_a_failure_at_any_step_of_a_checkpoint_loses_nothing(state, undisturbed, step, error, caplog):
-    with pytest.MonkeyPatch.context() as patch:
-        watch(patch, step, error)
-        try:
-            run(state)
-            told = caplog.text
-        except (StateError, SystemExit) as failure:
-            told = str(failure)
-    assert ("No space left" in told) == isinstance(error, OSError)
-    assert run(state) == undisturbed
+def test_the_output_tables_are_on_the_disk_before_the_journal_counts_their_rows(state):
+    with watched() as calls:
+        run(state)
+    assert calls == [("write", ".arrows"), ("write", ".arrows"), ("write", ".log")]
 
 
 @pytest.mark.parametrize("pattern", ["checkpoint-*", "manifest-*"])
@@ -132,8 +109,11 @@ def test_a_damaged_output_file_is_reported_and_spares_the_model(state):
 def test_two_generations_are_kept_and_other_files_left_alone(state):
     (state / "notes.txt").write_text("mine")
     run(state)
-    kinds = sorted(path.name.split("-")[0] for path in state.iterdir() if path.name != "lock")
-    assert kinds == ["checkpoint", "checkpoint", "manifest", "manifest", "notes.txt", "rejects"]
+    for limit in (5000, 6000):  # New settings need a full checkpoint.
+        with Engine.open(state, max_nodes=limit) as engine:
+            engine.checkpoint()
+    kinds = Counter(path.name.split("-")[0] for path in state.iterdir() if path.name != "lock")
+    assert kinds == {"checkpoint": 2, "journal": 2, "manifest": 2, "metrics": 1, "rejects": 1, "notes.txt": 1}
 
 
 def test_a_second_writer_is_refused_and_readers_are_not(state):
@@ -144,11 +124,32 @@ def test_a_second_writer_is_refused_and_readers_are_not(state):
     assert Engine.open(state).position == 2
 
 
-def test_an_embedded_engine_commits_only_on_checkpoint(state):
+@pytest.mark.parametrize("lost", ["manifest-*", "manifest-*2.json"])
+def test_arrays_without_their_manifest_are_refused_or_reported_and_not_overwritten(state, lost, caplog):
+    for file in state.glob(lost):
+        file.unlink()
+    before = {path: path.read_bytes() for path in state.glob("*-*")}
+    if lost == "manifest-*":
+        for opening in (run, Engine.open):
+            with pytest.raises(StateError, match="no manifest"):
+                opening(state)
+    else:
+        Engine.open(state).close()
+        assert "manifest-00000002.json is missing" in caplog.text
+    assert {path: path.read_bytes() for path in state.glob("*-*")} == before
+
+
+def test_a_new_state_is_private_and_later_files_get_the_permissions_that_its_owner_chose(tmp_path):
+    def modes():
+        return {stat.S_IMODE(path.stat().st_mode) for path in (state, *state.glob("*-*"))}
+
+    run(state := tmp_path / "state", until=1)
+    assert modes() == {0o700, 0o600}
+    for path in (state, *state.iterdir()):
+        path.chmod(0o750 if path.is_dir() else 0o640)
     with Engine.open(state) as engine:
-        before = engine.status()
-        push_part(engine, 2)
-    assert Engine.open(state).status() == before
+        engine.forget(int(SRC[0]))
+    assert modes() == {0o750, 0o640}
 
 
 @pytest.mark.parametrize(

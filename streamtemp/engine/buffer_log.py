@@ -1,0 +1,138 @@
+"""Records the calls that change the buffer of pending events, so that a commit need not write the whole buffer.
+
+Opening a state repeats the calls, without learning. Once they outweigh the pending events, as they usually do
+when a window closes, the next commit holds a snapshot of the buffer instead, and the log starts again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.source import SourceBatch
+from streamtemp.numeric.arrays import State
+from streamtemp.store.arrow_files import copied
+from streamtemp.windows.buffer import EventBuffer
+
+_CALL = 64  # A call weighs as much as so many events.
+_SINGLES = 4096
+_COUNTED = Reject("", 0, "", "")  # Stands in for a reject whose row is already in the rejects file.
+
+
+class BufferLog:
+    """The calls on one buffer since the last commit. Each is a small state, named by its entry "call"."""
+
+    def __init__(self, buffer: EventBuffer) -> None:
+        self._buffer = buffer
+        self.changed = False  # Whether there has been any call since the last commit.
+        self._calls: list[State] | None = None  # None if the next commit takes a snapshot.
+        self._singles: list[tuple[Any, Any, Any]] = []
+        self._weight = 0  # Of the calls since the last snapshot, in events.
+        self._last: State = {"call": None}  # The last call that was committed.
+
+    def take(self, batch: SourceBatch) -> None:
+        """Note that the buffer has taken a batch."""
+        self.changed = True
+        if self._calls is not None:
+            source = {"file": batch.file, "time_unit": batch.time_unit, "lines": batch.lines}
+            counts = {"rejects": len(batch.rejects), "skipped": batch.skipped}
+            rest = {"events": batch.events.state(), "validator": self._buffer.validator.state()}
+            self._add({"call": "take", **source, **counts, **rest})
+
+    def take_single(self, src: Any, dst: Any, time: Any) -> None:
+        """Note that the buffer has taken an event by its fast path."""
+        self.changed = True
+        if self._calls is not None:
+            self._singles.append((src, dst, time))
+            if len(self._singles) >= _SINGLES:
+                self.settle()
+
+    def settle(self) -> None:
+        """Turn the single events into a batch. Call this before the buffer changes in any other way."""
+        if self._singles:
+            (src, dst, time), self._singles = map(list, zip(*self._singles, strict=True)), []
+            self.take(replace(self._buffer.sift(src, dst, time, None), lines=None))
+
+    def windower(self, method: str, *arguments: int) -> None:
+        """Call a method of the buffer's windower, and note that."""
+        getattr(self._buffer.windower, method)(*arguments)
+        self._add({"call": "windower", "method": method, "arguments": arguments})
+
+    def done(self) -> None:
+        """Note that the earliest closed window has been learned."""
+        self._add({"call": "done"})
+
+    def entry(self) -> State:
+        """What a commit holds of the buffer: a snapshot, or calls."""
+        if self._calls is None:
+            return {"snapshot": self._buffer.state(), "calls": {}}
+        return {"snapshot": None, "calls": _joined(self._calls)}
+
+    def committed(self, entry: State | None = None) -> None:
+        """Start again after a commit of this entry, or after a full checkpoint."""
+        if entry is None or entry["snapshot"] is not None:
+            self._weight, self._last = 0, {"call": None}
+        for call in entry["calls"].values() if entry else ():
+            self._weight, self._last = self._weight + _CALL * (_kind(call) != _kind(self._last)), call
+        self._calls, self.changed = [], False
+
+    def replay(self, entries: Sequence[State]) -> None:
+        """Bring the buffer up to date with some commits. The rejects that it reports meanwhile are not real."""
+        buffer, entry = self._buffer, merged(entries)
+        if entry["snapshot"] is not None:
+            buffer.restore(copied(entry["snapshot"]))
+        for call in entry["calls"].values():
+            if call["call"] == "take":
+                events, rejects = EventBatch(**copied(call["events"])), [_COUNTED] * call["rejects"]
+                source = call["time_unit"], rejects, call["skipped"], call["file"], call["lines"]
+                buffer.validator.restore(call["validator"])
+                buffer.take(SourceBatch(events, None, *source))
+                buffer.validator.restore(call["validator"])
+            elif call["call"] == "windower":
+                getattr(buffer.windower, call["method"])(*call["arguments"])
+            elif window := buffer.windower.next_closed():
+                buffer.done(window)
+        self.committed(entry)
+        self._weight += sum(map(_events_in, entry["calls"].values()))
+
+    def _add(self, call: State) -> None:
+        self.changed = True
+        if self._calls is not None:
+            self._calls.append(call)
+            self._weight += _events_in(call)
+            if self._weight + _CALL * len(self._calls) >= self._buffer.counts()["pending"]:
+                self._calls = None
+
+
+def merged(entries: Sequence[State]) -> State:
+    """One commit that has the effect of several. Beside the buffer, it holds what the last one does."""
+    first = max((place for place, entry in enumerate(entries) if entry["snapshot"] is not None), default=0)
+    calls = [call for entry in entries[first:] for call in entry["calls"].values()]
+    return entries[-1] | {"snapshot": entries[first]["snapshot"], "calls": _joined(calls)}
+
+
+def _events_in(call: State) -> int:
+    return len(call["events"]["time"]) if call["call"] == "take" else 0
+
+
+def _kind(call: State) -> object:
+    """Consecutive calls of the same kind can be joined, because results never depend on the batches' sizes."""
+    if call["call"] != "take" or (call["lines"] is None and call["rejects"] + call["skipped"]):
+        return object()
+    return call["file"], call["time_unit"], call["lines"] is None, call["events"]["weight"] is None
+
+
+def _joined(calls: list[State]) -> State:
+    joined = []
+    for _, group in groupby(calls, _kind):
+        *others, call = run = list(group)
+        if others:
+            full = [own for own in run if _events_in(own)] or [call]
+            call = call | {name: sum(own[name] for own in run) for name in ("rejects", "skipped")}
+            call["events"] = EventBatch.concat([EventBatch(**own["events"]) for own in full]).state()
+            call["lines"] = None if call["lines"] is None else np.concatenate([own["lines"] for own in full])
+        joined.append(call)
+    return {str(place): call for place, call in enumerate(joined)}
