@@ -104,9 +104,8 @@ class SchemaRegistry:
             schema = client.get_schema(name) if isinstance(name, int) else client.get_schema_by_guid(name)
             references = list(schema.references or ())
             for reference in references:
-                references += (
-                    client.get_version(reference.subject, reference.version, True).schema.references or ()
-                )
+                referred = client.get_version(reference.subject, reference.version, deleted=True)
+                references += referred.schema.references or ()
         except Exception as error:  # The client passes on its HTTP library's errors.
             status, said = getattr(error, "http_status_code", 0), redact(self._login[1:], str(error))
             if status == 404:
