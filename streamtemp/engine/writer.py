@@ -117,22 +117,21 @@ class Writer:
         self, batch: SourceBatch, on_window: Callable[[WindowReport], None] | None = None
     ) -> list[WindowReport]:
         """Take a batch, and learn the windows that have closed."""
-        learner, rejects = self.learner, self.learner.output_rows.rejects
+        learner, earlier = self.learner, len(self.learner.output_rows.rejects)
         if learner.sealed and len(batch.events):
             raise StateError(f"A state cut into {learner.config.window} cannot take further events.")
         self._caller_commits |= batch.position is not None
-        earlier = len(rejects)
         with self.step(InputError, SettingsError), learner.lock:
             learner.buffer.take(batch)
             self.log.take(batch)
-        self._warnings.note(rejects[earlier:])
-        return self._learn(on_window)
+        return self._learn(earlier, on_window)
 
     def close_windows(self, method: str, *arguments: int) -> list[WindowReport]:
         """Call a method of the windower, and learn the windows that have closed."""
+        earlier = len(self.learner.output_rows.rejects)
         with self.step(), self.learner.lock:
             self.log.windower(method, *arguments)
-        return self._learn()
+        return self._learn(earlier)
 
     def commit(self, position: Any) -> None:
         if self.persistence is None:
@@ -180,8 +179,12 @@ class Writer:
         if self.persistence:
             self.persistence.directory.close()
 
-    def _learn(self, on_window: Callable[[WindowReport], None] | None = None) -> list[WindowReport]:
+    def _learn(
+        self, earlier: int, on_window: Callable[[WindowReport], None] | None = None
+    ) -> list[WindowReport]:
+        """Report the rejects that follow the first `earlier`, and learn every closed window."""
         learner, reports = self.learner, list[WindowReport]()
+        self._warnings.note(learner.output_rows.rejects[earlier:])
         with ExitStack() as stack:
             while self.refusal != _CLOSED and (window := learner.buffer.windower.next_closed()):
                 if not reports:  # Limiting BLAS anew for each would be a tenth of a small window's cost.
@@ -219,10 +222,12 @@ class Writer:
 
 
 class _Unusable:
-    """Replaces the learner's lock in a forked child whose copy of the state may be half changed."""
+    """Replaces the learner's lock in a forked child that has half a change, or no connection to the shards."""
 
     def __enter__(self) -> None:
-        raise StateError("This process was forked while the engine was changing. Open its state again.")
+        raise StateError(
+            "This process was forked from an engine that was changing, or on a cluster. Open its state again."
+        )
 
     def __exit__(self, *_: object) -> None:
         pass
@@ -251,7 +256,7 @@ def _after_fork(in_child: bool) -> None:
         if locked:
             writer.learner.lock.release()
         if in_child:
-            writer._enter_child(whole=locked)
+            writer._enter_child(whole=locked and not writer.learner.shards)
 
 
 if hasattr(os, "register_at_fork"):

@@ -169,15 +169,17 @@ class Journal:
         chain.append(Link(offset, _HEADER + len(content) + _TRAILER, parent, kind))
 
     def _read(self, file: BinaryIO, offset: int) -> tuple[Link, bytes]:
-        if not 0 <= offset <= file.seek(0, 2) - _HEADER:
+        """One record. Raises EOFError if it is cut short, as it is while the writer is still at it."""
+        available = file.seek(0, 2) - offset - _HEADER - _TRAILER
+        if available < 0:
             raise EOFError
         file.seek(offset)
         header = file.read(_HEADER)
         if header == self._signed(header[: _FIELDS.size]):
             kind, parent, length, checksum = _FIELDS.unpack_from(header)
-            content = file.read(length)
-            if len(file.read(_TRAILER)) < _TRAILER:
+            if length > available:
                 raise EOFError
+            content = file.read(length)
             if zlib.crc32(content) == checksum:
                 return Link(offset, _HEADER + length + _TRAILER, parent, kind), content
         raise DamageError(f"{self.path.name} does not match its checksum")

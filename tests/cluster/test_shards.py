@@ -19,6 +19,8 @@ from streamtemp.cluster import scheduler, shards
 from streamtemp.cluster.calls import Call
 from streamtemp.errors import ClusterError, SettingsError, StateError
 from streamtemp.retrieval import index
+from streamtemp.store import directory
+from streamtemp.store.manifest import generations
 from streamtemp.store.table_files import write_tables
 from tests.connectors.brokers import until
 from tests.streams import outcome, planted
@@ -84,6 +86,17 @@ def test_a_state_goes_from_no_workers_to_three_to_two_and_back(workers, tmp_path
     max(tmp_path.glob("checkpoint-*-*.arrow")).write_bytes(b"damaged")
     with Engine.open(tmp_path, read_only=True, cluster=workers(2)) as reader:
         assert answers(reader) == answers(learned(slice(19_000)))
+
+
+def test_shards_load_a_journals_changes_and_add_their_events_to_it(workers, tmp_path, monkeypatch):
+    monkeypatch.setattr(directory, "SMALLEST", 10**9)
+    with learned(slice(7000), state=tmp_path) as engine:
+        engine.checkpoint()
+        engine.push(SRC[7000:13_000], DST[7000:13_000], TIME[7000:13_000])
+        engine.checkpoint()
+    with learned(slice(13_000, 14_000), state=tmp_path, cluster=workers(2)) as engine:
+        assert answers(engine) == (expected := answers(learned(slice(14_000))))
+    assert generations(tmp_path) == [2, 1] and answers(Engine.open(tmp_path, read_only=True)) == expected
 
 
 def test_a_forgotten_node_is_in_no_file(workers, tmp_path):

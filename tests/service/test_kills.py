@@ -1,103 +1,16 @@
-"""A writer, real logrotate, and SIGKILL at random moments."""
+"""A short version of `benchmarks/crashes.py`."""
 
-import random
 import shutil
-import signal
-import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import cycle, islice
-from threading import Event
 
 import pytest
 
-from streamtemp.service import follower
-from streamtemp.store import policy
-from streamtemp.store.manifest import generations, journal_name
-from tests.connectors.logs import append
-from tests.service.forked import Command, until
-from tests.service.traffic import HEADER, committed, result, traffic
-
-KILLS = 100
-OPTIONS = (
-    "--window",
-    "1h",
-    "--model",
-    "retrofit",
-    "--set",
-    "dim=16",
-    "--max-nodes",
-    "200",
-    "--idle",
-    "never",
-)
-
-
-def restlessly():
-    """Checkpoint all the time, so that many kills land in the middle of one."""
-    policy.CheckpointPolicy.due, follower.POLL = lambda *_, **__: True, 0.005
-
-
-def commits(state):
-    """Something that grows with every commit."""
-    with suppress(FileNotFoundError):
-        return [(number, (state / journal_name(number)).stat().st_size) for number in generations(state)[:1]]
-    return []
-
-
-def write_and_rotate(log, state, enough):
-    """Write in pieces that end in the middle of lines, and rotate the log between bursts."""
-    draw, lines, written, folder = random.Random(1), traffic(rough=True), [], state.parent
-    for style in cycle(["create", "copytruncate"]):
-        burst = list(islice(lines, draw.randrange(100, 900)))
-        written += burst
-        text = HEADER + "".join(burst)
-        for start in range(0, len(text), 997):
-            append(log, text[start : start + 997])
-            time.sleep(0.03)
-        if enough.is_set():
-            return written
-        until(lambda: generations(state), 600)  # What is rotated away before the first checkpoint is history.
-        rules = folder / "rules"
-        rules.write_text(f"{log} {{\nrotate 999\n{style}\ncompress\ndelaycompress\n}}\n")
-        subprocess.run(["logrotate", "-f", "-s", folder / "rotations", rules], check=True)
-    raise AssertionError
+from tests.service.kills import killed_and_calm
 
 
 @pytest.mark.skipif(not shutil.which("logrotate"), reason="logrotate is not installed")
-def test_a_hundred_kills_under_logrotate_equal_one_undisturbed_run(tmp_path):
-    (tmp_path / "logs").mkdir()
-    log, state, calm = tmp_path / "logs" / "events.csv", tmp_path / "state", tmp_path / "calm"
-    draw, enough, messages = random.Random(0), Event(), ""
-    with ThreadPoolExecutor() as pool:
-        writing = pool.submit(write_and_rotate, log, state, enough)
-        try:
-            for kill in range(KILLS):
-                before = commits(state)
-                with Command(
-                    tmp_path, "follow", log, "--state", state, *OPTIONS, before=restlessly
-                ) as command:
-                    if kill % 2 == 0:  # However slow the machine, half of the runs get somewhere.
-                        command.until(lambda before=before: commits(state) > before or writing.done())
-                    time.sleep(draw.uniform(0, 0.08))
-                    assert command.stop(signal.SIGKILL) == -signal.SIGKILL, command.err
-                messages += command.err
-        finally:
-            enough.set()
-    written = writing.result()
-
-    whole = append(tmp_path / "whole.csv", HEADER + "".join(written))
-    for source, folder in ((log, state), (whole, calm)):
-        with Command(tmp_path, "follow", source, "--state", folder, *OPTIONS) as command:
-            command.until(lambda folder=folder: committed(folder)["read"] >= len(written))
-            assert command.stop(signal.SIGTERM) == 0
-
-    expected = result(calm)
-    assert result(state) == expected
-    assert "damaged" not in messages
-    assert "Gap" not in messages
-    assert all(expected["status"]["events"].values())
-    assert expected["status"]["dropped_nodes"]
-    assert len(list(log.parent.iterdir())) > 4
-    assert len(list(state.iterdir())) <= 9
+def test_random_kills_under_logrotate_equal_one_undisturbed_run(tmp_path):
+    killed, calm, messages = killed_and_calm(tmp_path, kills=40, model="retrofit")
+    assert killed == calm and "damaged" not in messages and "Gap" not in messages
+    assert all(calm["status"]["events"].values()) and calm["status"]["dropped_nodes"]
+    assert len(list((tmp_path / "logs").iterdir())) > 3
+    assert len(list((tmp_path / "state").glob("checkpoint-*"))) <= 3
