@@ -71,11 +71,10 @@ def to_graph(snapshot: Snapshot, network: Network) -> Any:
 
     Examples
     --------
-    >>> from streamtemp.models.baselines import Recency
-    >>> class Printer(Recency):
-    ...     def prepare(self, snapshot, train=True):
+    >>> from streamtemp.models.baselines import EdgeBank
+    >>> class Printer(EdgeBank):
+    ...     def learn(self, snapshot, train=True):
     ...         print(to_graph(snapshot, self.network).edges)
-    ...         return super().prepare(snapshot, train)
     >>> engine = Engine("1d", Printer)
     >>> _ = engine.push("ann", "bob", 0), engine.flush()
     [('ann', 'bob')]

@@ -195,6 +195,7 @@ def test_an_unreachable_scheduler_is_a_clear_error_that_leaves_the_state_free(mo
 def test_a_worker_without_a_direct_route_is_named_at_the_start(workers, running, monkeypatch, origin):
     """The last worker's address is replaced by a port on which nothing listens, for the client or for its peer."""
     address, create, call = workers(2), pool._Caller.__init__, pool._Caller.call
+    earlier = set(running.scheduler.tasks)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         closed = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
@@ -217,14 +218,21 @@ def test_a_worker_without_a_direct_route_is_named_at_the_start(workers, running,
             ClusterError, match=f"{origin} .*cannot reach the worker {closed}. .* direct route"
         ):
             Engine("1d", "retrofit", cluster=address)
-    until(lambda: not running.scheduler.tasks)
+    until(lambda: set(running.scheduler.tasks) <= earlier)
 
 
 def test_closing_an_engine_frees_its_shards_and_leaves_the_programs_own_client_alone(workers, running):
+    def actors():
+        return set().union(*own.run(lambda dask_worker: set(dask_worker.state.actors)).values())
+
     with running.get_client() as own:
-        with learned(slice(7000), cluster=workers(2)):
-            assert sum(own.run(lambda dask_worker: len(dask_worker.state.actors)).values()) == 2
-        until(lambda: not any(own.run(lambda dask_worker: len(dask_worker.state.actors)).values()))
+        address, earlier = (
+            workers(2),
+            actors(),
+        )  # The query commands leave their shards until the process ends.
+        with learned(slice(7000), cluster=address):
+            assert len(actors() - earlier) == 2
+        until(lambda: actors() <= earlier)
         assert own.submit(abs, -1).result() == 1
 
 
