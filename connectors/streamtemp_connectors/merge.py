@@ -45,7 +45,10 @@ def releasable(inputs: Sequence[Waiting]) -> list[Array]:
 
 def interleave(parts: Sequence[Rows], due: Sequence[Array]) -> Rows:
     """Join the rows taken from each input, in the order of the due times that `releasable` gave."""
-    due = [times[: len(rows.events)] for rows, times in zip(parts, due, strict=True)]
+    # A line or a message with several events is taken whole or not at all, so the counts may differ.
+    due = [
+        times.take(np.arange(len(rows.events)), mode="clip") for rows, times in zip(parts, due, strict=True)
+    ]
     order = np.argsort(np.concatenate(due), kind="stable")
     return Rows(
         EventBatch.concat([rows.events for rows in parts]).take(order),

@@ -12,11 +12,12 @@ from streamtemp.ingest.rows import Rows
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.files.content import Decoder
-from streamtemp_connectors.files.reader import SAMPLE, about
+from streamtemp_connectors.files.reader import about
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
-from streamtemp_connectors.parsing.fields import OVERLONG, cut, shown
-from streamtemp_connectors.parsing.layout import JSON, Layout, find_layout
+from streamtemp_connectors.parsing.delimited import find_layout
+from streamtemp_connectors.parsing.fields import OVERLONG, SAMPLE, cut, shown
+from streamtemp_connectors.parsing.layout import JSON, Layout
 from streamtemp_connectors.parsing.parser import Parser, Tally
 from streamtemp_connectors.parsing.records import Record, decode, find_keys, record_fields
 from streamtemp_connectors.parsing.splitter import MAX_RECORD
@@ -31,7 +32,7 @@ class Messages:
     def __init__(self, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
         self._position, self._parser = dict(position or {}), Parser(options, position)
         saved = self._position.get("messages", {})
-        self._layout = Layout(**saved["layout"]) if saved.get("layout") else None
+        self._layout = Layout.from_plain(saved["layout"]) if saved.get("layout") else None
         self._header: str = saved.get("header", "")  # One that came before any row.
         self._tally = Tally()  # Until the layout is known, however slowly the messages come.
 
@@ -52,7 +53,7 @@ class Messages:
             rows = self._parse(bodies[skip:], lines[skip:], name)
         if is_first:
             self._tally.add(rows).check(least=20)
-        rows.skipped += len(messages) - len(rows)  # tombstones, headers and comments
+        rows.skipped += len(messages) - len(bodies) + skip  # tombstones and headers
         saved = {"layout": asdict(self._layout)} if self._layout else {"header": self._header}
         return self._parser.deliver(rows, {**self._position, **position, "messages": saved}, name)
 
@@ -80,14 +81,17 @@ class Messages:
             if not finding and len(texts) == 1 and sum(map(names.is_known, names.words(texts[0]))) > 1:
                 self._header = texts[0]
                 return 1
-        self._layout = finding.layout if finding else None
-        return max(finding.skip - 1, 0) if finding else 0
+        if not finding:
+            return 0
+        finding.weigh_kinds()
+        self._layout = finding.layout
+        return max(finding.skip - 1, 0)
 
     def _parse(self, bodies: Sequence[_Body], lines: Array, name: str) -> Rows:
         layout = self._layout
         if layout and layout.separator == JSON:
             fields = record_fields([*map(_record, bodies)], layout, lines, lambda row: _shown(bodies[row]))
-            return self._parser.parse(fields, name)
+            return self._parser.parse(fields, layout, name)
         sound = [place for place, body in enumerate(bodies) if layout and _is_line(body)]
         reason = "the message is not one line with a source, a destination and a time"
         odd = sorted(set(range(len(bodies))).difference(sound))
@@ -96,8 +100,9 @@ class Messages:
             return Rows(rejects=rejects)
         data = b"".join(bodies[place] + b"\n" for place in sound)  # type: ignore[operator]
         fields = cut(data, layout, 0, final=True, one_line=True).fields
-        rows = self._parser.parse(replace(fields, lines=lines[sound][fields.lines]), name)
-        return replace(rows, rejects=sorted([*rejects, *rows.rejects]))
+        rows = self._parser.parse(replace(fields, lines=lines[sound][fields.lines]), layout, name)
+        comments = len(sound) - len(fields.lines)
+        return replace(rows, rejects=sorted([*rejects, *rows.rejects]), skipped=rows.skipped + comments)
 
 
 def _is_line(body: _Body) -> bool:
@@ -109,8 +114,9 @@ def _record(body: _Body) -> Record:
 
 
 def _nested(value: bytes) -> Any:
-    record = _record(value) if value.startswith(b"{") else None
-    return record if isinstance(record, dict) else value.decode(errors="surrogateescape")
+    """A field's value as JSON if it is an object or a list, and else as text."""
+    record = _record(b'{"value":%b}' % value) if value.startswith((b"{", b"[")) else None
+    return record["value"] if isinstance(record, dict) else value.decode(errors="surrogateescape")
 
 
 def _shown(body: _Body) -> str:

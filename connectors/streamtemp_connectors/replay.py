@@ -7,19 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.dates import AmbiguousDateError
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp.ingest.times import TimeUnit
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.files import spans
 from streamtemp_connectors.files.content import Content
+from streamtemp_connectors.files.date_order import proven_format
+from streamtemp_connectors.files.delta import table_files
 from streamtemp_connectors.files.marks import Mark, changed_since, compare, recognise
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import absolute, expand, history, rotated
+from streamtemp_connectors.files.preview import preview
 from streamtemp_connectors.files.reader import Reader, about
 from streamtemp_connectors.files.scan import Input, Scan
 from streamtemp_connectors.files.writers import HELD_BACK
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing.parser import Parser
+
+RULES = 2  # The version of the rules by which rows are rejected or skipped, on which a count of rows done depends.
 
 
 class Replay(Source):
@@ -38,6 +44,8 @@ class Replay(Source):
         not read again. Once a replay has ended, `Tail` can continue from its position too.
     progress : callable, optional
         Called with the bytes read so far and the total, while the files are being read.
+    strict : bool
+        If false, logs that would be refused are read as far as they can be, which is only good for describing them.
 
     Attributes
     ----------
@@ -45,6 +53,8 @@ class Replay(Source):
         How many rows are still to come, whether as events, rejects or skipped rows.
     notes : list of str
         How the files were understood, and what is odd about them.
+    refusal : str or None
+        Unless `strict`, why the logs would have been refused.
     disordered : int
         How many events are earlier than the one above them in their file.
 
@@ -76,23 +86,23 @@ class Replay(Source):
         options: ReadOptions,
         position: Mapping[str, Any] | None = None,
         progress: Callable[[int, int], None] | None = None,
+        *,
+        strict: bool = True,
     ) -> None:
         self.notes: list[str] = []
         self.scans: list[Scan] = []  # What an interrupted replay had sorted, if any; then the rest.
-        self._position = dict(position or {})
-        self._parser, self._progress = Parser(options, position), progress
-        self._offsets = FileOffsets(position)
+        self.refusal: str | None = None
+        self._position, self._options, self._progress = dict(position or {}), options, progress
+        self._parser = Parser(options, position)
         self._inputs: list[Input] = []
-        self._said: set[str] = set()
-        self._ends: list[dict[str, Any]] = []
-        self._bytes = 0
-        unfinished = self._position.pop("replay", None)
-        self._done: int = unfinished["rows"] if unfinished else 0
+        self._unfinished = self._position.pop("replay", None)
+        self._done: int = self._unfinished["rows"] if self._unfinished else 0
         try:
             self._open(list(paths))
-            if unfinished:
-                self._scan_again([Mark.from_plain(plain) for plain in unfinished["files"]])
-            self._scan_the_rest()
+            if strict:
+                self._scan_all(strict)
+            else:
+                self._scan_despite_refusal()
         except BaseException:
             self.close()
             raise
@@ -133,6 +143,11 @@ class Replay(Source):
         """The times of this replay's events in order, including those that were read already."""
         return (events.time for scan in self.scans for events, _ in scan.events)
 
+    def preview(self) -> Iterator[str]:
+        """The first lines of the first files, as they stand."""
+        for file in self._inputs[:3]:
+            yield from preview(file, self._options.encoding)
+
     def suggested_window(self) -> str:
         """A round window length, such as "1d", that cuts these events into about a hundred windows."""
         return spans.fitting_window(
@@ -144,6 +159,11 @@ class Replay(Source):
         return spans.snapshot_cuts(self.times, count)
 
     def _open(self, patterns: Sequence[str | os.PathLike[str]]) -> None:
+        versions, read = (
+            dict(self._position.get("delta", {})),
+            {mark["path"] for mark in self._position.get("files", ())},
+        )
+        self._versions = versions.copy()  # of Delta tables, once they are read
         for pattern in patterns:
             if "://" in str(pattern):  # An address may hold a password, so it is not repeated.
                 raise InputError("Only files can be read here. Download a log first, or `follow` a broker.")
@@ -152,24 +172,59 @@ class Replay(Source):
                     raise InputError(
                         "The folder holds no logs." if Path(pattern).is_dir() else "No such file."
                     )
-                self._inputs += map(Input, found)
+                self._inputs += map(Input, table_files(found, reached := versions.copy(), read))
+                self._versions |= {
+                    root: number for root, number in reached.items() if number != versions.get(root)
+                }
         self._size = sum(file.size for file in self._inputs)
         saved = self._position.get("history", {})
-        self._position["history"] = history(map(absolute, patterns), self._parser.options.encoding, saved)
+        self._position["history"] = history(map(absolute, patterns), self._options.encoding, saved)
 
-    def _new_scan(self) -> Scan:
+    def _scan_all(self, strict: bool) -> None:
+        """Read and sort the files, once more if their first dates left the order of day and month open."""
+        self._forget_scans()
+        try:
+            if self._unfinished:
+                self._scan_again(self._unfinished, strict)
+            self._scan_the_rest(strict)
+        except AmbiguousDateError:
+            if not (form := proven_format(self._inputs, self._options)):
+                raise
+            self._parser.times.form = form
+            self._scan_all(strict)
+
+    def _scan_despite_refusal(self) -> None:
+        try:
+            self._scan_all(strict=True)
+        except InputError as error:
+            self.refusal = str(error)
+            try:
+                self._scan_all(strict=False)
+            except InputError:
+                self._forget_scans()
+
+    def _forget_scans(self) -> None:
+        for scan in self.scans:
+            scan.close()
+        self.scans, self.notes, self._offsets = [], [], FileOffsets(self._position)
+        self._said: set[str] = set()
+        self._ends: list[dict[str, Any]] = []  # What the position gains at the end of each scan.
+
+    def _new_scan(self, parser: Parser, strict: bool) -> Scan:
         def report(done: int) -> None:
             if self._progress:
                 self._progress(min(self._bytes + done, self._size), self._size)
 
         self._bytes = 0
-        self.scans.append(Scan(self._parser, report))
+        self.scans.append(Scan(parser, report, strict))
         return self.scans[-1]
 
-    def _scan_again(self, ends: Sequence[Mark]) -> None:
+    def _scan_again(self, unfinished: Mapping[str, Any], strict: bool) -> None:
         """Read the very bytes that an interrupted replay had sorted, whatever has been added since."""
-        scan = self._new_scan()
-        for end in ends:
+        scan = self._new_scan(
+            self._parser if unfinished.get("rules") else self._parser.with_first_rules(), strict
+        )
+        for end in map(Mark.from_plain, unfinished["files"]):
             file = self._file_with(end, sorted(self._inputs, key=lambda file: file.address != end.path))
             if not file and any(file.address == end.path for file in self._inputs):
                 raise InputError(f"{end.path}: {changed_since(end)}")
@@ -180,30 +235,41 @@ class Replay(Source):
             self._scan(scan, file, end)
         self._ends.append(self._offsets.saved)
 
-    def _scan_the_rest(self) -> None:
-        scan, saved = self._new_scan(), {mark.path: mark for mark in self._offsets.marks}
+    def _scan_the_rest(self, strict: bool) -> None:
+        scan, saved = self._new_scan(self._parser, strict), {mark.path: mark for mark in self._offsets.marks}
         for file in self._inputs:
             self._scan(scan, file, None, saved.get(file.address) if file.address else None)
-        self._ends.append(self._offsets.saved)
+        self._ends.append(self._offsets.saved | ({"delta": self._versions} if self._versions else {}))
+        if strict and not self._position.get("files"):
+            scan.tally.check_ids(least=1)
+            self._refuse_a_single_date()
         if not self._offsets.marks and not len(scan):
             raise InputError(
                 f"{', '.join(file.name for file in self._inputs[:3])}: There are no rows to read."
             )
 
+    def _refuse_a_single_date(self) -> None:
+        """The date in one file's name may as well be the day on which it was exported."""
+        dates = {mark.layout.from_path.get("time", ["", ""])[1] for mark in self._offsets.marks}
+        if len(dates) == 1 and (date := dates.pop()) and not self._options.time:
+            raise InputError(
+                f"{self._inputs[0].name}: It is not clear which column holds the time. Pass --time with its name or "
+                f"number, or --time path if every event happened on {date}."
+            )
+
     def _file_with(self, mark: Mark, files: Iterable[Input]) -> Input | None:
         """The first of the files whose content agrees with a mark."""
         for file in files:
-            with about(file.name), file.open(self._parser.options.encoding) as content:
+            with about(file.name), file.open(self._options.encoding) as content:
                 if compare(mark, content.read).verdict == "same":
                     return file
         return None
 
     def _scan(self, scan: Scan, file: Input, end: Mark | None, same_name: Mark | None = None) -> None:
         """Add a file's unread rows, up to `end` if given. `same_name` is what was last read under its path."""
-        with about(file.name), file.open(self._parser.options.encoding) as content:
-            start, match = recognise(
-                content, (m for m in self._offsets.marks if not end or m.offset <= end.offset)
-            )
+        with about(file.name), file.open(self._options.encoding) as content:
+            marks = (mark for mark in self._offsets.marks if not end or mark.offset <= end.offset)
+            start, match = recognise(content, file.name, marks)
             if start and match.verdict != "same" and not end:
                 raise changed_since(start)
             start = start if match.verdict == "same" else None
@@ -232,7 +298,7 @@ class Replay(Source):
             size = end.offset + end.reported - (start.offset if start else 0)
             read, rest = _limited(content.read, size - len(rest)), rest[:size]
         earlier = end.layout if end else self._offsets.layout_before()
-        reader = Reader(read, file.name, self._parser, start, rest, earlier)
+        reader = Reader(read, file.name, scan.parser, start, rest, earlier)
         scan.text(reader, content, final=bool(end) or content.is_packed or not file.address)
         if reader.mark and reader.waiting:
             reader.notes.append(HELD_BACK)
@@ -252,10 +318,11 @@ class Replay(Source):
         """Part way through, a position holds where each file ended and how many sorted rows are done."""
         position, done = self._position, self._done
         for scan, files in zip(self.scans, self._ends, strict=True):
-            ends, after = [mark.plain for mark in scan.marks], position | files
+            rules = RULES if scan.parser is self._parser else None
+            replay, after = {"files": [mark.plain for mark in scan.marks], "rules": rules}, position | files
             for rows, name in scan.rows(done):
                 done, self.rows = done + len(rows), self.rows - len(rows)
-                now = position | {"replay": {"files": ends, "rows": done}} if done < len(scan) else after
+                now = position | {"replay": replay | {"rows": done}} if done < len(scan) else after
                 yield self._parser.deliver(rows, now, name)
             position, done = after, 0
 

@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.dates import AmbiguousDateError
 from streamtemp.ingest.rows import Rows
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp_connectors.files.content import MovedError
+from streamtemp_connectors.files.date_order import proven_format
 from streamtemp_connectors.files.followed import FollowedFile
 from streamtemp_connectors.files.offsets import FileOffsets
 from streamtemp_connectors.files.paths import absolute, covers, history, spelled
 from streamtemp_connectors.files.rotation import FileListing
+from streamtemp_connectors.files.scan import Input
 from streamtemp_connectors.files.tracker import RotationTracker
 from streamtemp_connectors.merge import Waiting, interleave, releasable
 from streamtemp_connectors.options import ReadOptions
@@ -87,7 +90,7 @@ class Tail(Source):
         return self._offsets.two_kinds
 
     def read(self) -> SourceBatch | None:
-        while ready := self._ready():
+        while ready := self._ready_with_dates():
             if len(ready) == 1:
                 parts = [rows := self._take(ready[0])]
             else:
@@ -101,6 +104,19 @@ class Tail(Source):
 
     def close(self) -> None:
         self._listing.close()
+
+    def _ready_with_dates(self) -> list[FollowedFile]:
+        """`_ready`, after reading ahead in the backlog if its first dates leave the order of day and month open."""
+        try:
+            return self._ready()
+        except AmbiguousDateError:
+            files = (
+                Input(file.path) for files in self._listing.logs.values() for file in files if file.listed
+            )
+            if not (form := proven_format(files, self._parser.options)):
+                raise
+            self._parser.times.form = form
+            return self._ready()
 
     def _ready(self) -> list[FollowedFile]:
         """For each log with unread rows, its oldest such file, with a block peeked."""

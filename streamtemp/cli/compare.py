@@ -63,6 +63,9 @@ def compare(
     time_unit: reading.TimeUnit = None,
     time_format: reading.TimeFormat = None,
     encoding: reading.Encoding = None,
+    decimal: reading.Decimal = None,
+    explode: reading.Explode = None,
+    missing: reading.Missing = None,
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:

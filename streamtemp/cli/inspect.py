@@ -11,6 +11,7 @@ from streamtemp.cli.terminal import out, printable
 if TYPE_CHECKING:
     from streamtemp.ingest.times import TimeUnit
     from streamtemp_connectors.files.summary import LogSummary
+    from streamtemp_connectors.replay import Replay
 
 _LENGTHS = {"days": 86_400e6, "hours": 3600e6, "minutes": 60e6, "seconds": 1e6}
 _EPOCHS = 1e14  # Microseconds. Numbers from 1973 on are taken for Unix times, and shown as dates too.
@@ -27,28 +28,50 @@ def inspect(
     time_unit: reading.TimeUnit = None,
     time_format: reading.TimeFormat = None,
     encoding: reading.Encoding = None,
+    decimal: reading.Decimal = None,
+    explode: reading.Explode = None,
+    missing: reading.Missing = None,
     bipartite: Annotated[
         bool | None, typer.Option(help="Whether sources and destinations are two kinds of thing.")
     ] = None,
+    undirected: Annotated[
+        bool, typer.Option("--undirected", help="Count a pair and its reverse as one.")
+    ] = False,
+    window: Annotated[
+        str | None, typer.Option(help="Count the windows of this length that hold events.")
+    ] = None,
     config: options.Config = None,
 ) -> None:
-    """Show how a log will be read, what is odd about it, and a fitting window."""
+    """Show how a log will be read or why it is refused, what is odd about it, and a fitting window."""
     how = reading.read_options(locals())
     from streamtemp_connectors.files.summary import LogSummary
     from streamtemp_connectors.replay import Replay
 
-    with Replay(logs, how) as replay:
-        facts = [("reading", note) for note in replay.notes]
-        summary = LogSummary(replay.two_kinds if bipartite is None else bipartite)
+    with Replay(logs, how, strict=False) as replay:
+        facts = [("refused", line) for line in (replay.refusal or "").splitlines()]
+        facts += [("reading", note) for note in replay.notes]
+        summary = LogSummary(replay.two_kinds if bipartite is None else bipartite, undirected)
         summary.take(iter(replay.read, None))
-        facts += _rows(summary)
+        facts += _rows(summary) if replay.scans else []
         if summary.events:
             late = replay.disordered
             order = f"{late:,} of the rows are earlier than the one above" if late else "sorted by time"
             facts += [*_network(summary), *_times(summary, replay.time_unit), ("order", order)]
             facts += [("window", f"--window {replay.suggested_window()}")]
+            facts += _windows(replay, window) if window and not window.endswith("events") else []
+        if replay.refusal:
+            facts += [("start", line) for line in replay.preview()]
     for (label, text), (above, _) in zip(facts, [("", ""), *facts], strict=False):
         out.print(f"{label * (label != above):<9}{printable(text, keep='')}")
+
+
+def _windows(replay: "Replay", window: str) -> Iterator[tuple[str, str]]:
+    from streamtemp.ingest.times import parse_length
+    from streamtemp_connectors.files.spans import distinct
+
+    length = max(parse_length(window, replay.time_unit, "window"), 1)
+    count = sum(map(len, distinct(times // length for times in replay.times())))
+    yield "window", f"With --window {window}, {count:,} of the windows hold events."
 
 
 def _rows(summary: "LogSummary") -> Iterator[tuple[str, str]]:

@@ -54,7 +54,7 @@ class BufferLog:
         """Turn the single events into a batch. Call this before the buffer changes in any other way."""
         if self._singles:
             (src, dst, time), self._singles = map(list, zip(*self._singles, strict=True)), []
-            self.take(replace(self._buffer.sift(src, dst, time, None), lines=None))
+            self.take(replace(self._buffer.sift({"src": src, "dst": dst, "time": time}), lines=None))
 
     def windower(self, method: str, *arguments: int) -> None:
         """Call a method of the buffer's windower, and note that."""

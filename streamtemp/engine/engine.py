@@ -20,6 +20,7 @@ from streamtemp.engine.reports import SCHEMAS, WITHOUT_STATE, WindowReport, in_o
 from streamtemp.engine.vectors import VectorQueries
 from streamtemp.engine.writer import Writer
 from streamtemp.errors import InputError, StateError
+from streamtemp.ingest.frames import frame_columns
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.times import EARLIEST, TimeUnit
 from streamtemp.models.model import Model
@@ -168,7 +169,7 @@ class Engine(LinkQueries, VectorQueries):
         src, dst
             Ids: text or integers. Each argument is one value, or a list, array or series.
         time
-            Numbers, datetimes or ISO 8601 text.
+            Numbers, datetimes, or text in any form that a log may have.
         weight
             Positive numbers. By default every event weighs 1.
 
@@ -195,7 +196,8 @@ class Engine(LinkQueries, VectorQueries):
         if weight is None and self._writer.take_single(src, dst, time):
             return []
         with self._writer.changing():
-            return self._writer.take(self._learner.buffer.sift(src, dst, time, weight))
+            columns = {"src": src, "dst": dst, "time": time, "weight": weight}
+            return self._writer.take(self._learner.buffer.sift(columns))
 
     def push_table(
         self, frame: Any, src: str = "src", dst: str = "dst", time: str = "time", weight: str | None = None
@@ -205,9 +207,11 @@ class Engine(LinkQueries, VectorQueries):
         Parameters
         ----------
         frame
-            An Arrow, pandas or polars table.
+            An Arrow, pandas or polars table, also a lazy one, in order of time. A column of lists gives an event
+            for each element.
         src, dst, time, weight
-            The names of its columns.
+            The names of its columns. Of several ids, as in `src="user_id,anonymous_id"`, the first that is not
+            missing is used.
 
         Returns
         -------
@@ -217,7 +221,7 @@ class Engine(LinkQueries, VectorQueries):
         Raises
         ------
         InputError
-            If a column is absent, or of the wrong kind.
+            If a column is absent or of the wrong kind, or the rows are far from sorted by time.
 
         Examples
         --------
@@ -225,12 +229,9 @@ class Engine(LinkQueries, VectorQueries):
         >>> engine.push_table(table, src="user", dst="item")
         []
         """
-        present = frame.column_names if hasattr(frame, "column_names") else getattr(frame, "columns", frame)
-        names = [src, dst, time] if weight is None else [src, dst, time, weight]
-        if absent := [name for name in names if name not in present]:
-            listed = ", ".join(map(str, present))
-            raise InputError(f"The table has no column {absent[0]!r}. It has: {listed}.")
-        return self.push(*(frame[name] for name in names))
+        columns = frame_columns(frame, src, dst, time, weight)
+        with self._writer.changing():
+            return self._writer.take(self._learner.buffer.sift(columns, is_table=True))
 
     def feed(
         self, batch: SourceBatch, on_window: Callable[[WindowReport], None] | None = None
@@ -538,7 +539,7 @@ class Engine(LinkQueries, VectorQueries):
         >>> engine.push(1, 2, 60), engine.parse_id("2")
         ([], 2)
         """
-        if self._learner.buffer.validator.id_type != pa.int64():
+        if self._learner.buffer.validator.id_type in (None, pa.string()):
             return text
         try:
             return int(text)

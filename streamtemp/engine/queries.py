@@ -11,7 +11,6 @@ import pyarrow as pa
 from streamtemp.engine.learner import Learner
 from streamtemp.errors import InputError
 from streamtemp.graph.nodes import DST, SRC
-from streamtemp.ingest.columns import id_column
 from streamtemp.numeric.arrays import distinct, spans
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.filters import CandidateFilter
@@ -51,7 +50,7 @@ class Queries:
         Raises
         ------
         InputError
-            If the id is text where the stream's are integers, or the reverse.
+            If the id is text where the stream's are integers.
 
         Examples
         --------
@@ -85,14 +84,19 @@ class Queries:
         with self._learner.lock:
             nodes = self._learner.network.nodes
             rows = nodes.known() if side is None else nodes.members(ends_of(side, True)[0])
-            ids: list[Any] = nodes.names(rows).to_pylist()
-            return ids
+            return self._names(rows)
 
     def _ids(self, values: Any) -> pa.Array:
-        ids = id_column(values, self._learner.buffer.validator.id_type)
-        if ids.null_count and ids.type != pa.string():
-            return ids.fill_null(-(2**63))
-        return ids.fill_null("") if ids.null_count else ids
+        find = self._learner.network.nodes.find
+        return self._learner.buffer.validator.ids(
+            values, lambda ids: (find(ids, SRC) >= 0) | (find(ids, DST) >= 0)
+        )
+
+    def _names(self, rows: Array) -> list[Any]:
+        nodes = self._learner.network.nodes
+        return self._learner.buffer.validator.as_given(
+            nodes.names(rows), nodes.sides.values[rows], nodes.bipartite
+        )
 
     def _rows(self, values: Any, end: int) -> Array:
         return self._learner.network.nodes.find(self._ids(values), end)
@@ -141,7 +145,7 @@ class Queries:
 
     def _named(self, top: Top) -> list[Ranking]:
         found = top.rows >= 0
-        ids = self._learner.network.nodes.names(top.rows[found]).to_pylist()
+        ids = self._names(top.rows[found])
         pairs = iter(zip(ids, top.scores[found].tolist(), strict=True))
         return [list(islice(pairs, count)) for count in found.sum(axis=1).tolist()]
 

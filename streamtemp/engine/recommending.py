@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from streamtemp.engine.queries import Filters, Id, Queries, Ranking, at_most
 from streamtemp.errors import InputError
 from streamtemp.graph.nodes import DST, SRC
-from streamtemp.ingest.columns import id_column, is_scalar
+from streamtemp.ingest.columns import is_scalar
+from streamtemp.ingest.id_parser import id_column
 from streamtemp.numeric.arrays import distinct
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.retriever import SEEN, TRENDING
@@ -199,7 +200,7 @@ class LinkQueries(Queries):
         learner = self._learner
         with learner.lock:
             nodes, asker = learner.network.nodes, self._ids([node])
-            ids = id_column(items, learner.buffer.validator.id_type).drop_null().unique()
+            ids = self._ids(id_column(items, learner.buffer.validator.id_type).drop_null()).unique()
             rows, source = nodes.find(ids, DST), nodes.find(asker, SRC)
             model = learner.model if source[0] >= 0 else learner.fallback
             scores = np.array(model.score(source.repeat(len(rows)), rows))

@@ -22,7 +22,7 @@ class IdMap:
     """Maps text or integer ids to rows and back. Each side of a bipartite network is its own name space."""
 
     def __init__(self) -> None:
-        self._integers = False
+        self._type = pa.string()
         self._slots = np.zeros((table_size(0), 2), np.int64)
         self._entries = 0
         self._text, self._text_size = np.zeros(0, np.uint8), 0
@@ -40,7 +40,7 @@ class IdMap:
 
     def add(self, ids: pa.Array, side: int, spare: Array) -> tuple[Array, int]:
         """Give absent ids rows from the front of `spare`. Returns each id's row, and how many were taken."""
-        self._integers = pa.types.is_integer(ids.type)
+        self._type = ids.type
         self._starts = with_room(self._starts, int(spare.max()) + 1)
         self._lengths = with_room(self._lengths, len(self._starts))
         if table_size(self._entries + len(ids)) > len(self._slots):
@@ -54,8 +54,8 @@ class IdMap:
     def names(self, rows: Array) -> pa.Array:
         """The ids of some rows, as they were given."""
         offsets, data = gather(self._text, self._starts[rows], self._lengths[rows])
-        if self._integers:
-            return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(data)])
+        if pa.types.is_integer(self._type):
+            return pa.Array.from_buffers(self._type, len(rows), [None, pa.py_buffer(data)])
         small = len(data) < 2**31  # Then no cast is needed, which would be most of a small query's cost.
         buffers = [None, pa.py_buffer(offsets.astype(np.int32) if small else offsets), pa.py_buffer(data)]
         names = pa.Array.from_buffers(pa.string() if small else pa.large_string(), len(rows), buffers)

@@ -1,5 +1,7 @@
-"""Turn whatever a caller passes as ids, times or weights into one Arrow array."""
+"""Turn whatever a caller or a file gives as a column into one plain Arrow array."""
 
+from contextlib import suppress
+from numbers import Integral, Number
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.events import Faults
 from streamtemp.numeric.jit import Array
 
+NOT_TEXT = "the text is not UTF-8 (see --encoding)"
+BLANKS = " \t\xa0\u3000\ufeff"
 _REFUSALS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -16,69 +21,85 @@ def is_scalar(value: Any) -> bool:
     return isinstance(value, str | bytes | pa.Scalar) or not hasattr(value, "__iter__")
 
 
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
 def column(values: Any, what: str) -> pa.Array:
     """One array from a scalar, an iterable, or a numpy, pandas, polars or Arrow column. `what` names it in errors."""
     try:
-        if is_scalar(values):
-            values = pa.array([values], from_pandas=True)
-        elif hasattr(values, "__arrow_c_stream__") and not hasattr(values, "index"):
-            values = pa.chunked_array(values)
-        elif not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.array(values if hasattr(values, "dtype") else list(values), from_pandas=True)
+        if isinstance(values, np.ndarray | np.datetime64) and values.dtype.kind == "M":
+            values = np.atleast_1d(values).astype(
+                "datetime64[us]"
+            )  # Arrow knows no minutes, hours or months.
+        if isinstance(values, pa.Array | pa.ChunkedArray):
+            return decoded(values)
+        if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "index"):
+            return decoded(pa.chunked_array(values))
+        values = [values] if is_scalar(values) else values if hasattr(values, "dtype") else list(values)
+        return decoded(_from_python(values))
     except _REFUSALS as error:
         raise InputError(f"The {what} must be one column with values of one kind ({error}).") from error
-    array = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
-def id_column(values: Any, expected: pa.DataType | None) -> pa.Array:
-    """Ids as string or int64, whichever is expected. Missing ones are null."""
-    ids, types = column(values, "ids"), pa.types
-    if ids.null_count == len(ids):
-        return pa.nulls(len(ids), expected or pa.string())
-    text = types.is_string(ids.type) or types.is_large_string(ids.type) or types.is_string_view(ids.type)
-    # pandas turns a column of integers into floats as soon as one is missing.
-    if not (text or types.is_integer(ids.type) or types.is_floating(ids.type)):
-        raise InputError(f"Ids must be text or integers, not {ids.type}.")
-    kind = pa.string() if text else pa.int64()
+def _from_python(values: Any) -> pa.Array:
+    """Arrow infers no type for integers past 63 bits, or for numbers among text."""
     try:
-        ids = ids if ids.type == kind else ids.cast(kind)
-    except pa.ArrowException as error:
-        raise InputError(f"Ids must be text, or integers of 64 bits with a sign ({error}).") from error
-    if expected is not None and ids.type != expected:
-        have, given = ("integers", "text") if text else ("text", "integers")
-        raise InputError(f"The ids here are {have}, so they cannot be given as {given}.")
-    return ids
+        return pa.array(values, from_pandas=True)
+    except (OverflowError, pa.ArrowTypeError, pa.ArrowInvalid):
+        if all(isinstance(value, Integral | None) for value in values):
+            with suppress(OverflowError):
+                return pa.array(values, pa.uint64())
+        return pa.array(
+            [str(value) if isinstance(value, Number) else value for value in values], from_pandas=True
+        )
 
 
-def time_column(values: Any) -> pa.Array:
-    """Times as numbers, timestamps or text."""
-    if isinstance(values, np.ndarray | np.datetime64) and values.dtype.kind == "M":
-        values = np.atleast_1d(values).astype("datetime64[us]")  # Arrow knows no minutes, hours or months.
-    times = column(values, "times")
-    if pa.types.is_timestamp(times.type) or pa.types.is_date(times.type):
-        return times
-    return _numbers_or_text(times, "Times must be numbers or dates")
+def decoded(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One chunk, without dictionary encoding, and with any kind of text as Arrow's plain string."""
+    if isinstance(values, pa.ChunkedArray):
+        chunks = [decoded(chunk) for chunk in values.chunks or [pa.nulls(0)]]
+        return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    if isinstance(values, pa.DictionaryArray):
+        return decoded(values.dictionary).take(values.indices)
+    if isinstance(values, pa.LargeStringArray | pa.StringViewArray):
+        return values.cast(pa.string())
+    return (
+        values.cast(pa.binary()) if isinstance(values, pa.LargeBinaryArray | pa.BinaryViewArray) else values
+    )
 
 
-def weight_column(values: Any) -> pa.Array:
-    """Weights as numbers or text."""
-    weights = column(values, "weights")
-    if pa.types.is_boolean(weights.type):
-        return weights.cast(pa.int8())
-    return _numbers_or_text(weights, "Weights must be numbers")
-
-
-def _numbers_or_text(values: pa.Array, demand: str) -> pa.Array:
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        return values
+def as_text(values: pa.Array, faults: Faults) -> pa.Array:
+    """Any column as trimmed text with no nulls. Bytes that are not UTF-8 are emptied, and added to `faults`."""
+    if isinstance(values.type, pa.UuidType):
+        return pa.array([str(value or "") for value in values.to_pylist()], pa.string())
+    if pa.types.is_fixed_size_binary(values.type):
+        return pa.array([(value or b"").hex() for value in values.to_pylist()], pa.string())
     try:
-        texts = values.cast(pa.string()).fill_null("")
+        texts = values.cast(pa.string())
+    except pa.ArrowInvalid:
+        raw = [value or b"" for value in values.to_pylist()]
+        broken = np.array([value.decode(errors="ignore").encode() != value for value in raw])
+        faults[NOT_TEXT] = faults.get(NOT_TEXT, False) | broken
+        texts = pc.if_else(broken, b"", values).cast(pa.string())
     except pa.ArrowException:
-        raise InputError(f"{demand}, not {values.type}.") from None
-    if pc.match_substring_regex(texts, r"^\D+$").false_count == 0 < len(texts):
-        raise InputError(f"{demand}, unlike {texts[0].as_py()!r}.")
-    return texts
+        raise InputError(f"A column of {values.type} cannot be read as ids, times or weights.") from None
+    texts = texts.fill_null("") if texts.null_count else texts
+    codes = text_bytes(texts).view(np.int8)  # Bytes outside ASCII are negative.
+    return pc.utf8_trim(texts, BLANKS) if codes.min(initial=127) <= ord(" ") else texts
+
+
+def text_bytes(texts: pa.Array) -> Array:
+    """The bytes of a string array, end to end and without a copy."""
+    if not len(texts):
+        return np.empty(0, np.uint8)
+    _, offsets, data = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
 
 
 def mask(flags: pa.Array) -> Array:

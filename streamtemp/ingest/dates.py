@@ -28,7 +28,17 @@ _DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%d %b %Y", "%d %B %Y", "%
 _DAYS += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%a, %d %b %Y"]
 _DAYS += [f"{a}{mark}{b}{mark}%Y" for mark in "/.-" for a, b in (("%d", "%m"), ("%m", "%d"))]
 _HOURS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "-%H:%M"]
-_HOURS += [" %H:%M:%S %z", " %H:%M:%S%z", ":%H:%M:%S %z", "T%H:%M:%S", "T%H:%M:%S%z"]
+_HOURS += [" %H:%M:%S %z", " %H:%M:%S%z", ":%H:%M:%S %z", "T%H:%M:%S", "T%H:%M:%S%z", ", %H:%M", ", %H:%M:%S"]
+_HOURS += [", %I:%M %p", ", %I:%M:%S %p"]
+_FORMS = [day + hour for day, hour in product(_DAYS, _HOURS)] + [
+    "%a %b %d %H:%M:%S %Y",
+    "%a %b %d %H:%M:%S %z %Y",
+]
+_PROOF = 5  # So many rows past the 12th of a month prove which number is the day.
+
+
+class AmbiguousDateError(InputError):
+    """Dates that do not show whether the day or the month comes first."""
 
 
 def instant(text: str, form: str) -> int:
@@ -80,9 +90,18 @@ def _sure_instants(texts: pa.Array, form: str) -> Array:
     return np.array(pc.if_else(sure, stamps.view(pa.int64()), None).fill_null(NO_TIME))
 
 
+def some_of_each_day(column: pa.Array) -> list[str]:
+    """A few dates for each day that a column of text holds: all that `format_of` needs to tell day from month."""
+    days = pc.extract_regex(column, r"^(?P<day>\d\d?[-/.]\d\d?[-/.]\d+)")
+    codes = pc.struct_field(days, 0).dictionary_encode().indices.fill_null(-1).to_numpy()
+    order = np.argsort(codes, kind="stable")
+    among_first = np.arange(len(order)) - np.searchsorted(codes[order], codes[order]) < _PROOF
+    return list(column.take(order[among_first & (codes[order] >= 0)]).to_pylist())
+
+
 def format_of(texts: Sequence[str]) -> str:
     """The format that most of these dates have. Raises unless days past the 12th tell day from month."""
-    texts = list(dict.fromkeys(texts))
+    rows, texts = texts, list(dict.fromkeys(texts))
 
     def fitting(form: str, among: Sequence[str]) -> set[int]:
         return {instant(text, form) for text in among} - {NO_TIME}
@@ -90,7 +109,7 @@ def format_of(texts: Sequence[str]) -> str:
     if 2 * sum(instant(text, ISO) != NO_TIME for text in texts) >= len(texts):
         return ISO
     few = texts[:: len(texts) // 5 + 1]
-    forms = [day + hour for day, hour in product(_DAYS, _HOURS) if fitting(day + hour, few)]
+    forms = [form for form in _FORMS if fitting(form, few)]
     if not forms:
         raise InputError(
             f"The time {texts[0]!r} is in no known format. Describe it with --time-format, "
@@ -99,10 +118,11 @@ def format_of(texts: Sequence[str]) -> str:
     best = max(forms, key=lambda form: len(fitting(form, texts)))
     if re.match(r"%[dm].%[dm]", best):
         twin = best[3:5] + best[2] + best[:2] + best[5:]
-        proof = fitting(best, [text for text in texts if instant(text, twin) == NO_TIME])
-        # A single day past the 12th could be a typing error, unless most of the dates fall on it.
-        if len({time // 86_400_000_000 for time in proof}) < 2 and 2 * len(proof) <= len(texts):
-            raise InputError(
+        proof = {text: instant(text, best) for text in texts if instant(text, twin) == NO_TIME}
+        days = [proof[text] // 86_400_000_000 for text in rows if proof.get(text, NO_TIME) != NO_TIME]
+        # A few rows on a single day past the 12th could be typing errors, unless they are most of the rows.
+        if len(set(days)) < 2 and len(days) < _PROOF and 2 * len(days) <= len(rows):
+            raise AmbiguousDateError(
                 f"The date {texts[0]!r} could have the day or the month first. "
                 f"Pass --time-format '{best}' or --time-format '{twin}'."
             )

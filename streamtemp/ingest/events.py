@@ -20,7 +20,7 @@ class EventBatch:
     Parameters
     ----------
     src, dst : pyarrow.Array
-        The ids, both string or both int64, with no nulls.
+        The ids, both string, both int64 or both uint64, with no nulls.
     time : numpy.ndarray
         Microseconds since 1970, as int64.
     weight : numpy.ndarray, optional

@@ -1,17 +1,27 @@
 """Sort rows into events, rejects and skipped rows. Files, brokers and `push` all come through here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamtemp.ingest.columns import mask
+from streamtemp.ingest.columns import as_text, is_list, is_number
 from streamtemp.ingest.events import MAX_WEIGHT, MIN_WEIGHT, EventBatch, Faults, Reject
-from streamtemp.ingest.numerals import floats
+from streamtemp.ingest.id_parser import IdParser, is_missing
+from streamtemp.ingest.lists import flatten
+from streamtemp.ingest.numerals import NumberParser
 from streamtemp.ingest.time_parser import TimeParser
 from streamtemp.numeric.jit import Array
+
+NO_SOURCE, NO_DESTINATION = "the source is missing", "the destination is missing"
+
+
+def end_roles(end: str, count: int) -> list[str]:
+    """The roles of an end's columns, of which the first that is not empty gives the id: src, src2, src3."""
+    return [f"{end}{number if number > 1 else ''}" for number in range(1, count + 1)]
 
 
 @dataclass
@@ -22,6 +32,21 @@ class Fields:
     lines: Array
     faults: Faults  # Rows that are known to be unusable already, such as those with too few fields.
     text: Callable[[int], str]  # Gives one row's text, to keep with its reject.
+    wanted: Array | bool = True  # The other rows are skipped.
+
+    def roles_of(self, end: str) -> list[str]:
+        return [role for role in end_roles(end, len(self.columns)) if role in self.columns]
+
+    def flat(self) -> "Fields":
+        """With a row for each element of any lists. A row whose list is empty is not wanted."""
+        if not any(is_list(values.type) for values in self.columns.values()):
+            return self
+        columns, rows, empty, uneven = flatten(self.columns)
+        faults = {reason: faulty[rows] for reason, faulty in self.faults.items()}
+        uneven_reason = "the row's lists differ in length"
+        faults[uneven_reason] = faults.get(uneven_reason, False) | uneven
+        wanted = np.broadcast_to(self.wanted, len(self.lines))[rows] & ~empty
+        return Fields(columns, self.lines[rows], faults, lambda row: self.text(rows[row]), wanted).flat()
 
 
 @dataclass
@@ -37,52 +62,81 @@ class Rows:
         return len(self.events) + len(self.rejects) + self.skipped
 
 
-def validate(fields: Fields, file: str, times: TimeParser, wanted: Array | None = None) -> Rows:
-    """Reject each unusable row for its first fault. A row that is not `wanted`, or weighs zero, is skipped."""
-    columns, live = fields.columns, np.ones(len(fields.lines), bool)
-    rejects: list[tuple[int, str]] = []
-    if not len(live):
-        return Rows()
+@dataclass
+class RowValidator:
+    """Validates the rows of one stream, and keeps what it has inferred about their times, ids and numbers."""
 
-    def reject(faults: Faults, rows: Array | None = None) -> None:
-        for reason, faulty in faults.items():
-            if faulty.any():
-                found = np.flatnonzero(faulty) if rows is None else rows[faulty]
-                rejects.extend((row, reason) for row in found[live[found]].tolist())
-                live[found] = False
+    times: TimeParser
+    ids: IdParser = field(default_factory=IdParser)
+    numbers: NumberParser = field(default_factory=NumberParser)
 
-    reject(fields.faults)
-    if wanted is not None:
-        live &= wanted
-    weights = floats(columns["weight"]) if "weight" in columns else None
-    if weights is not None:
-        live &= ~((weights >= 0) & (weights < MIN_WEIGHT))
-    src, dst = columns["src"], columns["dst"]
-    reject({"the source is missing": _missing(src), "the destination is missing": _missing(dst)})
+    def validate(self, fields: Fields, file: str) -> Rows:
+        """Reject each unusable row for its first fault. A row that is not wanted, or weighs zero, is skipped."""
+        if not len(fields.lines):
+            return Rows()
+        fields = fields.flat()
+        live, rejects = np.ones(len(fields.lines), bool), list[tuple[int, str]]()
 
-    rows = np.flatnonzero(live)
-    micros, faults = times.read(columns["time"] if live.all() else columns["time"].take(rows))
-    reject(faults, rows)
-    if weights is not None:
-        reject(_weight_faults(weights))
-        weights = weights[live].astype(np.float32)
+        def reject(faults: Faults, rows: Array | None = None) -> None:
+            for reason, faulty in faults.items():
+                if faulty.any():
+                    found = np.flatnonzero(faulty) if rows is None else rows[faulty]
+                    rejects.extend((row, reason) for row in found[live[found]].tolist())
+                    live[found] = False
 
-    lines = fields.lines
-    if not live.all():
-        src, dst, lines, micros = src.filter(live), dst.filter(live), lines[live], micros[live[rows]]
-    kept = [Reject(file, int(fields.lines[row]), reason, fields.text(row)) for row, reason in sorted(rejects)]
-    return Rows(EventBatch(src, dst, micros, weights), lines, kept, len(live) - len(lines) - len(kept))
+        reject(fields.faults)
+        live &= fields.wanted
+        weights, weight_faults = self._weights(fields.columns.get("weight"))
+        if weights is not None:
+            live &= ~((weights >= 0) & (weights < MIN_WEIGHT))
+        faults: Faults = {}
+        src, dst, times = (
+            self._end(fields, "src", faults),
+            self._end(fields, "dst", faults),
+            fields.columns["time"],
+        )
+        if not (is_number(times.type) or pa.types.is_timestamp(times.type) or pa.types.is_date(times.type)):
+            times = as_text(times, faults)
+        reject(faults | {NO_SOURCE: is_missing(src), NO_DESTINATION: is_missing(dst)})
 
+        rows = np.flatnonzero(live)
+        micros, faults = self.times.read(times if live.all() else times.take(rows))
+        reject(faults, rows)
+        reject(weight_faults)
 
-def _missing(ids: pa.Array) -> Array:
-    if ids.type != pa.string():
-        return mask(ids.is_null())
-    return np.asarray(pc.binary_length(ids.fill_null("") if ids.null_count else ids).to_numpy() == 0)
+        events, lines = EventBatch(src, dst, micros), fields.lines
+        if not live.all():
+            events, lines = EventBatch(src.filter(live), dst.filter(live), micros[live[rows]]), lines[live]
+        if weights is not None:
+            events = replace(events, weight=weights[live].astype(np.float32))
+        kept = [Reject(file, int(fields.lines[row]), why, fields.text(row)) for row, why in sorted(rejects)]
+        return Rows(events, lines, kept, len(live) - len(lines) - len(kept))
 
+    def state(self) -> dict[str, Any]:
+        """What has been inferred, as JSON values."""
+        return self.times.state() | {
+            "styles": sorted(map(list, self.ids.styles.items())),
+            "mark": self.numbers.mark,
+        }
 
-def _weight_faults(weights: Array) -> Faults:
-    return {
-        "the weight is not a number": np.isnan(weights),
-        "the weight is negative": weights < 0,
-        f"the weight is infinite or above {MAX_WEIGHT:g}": weights > MAX_WEIGHT,
-    }
+    def restore(self, state: dict[str, Any]) -> None:
+        self.times.restore(state)
+        self.ids.styles, self.numbers.mark = dict(state.get("styles", ())), state.get("mark")
+
+    def _end(self, fields: Fields, end: str, faults: Faults) -> pa.Array:
+        ids, *others = (self.ids.read(fields.columns[role], role, faults) for role in fields.roles_of(end))
+        for other in others:
+            if other.type != ids.type:
+                ids, other = as_text(ids, faults), as_text(other, faults)
+            ids = pc.if_else(is_missing(ids), other, ids)
+        return ids
+
+    def _weights(self, column: pa.Array | None) -> tuple[Array | None, Faults]:
+        if column is None:
+            return None, {}
+        weights, faults = self.numbers.read(column)
+        return weights, faults | {
+            "the weight is not a number": np.isnan(weights),
+            "the weight is negative": weights < 0,
+            f"the weight is infinite or above {MAX_WEIGHT:g}": weights > MAX_WEIGHT,
+        }

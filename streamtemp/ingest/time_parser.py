@@ -10,16 +10,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError, SettingsError
-from streamtemp.ingest.columns import mask
-from streamtemp.ingest.dates import DATE, ISO, NO_TIME, format_of, instants
+from streamtemp.ingest.columns import is_number, mask
+from streamtemp.ingest.dates import (
+    DATE,
+    ISO,
+    NO_TIME,
+    AmbiguousDateError,
+    format_of,
+    instants,
+    some_of_each_day,
+)
 from streamtemp.ingest.events import Faults
 from streamtemp.ingest.numerals import floats
-from streamtemp.ingest.times import MICROS, TimeUnit, of_another_size, out_of_range, to_micros, unit_shown_by
+from streamtemp.ingest.times import (
+    MICROS,
+    SECOND,
+    TimeUnit,
+    of_another_size,
+    out_of_range,
+    to_micros,
+    unit_shown_by,
+)
 from streamtemp.numeric.jit import Array
 
 SAMPLE = 5000  # How many of the first times tell dates from numbers.
 EXCEL = "excel"  # The format of days counted from the end of 1899.
 _EXCEL_EPOCH = 25_569
+_UNIX = 1e9, 4.1e9  # Seconds from 2001 to 2100. A number of this size, in any unit, is plainly a Unix time.
+_COUNTER = (
+    20  # So many numbers near the largest of their unit's size show a counter that is about to outgrow it.
+)
+_LARGE = 10**16  # in microseconds: a tenth of the size at which the next unit begins
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _COMPACT = {"%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}  # Each with the place value of its year.
 
@@ -28,13 +49,17 @@ class TimeParser:
     """Turns the times of one stream into microseconds.
 
     Unless it is given, the unit of bare numbers is settled by the first two whose sizes agree. Until then each is
-    read in the unit that its own size suggests, so the result does not depend on where batches end.
+    read in the unit that its own size suggests, so the result does not depend on where batches end. Later,
+    an ISO 8601 date or a Unix time in another unit is read as what it plainly is, and other misfits are faults.
     """
 
     def __init__(self, unit: TimeUnit | None = None, form: str | None = None) -> None:
         self.unit, self.form = unit, form
         self.stated = bool(unit or form)
+        self.follows_units = True  # Whether a time in another unit or format is read where it is plain.
         self._shown: list[TimeUnit] = []  # The units of the first numbers, until two agree.
+        self._large = 0  # How many numbers have come near the largest that the unit's size allows.
+        self._latest: TimeUnit | None = None  # The unit of the last number, if that was not the stream's own.
         if form not in (None, EXCEL):
             _check_format(str(form))
 
@@ -71,38 +96,58 @@ class TimeParser:
         else:
             micros, faults = self._numbers(column, self.unit or "s", unsettled)
         failed = np.flatnonzero(np.logical_or.reduce(list(faults.values())))
-        if len(failed) and not (self.stated and self.form):
+        if len(failed) and self.follows_units and not (self.stated and self.form):
             micros = micros.copy()
             micros[failed] = self._plain_times(column.take(failed))
             faults = {reason: rows & out_of_range(micros) for reason, rows in faults.items()}
         return micros, faults
 
+    def vote(self, unit: TimeUnit) -> bool:
+        """Note the unit that one time shows. Says whether the stream's unit is settled."""
+        if not self.unit and unit in self._shown:
+            self.unit = unit
+        elif not self.unit:
+            self._shown.append(unit)
+        return bool(self.unit)
+
+    def plain_range(self) -> tuple[int, int, int]:
+        """From and to which number times need no check just now, and the microseconds in a step of theirs."""
+        unit = self._latest or self.unit
+        if unit is None or unit == "ns":
+            return 0, 0, 0
+        scale = int(MICROS[unit])
+        if self._latest:
+            return int(_UNIX[0] * SECOND) // scale, int(_UNIX[1] * SECOND) // scale, scale
+        low = 0 if self.stated or unit == "s" else 10**14
+        return low // scale, (10**17 if self.stated else _LARGE) // scale, scale
+
     def state(self) -> dict[str, Any]:
-        return {"unit": self.unit, "form": self.form, "shown": list(self._shown)}
+        return {"unit": self.unit, "form": self.form, "shown": list(self._shown), "large": self._large}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.unit = state["unit"] or (self.unit if self.stated else None)
         self.form, self._shown = state.get("form"), list(state.get("shown", ()))
+        self._large = state.get("large", 0)
 
     def _infer(self, column: pa.Array) -> int:
         """Settle the unit or the format, if this column shows it. Returns how many rows come before that."""
         numbers, texts = floats(column), _texts(column[:SAMPLE]).to_pylist()
         dates = [text for text in texts if DATE.match(text)]
-        if len(dates) > np.isfinite(numbers[:SAMPLE]).sum():
-            self.form = format_of(dates)
+        if dates and (dates[0] == texts[0] or len(dates) > np.isfinite(numbers[:SAMPLE]).sum()):
+            try:
+                self.form = format_of(dates)
+            except AmbiguousDateError:
+                self.form = format_of(some_of_each_day(_texts(column)))
             return 0
-        if sum(map(bool, texts)) >= 20 and not np.isfinite(numbers).any():
-            self.form = format_of([text for text in texts if text])
+        if len(odd := [text for text in texts if re.search(r"\d", text)]) >= 20 and np.isnan(numbers).all():
+            self.form = format_of(odd)
             return 0
         # 0, 1 and -1 often stand for an unknown time, so they say nothing about the unit.
         rows = np.flatnonzero(np.isfinite(numbers) & (np.abs(numbers) > 1))[:SAMPLE]
         self.form = _compact_format(numbers[rows])
         for row in [] if self.form else rows.tolist():
-            unit = unit_shown_by(numbers[row])
-            if unit in self._shown:
-                self.unit = unit
+            if self.vote(unit_shown_by(numbers[row])):
                 return int(row)
-            self._shown.append(unit)
         return len(column)
 
     def _numbers(self, column: pa.Array, unit: TimeUnit, unsettled: int) -> tuple[Array, Faults]:
@@ -111,9 +156,18 @@ class TimeParser:
         faults = {"the time is not a number": np.isnan(numbers)}
         if not self.stated:
             odd = of_another_size(numbers, unit)
-            if odd[:unsettled].any():
-                micros[:unsettled] = _by_size(column[:unsettled])
-                usable[:unsettled], odd[:unsettled] = ~out_of_range(micros[:unsettled]), False
+            # A counter from zero grows out of its size slowly, whereas a change of unit is a jump.
+            large: Array | int = self._large
+            if (near := usable & ~odd & (micros >= _LARGE)).any():
+                large = self._large + near.cumsum()
+                self._large = min(int(near.sum()) + self._large, _COUNTER)
+            self._latest = None
+            if odd.any():
+                is_plain = _is_unix_time(numbers) & (large < _COUNTER) & self.follows_units
+                own = odd & (is_plain | (np.arange(len(odd)) < unsettled))
+                micros[own] = _by_size(column.filter(own))
+                usable[own], odd[own] = ~out_of_range(micros[own]), False
+                self._latest = unit_shown_by(numbers[-1]) if own[-1] and self.unit else None
             faults[f"the time is not in {_UNITS[unit]} like the first ones (see --time-unit)"] = odd
         return micros, faults | {"the time is outside the years 1 to 9999": ~usable}
 
@@ -123,16 +177,14 @@ class TimeParser:
         micros, texts = np.full(len(column), NO_TIME), np.isnan(numbers)
         micros[texts] = instants(_texts(column.filter(texts)), ISO)
         if self.form and not self.stated:
-            unix = np.any(
-                [(numbers >= 1e9 * 1000**k) & (numbers < 4.1e9 * 1000**k) for k in range(4)], axis=0
-            )
+            unix = _is_unix_time(numbers)
             micros[unix] = _by_size(column.filter(unix))
         return micros
 
 
 def refuse_spreadsheet_times(column: pa.Array) -> None:
     """Stop at a file's first times if a spreadsheet has turned them into counts of days, or rounded them."""
-    if pa.types.is_temporal(column.type):
+    if column.type != pa.string() and not is_number(column.type):
         return
     numbers = floats(column)
     numbers = numbers[np.isfinite(numbers)]
@@ -168,6 +220,11 @@ def _compact_format(numbers: Array) -> str | None:
         if len(alike) and 2 * (instants(_digits(alike), form) != NO_TIME).sum() >= len(numbers):
             return form
     return None
+
+
+def _is_unix_time(numbers: Array) -> Array:
+    sizes = [(numbers >= _UNIX[0] * 1000**k) & (numbers < _UNIX[1] * 1000**k) for k in range(len(MICROS))]
+    return np.asarray(np.any(sizes, axis=0))
 
 
 def _texts(column: pa.Array) -> pa.Array:

@@ -15,6 +15,7 @@ def migrate(state: State, version: int) -> None:
         for name, model in state["models"].items():
             _give_blend_ages(state["network"], name, model)
     if version < 3:
+        _keep_pushed_spellings(state["inbox"]["intake"])
         _give_clock_votes(state["inbox"]["windower"])
         state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
 
@@ -82,3 +83,9 @@ def _give_clock_votes(windower: State) -> None:
     }
     windower["guard"] = {"held": held, "clock": clock, "recent": recent, "rejected": 0}
     windower |= {"closed": {}, "most_open": 2**60, "next_serial": count + len(time)}
+
+
+def _keep_pushed_spellings(validator: State) -> None:
+    """A program that has pushed the id "14.0" goes on with that node, where a new stream would call it "14"."""
+    styles = [["dst", "verbatim"], ["src", "verbatim"]] if validator["ids"] == "string" else []
+    validator.update(styles=styles, integer_end=None)

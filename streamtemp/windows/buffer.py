@@ -1,6 +1,6 @@
 """Where events wait between being pushed and being learned, and the count of what became of each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.frames import refuse_unsorted
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.times import TimeUnit, from_micros
 from streamtemp.ingest.validator import PUSHED, Validator
@@ -18,7 +19,7 @@ from streamtemp.windows.guard import WILD, Held
 from streamtemp.windows.rules import WindowRule
 from streamtemp.windows.windower import Window, Windower
 
-_NUMPY = np.int32, np.int64, np.float64, np.str_  # What a loop over columns yields.
+_NUMPY = np.int32, np.int64, np.float64  # What a loop over columns yields.
 _SINGLES = 4096  # Events pushed one at a time become columns in batches of at most this many.
 
 
@@ -38,7 +39,7 @@ class EventBuffer:
         self._bipartite, self._rejects = bipartite, rejects
         self._singles: list[tuple[Any, Any, int, int]] = []
         self._room = 0
-        self._plain: tuple[Any, int, int, int] = self.validator.plain
+        self._plain = self.validator.plain
         self._start = self._end = 0
 
     def counts(self) -> dict[str, int]:
@@ -78,20 +79,11 @@ class EventBuffer:
 
     def take_single(self, src: Any, dst: Any, time: Any) -> bool:
         """Take one event by the fast path, if it is plainly valid and closes no window. Says whether it did."""
-        kind, low, high, scale = self._plain
-        if type(src) is not kind or type(dst) is not kind or type(time) not in (int, float):
-            given = src, dst, time
-            if not any(isinstance(value, _NUMPY) for value in given):
-                return False
-            return self.take_single(
-                *(value.item() if isinstance(value, _NUMPY) else value for value in given)
-            )
-        if not (low <= time < high and len(self._singles) < self._room):
-            return False
-        if kind is str:
-            if not (src and dst and src.isprintable() and dst.isprintable()):
-                return False
-        elif abs(src) >> 63 or abs(dst) >> 63:
+        read_src, read_dst, low, high, scale = self._plain
+        if type(time) not in (int, float):
+            return isinstance(time, _NUMPY) and self.take_single(src, dst, time.item())
+        src, dst = read_src(src), read_dst(dst)
+        if src is None or dst is None or not (low <= time < high and len(self._singles) < self._room):
             return False
         micros = round(time * scale)
         if not self._start <= micros < self._end:
@@ -103,11 +95,13 @@ class EventBuffer:
             self._singles.append((src, dst, micros, self.read))
         return True
 
-    def sift(self, src: Any, dst: Any, time: Any, weight: Any) -> SourceBatch:
-        """Validate pushed columns. If that raises an error, nothing has changed."""
+    def sift(self, columns: Mapping[str, Any], is_table: bool = False) -> SourceBatch:
+        """Validate pushed columns, and a whole table's order too. If that raises an error, nothing has changed."""
         with self.validator.tentatively():
-            batch = self.validator.batch(src, dst, time, weight, self.read + 1)
+            batch = self.validator.batch(columns, self.read + 1)
             self.windower.rule.set_unit(self.validator.own_unit)
+            if is_table:
+                refuse_unsorted(batch.events.time, *self.windower.rule.reach)
             return batch
 
     def take(self, batch: SourceBatch) -> None:

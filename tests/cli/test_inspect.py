@@ -70,3 +70,25 @@ def test_two_kinds_of_thing_are_counted_apart_unless_told_otherwise(run):
 def test_importing_the_command_loads_nothing_heavy():
     code = "import sys, streamtemp.cli.inspect; print({'numpy', 'pyarrow', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "facts"),
+    [
+        ("user,item,rating\n1,2,5\n", ["refused  ", "Pass --time", "start    ", "1,2,5"]),
+        ("src,dst,date\na,b,01/02/2024\n", ["--time-format", "a,b,01/02/2024"]),
+        (
+            "src,dst,time\na,b,1\na,b,x\na,b,y\n",
+            ["2 of 3 rows cannot be read", "3: 1 events, 2 rejected", "nodes"],
+        ),
+        ("", ["no rows", "0 bytes"]),
+    ],
+)
+def test_it_describes_a_log_that_replay_refuses(run, log, facts):
+    output = " ".join(run(log).split())
+    assert all(" ".join(fact.split()) in output for fact in facts)
+
+
+def test_it_takes_a_replays_window_and_direction(run):
+    output = run("src,dst,time\na,b,1\nb,a,2\na,c,7200\n", "--window", "1h", "--undirected")
+    assert "pairs    2;" in output and "2 of the windows hold events" in output

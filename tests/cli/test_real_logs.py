@@ -20,8 +20,10 @@ LOGS = [  # name, flags, rows, self-loops, rejects, nodes
     ("ml_enron.csv.gz", "", 125_235, 16_410, 0, 182),
     ("soc-sign-bitcoinotc.csv.gz", "", 35_592, 0, 0, 5881),
     ("wikipedia.csv.gz", "--bipartite", 157_474, 0, 0, 8227 + 1000),
-    ("movietweetings.dat.gz", "--bipartite", 100_000, 0, 0, 16_554 + 10_506),
+    ("movietweetings.dat.gz", "", 100_000, 0, 0, 16_554 + 10_506),
     ("completejourney.csv.gz", "", 1_469_307, 0, 0, 2469 + 68_509),
+    ("tafeng.csv.gz", "", 817_741, 0, 0, 32_266 + 23_812),
+    ("globo.parquet", "--src user_id --dst click_article_id", 1_085_501, 0, 0, 195_433 + 19_518),
     ("primary_school.csv.gz", "--time 1", 125_773, 0, 0, 242),
     ("darpa_original.zip", "--time-format %m/%d/%Y-%H:%M", 4_554_344, 51, 10, 25_525),
 ]

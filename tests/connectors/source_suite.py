@@ -82,14 +82,14 @@ class SourceSuite:
         assert "junk" in junk.text
         assert all(reject.file for reject in outcome.rejects)
 
-    def test_the_time_unit_is_decided_once(self, feed):
+    def test_the_time_unit_is_decided_once_and_a_plain_time_in_another_is_read(self, feed):
         feed.write(as_text([(src, dst, when * 1000) for src, dst, when in events(5)]))
         with feed.open(ReadOptions(), None) as source:
             first = collect(source, 5)
         feed.write(as_text([("a", "b", START + 9), ("a", "b", (START + 9) * 1000)]))
         with feed.open(ReadOptions(), first.position) as source:
             second = collect(source, 2)
-        assert (first.events, second.events) == (events(5), [("a", "b", START + 9)])
+        assert (first.events, second.events) == (events(5), [("a", "b", START + 9)] * 2)
         assert first.time_unit == second.time_unit == "ms"
 
     @both_forms

@@ -40,7 +40,7 @@ def test_columns_are_found_by_their_usual_names_in_any_order(tmp_path, header, t
         ("% asym positive\n1 2 30\n2 3 40\n", "--time"),
         ("src,dst,response_time\na,b,30\nb,c,40\n", "--time"),
         ("src,dst,order_date,ship_date\na,b,2024-01-01,2024-01-05\n", "--time"),
-        ("src,dst,ts,signup_date\na,b,30,2024-01-01\n", "--time"),
+        ("src,dst,ts,due_date\na,b,30,2024-01-01\n", "--time"),
         ("product,time,status\nmug,1,paid\n", "--src and --dst"),
         ("time,red,green,blue\n1,a,b,c\n", "--src and --dst"),
         ("time,from,to,user,item\n1,a,b,c,d\n", "--src and --dst"),

@@ -109,21 +109,14 @@ def test_what_cannot_be_read_is_refused_with_its_name_and_the_cause(tmp_path, co
 
 
 def test_ids_are_opaque(tmp_path):
-    rows = [("007", "7", 1), ("NA", "null", 2), ("#tag", "1e3", 3), ("%41", '5"', 4)]
-    outcome = replay(append(tmp_path / "log", HEADER + lines(rows)))
-    assert outcome.events == rows
-    assert "--where 'src!=NA'" in outcome.notes
+    rows = [("007", "7", 1), ("Ann", "ann", 2), ("#tag", "1e3", 3), ("%41", '5"', 4)]
+    assert replay(append(tmp_path / "log", HEADER + lines(rows))).events == rows
 
 
 def test_an_id_may_hold_a_line_end_but_not_a_row(tmp_path):
     outcome = replay(append(tmp_path / "log", HEADER + '"two\nlines",b,1\n"stray,b,2\n5",b,3\n'))
     assert (outcome.events, outcome.lines) == ([("two\nlines", "b", 1), ('5"', "b", 3)], [2, 5])
     assert [reject.line for reject in outcome.rejects] == [4]
-
-
-def test_whole_ids_that_pandas_wrote_as_floats_are_the_same_nodes(tmp_path):
-    outcome = replay(append(tmp_path / "log", HEADER + "1.0,2,1\n,1,2\n2.0,1.0,3\n"))
-    assert outcome.events == [("1", "2", 1), ("2", "1.0", 3)]
 
 
 def test_a_folder_gives_its_logs_in_natural_order(tmp_path):

@@ -54,7 +54,7 @@ def test_a_bad_row_is_kept_with_its_place_and_spoils_no_other(tmp_path, row, rea
         ('{"src": 1, "dst": "2"}', "time is not a number"),
         ("[1, 2, 3]", "not one JSON object"),
         ('{"src": null, "dst": 2, "time": 3}', "source is missing"),
-        ('{"src": 1, "dst": [2], "time": 3}', "destination is missing"),
+        ('{"src": 1, "dst": {"id": 2}, "time": 3}', "destination is missing"),
         ('{"src": "\\ud800", "dst": 2, "time": 3}', "not UTF-8"),
         ('{"a":' * 5000 + "1" + "}" * 5000, "nested more than 100 deep"),
     ],
@@ -92,7 +92,7 @@ def test_each_kind_of_weight_has_its_fate(tmp_path):
     log = append(tmp_path / "log", "src;dst;time;w\n" + lines((("a", "b", 1, w) for w in weights), ";"))
     outcome = replay(log, weight="w")
     assert (outcome.weights, outcome.skipped) == ([2.5, 1.5, 1, 1, 1, 1], 1)
-    assert [reject.reason.split()[3] for reject in outcome.rejects] == ["negative", "not", "infinite", "not"]
+    assert [reject.reason.split()[3] for reject in outcome.rejects] == ["negative", "not", "infinite", "as"]
     assert replay(log).weights == [1] * len(weights)
 
 

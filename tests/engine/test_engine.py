@@ -63,8 +63,7 @@ def test_every_row_has_a_counted_fate_and_only_sound_ones_bring_nodes():
 @pytest.mark.parametrize(
     ("event", "message"),
     [
-        ((1, 2, 5), "ids here are text"),
-        ((["a", 1], ["b", "c"], 5), "one kind"),
+        ((["a", ["b"]], ["b", "c"], 5), "one kind"),
         ((["a", "b"], ["c"], 5), "equally long"),
         (("a", "b", "noon"), "Times must be"),
         (("a", "b", 5, "heavy"), "Weights must be"),

@@ -110,8 +110,8 @@ def test_similar_agrees_with_numpy_and_honours_filters(blend):
 def test_a_senseless_question_gets_a_clear_error(blend):
     with pytest.raises(UnknownNodeError, match="nobody"):
         blend.similar("nobody")
-    with pytest.raises(InputError, match="ids here are text"):
-        blend.recommend(7)
+    with pytest.raises(InputError, match="Ids must be text or whole numbers"):
+        blend.recommend(7.5)
     with pytest.raises(InputError, match="k must be"):
         blend.recommend(REGULAR, -1)
 

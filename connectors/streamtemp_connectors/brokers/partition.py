@@ -77,10 +77,13 @@ class Partition:
     def take(self, count: int) -> Rows:
         """Remove `count` events, and the rejects and tombstones before the next event. The bookmark moves on."""
         size = len(self._events)
+        if count:  # The events of one message go together.
+            count = int(np.searchsorted(self._lines, self._lines[count - 1], "right"))
         stop = int(self._lines[count]) if count < size else self.next
         messages = int(np.searchsorted(self._offsets, stop))
         rejected = bisect_left(self._rejects, stop, key=lambda reject: reject.line)
-        skipped, self.passed = messages - count - rejected + self.passed, 0
+        used = np.union1d(self._lines[:count], [reject.line for reject in self._rejects[:rejected]])
+        skipped, self.passed = messages - len(used) + self.passed, 0
         self.bookmark = self.bookmark._replace(offset=stop)
         if not messages:
             return Rows(self._events.slice(0, 0), skipped=skipped)

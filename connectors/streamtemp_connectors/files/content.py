@@ -1,20 +1,16 @@
 """The content of a file: unpacked, in UTF-8, and without leading NULs. Every offset refers to this."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import zipfile
-import zlib
-from collections.abc import Callable
 from pathlib import PurePath
 from typing import IO, Any
 
-import pyarrow as pa
+from xopen import xopen
 
 from streamtemp.errors import InputError
 
 TABLES = (b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")
+_ZIP = b"PK\x03\x04"
 # A lone surrogate cannot pass for UTF-8, so the row that holds it is rejected.
 codecs.register_error("streamtemp", lambda error: ("\udcff", getattr(error, "end", 0)))
 
@@ -38,16 +34,6 @@ def _member(file: IO[bytes]) -> IO[bytes]:
     if len(logs) != 1:
         raise InputError(f"The archive holds {len(logs)} files. Unpack it, and name those that are logs.")
     return archive.open(logs[0])
-
-
-_PACKINGS: dict[bytes, Callable[[Any], Any]] = {
-    **{b"BZh%d%s" % (level, block): bz2.open for level in range(1, 10) for block in (b"1AY", b"\x17rE")},
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ": lzma.open,
-    b"PK\x03\x04": _member,
-    b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
-}
-_FAILURES = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 class Decoder:
@@ -79,8 +65,10 @@ class Content:
         self.file, self._encoding = file, encoding
         self._magic = magic = self._read_at(0, 8)
         self.is_table = magic.startswith(TABLES)
-        self._unpack = next((unpack for start, unpack in _PACKINGS.items() if magic.startswith(start)), None)
-        self.is_packed = self._unpack is not None
+        self.is_packed = True
+        if not magic.startswith(_ZIP):
+            file.seek(0)
+            self.is_packed = not isinstance(self._unpacked(), _Borrowed)
         self.rewind()
 
     def rewind(self) -> None:
@@ -93,12 +81,14 @@ class Content:
         """About `size` bytes, and none only at the present end."""
         try:
             if self._stream is None:
-                self._stream = self._unpack(_Borrowed(self.file)) if self._unpack else self.file
+                self._stream = self._unpacked() if self.is_packed else self.file
             while raw := self._read_on(size):
                 self._last = (self._last + raw[-256:])[-256:]
                 if data := self.decoder(raw):
                     return data
-        except _FAILURES as error:
+        except (InputError, MovedError):
+            raise
+        except Exception as error:  # Each decompressor has errors of its own.
             raise DamagedError(f"It is damaged or incomplete ({error}).") from None
         return b""
 
@@ -109,6 +99,10 @@ class Content:
         while len(head) < size and (data := self.read(max(size, 4096))):
             head += data
         return head[:size]
+
+    def _unpacked(self) -> Any:
+        file: Any = _Borrowed(self.file)
+        return _member(file) if self._magic.startswith(_ZIP) else xopen(file, "rb", threads=0)
 
     def _read_on(self, size: int) -> bytes:
         """Check that the bytes before these are still there, as a truncated file may have regrown."""
@@ -129,7 +123,9 @@ class Content:
 
 
 class _Borrowed:
-    """A file that its unpacker cannot close."""
+    """A file that its unpacker cannot close, and must judge by its content since it has no name."""
+
+    name = ""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

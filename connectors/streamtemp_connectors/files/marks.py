@@ -45,7 +45,7 @@ class Mark:
 
     @staticmethod
     def from_plain(plain: Mapping[str, Any]) -> "Mark":
-        return Mark(**{**plain, "layout": Layout(**plain["layout"])})
+        return Mark(**{**plain, "layout": Layout.from_plain(plain["layout"])})
 
     def after(self, data: bytes | memoryview, lines: int = 0) -> "Mark":
         """The mark that follows once `data`, which holds so many lines, has been read."""
@@ -60,6 +60,10 @@ class Mark:
         """Whether the content up to here agrees with a later mark, as far as that can tell."""
         agrees = all(list(mine) == list(its) for mine, its in zip(self.rungs, later.rungs, strict=False))
         return agrees and (self.offset < later.offset or self.crc == later.crc)
+
+    def may_be(self, name: str) -> bool:
+        """Whether a file of this name can be this log. Two days' files may be alike but for the date in the name."""
+        return not self.layout.from_path or self.layout.at(name) == self.layout
 
     def begins(self, head: bytes) -> bool:
         """Whether content that starts with `head` has this log's first row."""
@@ -89,12 +93,12 @@ def compare(mark: Mark, read: Callable[[int], bytes]) -> Comparison:
     return Comparison("same", shared, data)
 
 
-def recognise(content: Content, marks: Iterable[Mark]) -> tuple[Mark | None, Comparison]:
+def recognise(content: Content, name: str, marks: Iterable[Mark]) -> tuple[Mark | None, Comparison]:
     """Find the furthest mark that a file agrees with, and read up to it. With none, the file is rewound.
 
     Content that ends before its mark is "shorter": an older copy, or one that is still being made.
     """
-    marks = sorted(marks, key=lambda mark: -mark.offset)
+    marks = sorted((mark for mark in marks if mark.may_be(name)), key=lambda mark: -mark.offset)
     head, shorter = content.head(max((mark.first for mark in marks), default=0)), None
     changed = None
     for mark in marks:

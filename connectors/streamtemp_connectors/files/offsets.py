@@ -62,11 +62,11 @@ class FileOffsets:
     def has_begun(self, mark: Mark, since: int) -> bool:
         """Whether a file with the same first row was begun after the one numbered `since`."""
         later = takewhile(lambda other: other.number > since, reversed(self._marks.values()))
-        return any(other.rungs[:1] == mark.rungs[:1] for other in later)
+        return any(other.rungs[:1] == mark.rungs[:1] and other.may_be(mark.path) for other in later)
 
-    def untouched(self, content: Content, stamp: tuple[int, int]) -> Mark | None:
+    def untouched(self, content: Content, name: str, stamp: tuple[int, int]) -> Mark | None:
         """The mark at this file's end, if the file has not changed since. That spares reading it through."""
-        alike = (mark for mark in self.marks if tuple(mark.stamp) == stamp)
+        alike = (mark for mark in self.marks if tuple(mark.stamp) == stamp and mark.may_be(name))
         return next((mark for mark in alike if mark.begins(content.head(mark.first))), None)
 
     def unclosed(self, log: Path) -> list[Mark]:

@@ -8,29 +8,29 @@ from dataclasses import replace
 import numpy as np
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.columns import NOT_TEXT
 from streamtemp.ingest.events import Reject
 from streamtemp.ingest.rows import Rows
 from streamtemp_connectors.files.content import TABLES
 from streamtemp_connectors.files.marks import Mark
-from streamtemp_connectors.parsing.fields import ALL, NOT_TEXT, Block, cut, shown
+from streamtemp_connectors.parsing.delimited import COMMENT, PREAMBLE, find_layout
+from streamtemp_connectors.parsing.edgelist import EDGE
+from streamtemp_connectors.parsing.fields import ALL, SAMPLE, Block, cut, shown
 from streamtemp_connectors.parsing.jsonlines import json_fields
-from streamtemp_connectors.parsing.layout import COMMENT, JSON, PREAMBLE, Finding, Layout, find_layout
+from streamtemp_connectors.parsing.layout import JSON, Finding, Layout
 from streamtemp_connectors.parsing.parser import Parser
 from streamtemp_connectors.parsing.records import decode, find_keys
 from streamtemp_connectors.parsing.splitter import MAX_RECORD
 
 BLOCK = 1 << 21
-HEAD = 1 << 18  # The layout is found from so many bytes, and at most so many rows.
-SAMPLE = 300
+HEAD = 1 << 18  # The layout is inferred from at most so many bytes.
 _LINE_END = re.compile(rb"\r\n?|\n")
 _NO_ROW = re.compile(rb"\s*($|[#%][\s#%])")
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z")
-_NOT_LOGS = {
-    (b"\xff\xfe", b"\xfe\xff"): "This is UTF-16 text. Pass --encoding utf-16.",
-    TABLES: "This is a Parquet or Arrow file, which only replay reads, and not from an archive.",
-    (b"\xd0\xcf\x11\xe0",): "This is a workbook or a document. Save it as CSV.",
-    (b"\x1f\x8b", b"PK\x03\x04"): "This is compressed twice, or compressed in a pipe. Unpack it first.",
-}
+_NO_TEXT = (
+    "This is not UTF-8 text. If it is UTF-16, pass --encoding utf-16. Save a workbook as CSV, and unpack a tar "
+    "archive or whatever is compressed twice or in a pipe."
+)
 
 
 @contextmanager
@@ -109,7 +109,12 @@ class Reader:
         """Infer the layout and skip to the first row. False if there is no row yet."""
         if not self.at_end and len(self._buffer) < HEAD:
             return False
-        _refuse_what_is_no_log(self._buffer)
+        if self._buffer.startswith(TABLES):
+            raise InputError(
+                "This is a Parquet or Arrow file, which only replay reads, and not from an archive."
+            )
+        if b"\0" in _LINE_END.split(self._buffer[:512])[0]:
+            raise InputError(_NO_TEXT)
         lines: list[bytes] = []
         rows = size = 0
         for match in _LINE.finditer(self._buffer[: 2 * MAX_RECORD]):
@@ -132,7 +137,9 @@ class Reader:
         if not len(block.records):
             return False
         header, first = (start + block.records[0]).tolist()
-        mark = Mark(self.name, finding.layout, first, header)
+        if finding.has_ratings is not None:
+            finding.weigh_kinds(cut(self._buffer[header:], finding.layout, 0, final).fields.columns)
+        mark = Mark(self.name, finding.layout.at(self.name), first, header)
         self.take(mark.after(self._buffer[:header], int(block.fields.lines[0])))
         self.notes = finding.notes
         return True
@@ -142,15 +149,15 @@ class Reader:
         rows = [text.strip() for text in texts if text.strip() and not COMMENT.match(text)]
         if rows and (rows[0] in ("[", "{") or re.match(r"\[\s*\{", rows[0])):
             raise InputError("This is one JSON document. Write one object a line, as `jq -c '.[]'` does.")
-        if not any(re.match(r'\{\s*"[^"]', row) for row in rows[:PREAMBLE]):
+        if not any(re.match(r'\{\s*"[^"]', row) or EDGE.fullmatch(row) for row in rows[:PREAMBLE]):
             try:
-                return find_layout(texts, self._parser.options, self.earlier)
+                return find_layout(texts, self._parser.options, self.earlier, self.name)
             except InputError as error:
                 hint = f"\nAlso, {NOT_TEXT}." * any("\ufffd" in text for text in texts)
                 raise InputError(f"{error}{hint}") from None
         records = [decode(line) for line in lines]
         try:
-            return find_keys(records, self._parser.options, whole)
+            return find_keys(records, self._parser.options, whole, self.name)
         except InputError:
             if whole or not self.earlier or self.earlier.separator != JSON:
                 raise
@@ -185,7 +192,7 @@ class Reader:
         elif unended and layout.time_size > 8 and len(fields.lines) == 1 and not fields.faults:
             short = layout.is_cut_short(fields.columns["time"][0].as_py())
             fields.faults["the last line has no end, and its time seems cut short"] = np.array([short])
-        return self._parser.parse(fields, self.name)
+        return self._parser.parse(fields, layout, self.name)
 
     def _rest_of_line(self, mark: Mark, final: bool) -> tuple[Rows, Mark]:
         data = self._buffer if final else self._buffer.removesuffix(b"\r")
@@ -196,13 +203,3 @@ class Reader:
             rows.rejects = [Reject(self.name, mark.line, reason, shown(rest))]
         after = mark.after(data[: end.end()] if end else data, bool(end))
         return rows, replace(after, within="" if end else "overlong" if rest.strip() else mark.within)
-
-
-def _refuse_what_is_no_log(head: bytes) -> None:
-    for starts, message in _NOT_LOGS.items():
-        if head.startswith(starts):
-            raise InputError(message)
-    if head[257:262] == b"ustar":
-        raise InputError("This is a tar archive. Unpack it, and name the files that are logs.")
-    if len(re.findall(rb"[^\0]\0(?=[^\0])", head[:1000])) > 2:
-        raise InputError("This is not UTF-8 text. If it is UTF-16, pass --encoding utf-16-le.")

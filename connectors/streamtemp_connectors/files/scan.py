@@ -56,15 +56,19 @@ class Input:
 
 
 class Scan:
-    """The rows of some files in a fixed order: the skipped, the rejected, then the events by time."""
+    """The rows of some files in a fixed order: the skipped, the rejected, then the events by time.
 
-    def __init__(self, parser: Parser, progress: Callable[[int], None]) -> None:
+    If `strict`, a file that is mostly unreadable raises an error.
+    """
+
+    def __init__(self, parser: Parser, progress: Callable[[int], None], strict: bool) -> None:
         self.events, self._rejects = Sorter(), Spool()
         self.skipped = self.rejected = 0
         self.disordered = 0  # events that are earlier than the one above them
         self.names: list[str] = []
         self.marks: list[Mark] = []  # where each file ended
-        self._parser, self._progress = parser, progress
+        self.tally = Tally()
+        self.parser, self._progress, self._strict = parser, progress, strict
         self._previous: int | None = None
 
     def __len__(self) -> int:
@@ -85,14 +89,14 @@ class Scan:
         self._add(blocks(), reader.name, content, is_new=reader.mark is None or reader.mark.line <= 2)
 
     def table(self, name: str, content: Content) -> tuple[Mark, list[str]]:
-        table = Table(content.file, name, self._parser)
+        table = Table(content.file, name, self.parser)
         self._add(iter(table), name, content, is_new=True)
         # A table is rewritten when it grows, so only the whole file tells which one it is.
-        mark = Mark(name, table.layout, first=min(content.file.seek(0, 2), 1 << 16))
+        mark = Mark(name, table.finding.layout, first=min(content.file.seek(0, 2), 1 << 16))
         content.rewind()
         while data := content.read(1 << 20):
             mark = mark.after(data)
-        return replace(mark, closed=True), table.notes
+        return replace(mark, closed=True), table.finding.notes
 
     def _add(self, blocks: Iterator[Rows], name: str, content: Content, is_new: bool) -> None:
         tally, self._previous = Tally(), None
@@ -100,12 +104,14 @@ class Scan:
         with ThreadPoolExecutor(1) as keeper:  # One block is stored while the next is parsed.
             kept = keeper.submit(self._keep, Rows())
             for rows in blocks:
-                tally.add(rows).check(least=100_000, share=0.999)
+                self.tally.add(rows)
+                if self._strict:
+                    tally.add(rows).check_readable(least=100_000, share=0.999)
                 kept.result()
                 kept = keeper.submit(self._keep, rows)
                 self._progress(content.file.tell())
             kept.result()
-        tally.check(least=1 if is_new else 100)
+        tally.check_readable(least=1 if is_new else 100)
 
     def _keep(self, rows: Rows) -> None:
         file = len(self.names) - 1

@@ -20,6 +20,7 @@ class LogSummary:
     """The counts that `inspect` prints. Memory grows with the distinct pairs. Self-loops count only in `loops`."""
 
     bipartite: bool
+    undirected: bool = False
     events: int = 0
     loops: int = 0
     skipped: int = 0
@@ -54,6 +55,9 @@ class LogSummary:
                     pairs = [_distinct(pairs)]
         table = _distinct(pairs)
         src, dst = pc.unique(table["src"]), pc.unique(table["dst"])
+        if self.undirected and not self.bipartite:
+            ends = pc.min_element_wise(*table.columns), pc.max_element_wise(*table.columns)
+            table = _distinct([pa.table(ends, table.column_names)])
         self.pairs, self.sources, self.destinations = len(table), len(src), len(dst)
         self.nodes = len(src) + len(dst) if self.bipartite else len(pc.unique(pa.concat_arrays([src, dst])))
         return self

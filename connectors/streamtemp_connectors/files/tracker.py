@@ -95,7 +95,7 @@ class RotationTracker:
         """Find which log a file holds and start a reader there, unless it has nothing to give."""
         content, file.since = file.open(self._parser.options.encoding), self._offsets.born
         try:
-            file.mark = self._offsets.untouched(content, file.stamp)
+            file.mark = self._offsets.untouched(content, spelled(file.path), file.stamp)
             while not file.mark and content.is_packed and content.read(1 << 20):
                 pass
         except DamagedError as error:
@@ -107,7 +107,7 @@ class RotationTracker:
         if file.mark:
             return file.set_idle()
         is_history = not (file.named or any(f.mark for f in older)) and signature(content) in self._history
-        file.mark, likeness = recognise(content, self._offsets.marks)
+        file.mark, likeness = recognise(content, spelled(file.path), self._offsets.marks)
         if likeness.verdict == "shorter" and not newer:
             self._warn(f"{file.path} begins like a log that was read further. Waiting for it to catch up.")
         if likeness.verdict == "shorter" or (content.is_table if file.mark else is_history):

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from streamtemp.ingest.events import Faults
+from streamtemp.ingest.columns import as_text
 from streamtemp.ingest.rows import Fields
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.parsing.layout import JSON, Layout
@@ -14,9 +13,9 @@ from streamtemp_connectors.parsing.splitter import MAX_RECORD, STRAY_QUOTE, TOO_
 
 ALL = 1 << 62
 MAX_ROWS = 1 << 17
+SAMPLE = 300  # A layout is inferred from at most so many rows.
 MAX_BREAKS = 1000  # line ends within one quoted field
 SHOWN = 2000  # The bytes of a rejected row that are kept.
-NOT_TEXT = "the text is not UTF-8 (see --encoding)"
 OVERLONG = f"the line is longer than {MAX_RECORD:,} bytes"
 
 
@@ -49,9 +48,8 @@ def cut(
     codes = np.frombuffer(data, np.uint8)
     separator = ord(layout.separator[0]) if places else 256
     doubled = layout.separator == "::"
-    count, size, lines = split(
-        codes, final, separator, doubled, slots, layout.least, max_lines, max_breaks, spans, records
-    )
+    shape = separator, doubled, layout.least, layout.keys.get("time", -1) if places else -1
+    count, size, lines = split(codes, final, *shape, slots, max_lines, max_breaks, spans, records)
 
     records, faults, columns = records[:count], {}, {}
     for verdict in np.unique(records[records[:, 3] != 0, 3]).tolist():
@@ -63,26 +61,9 @@ def cut(
         column = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
         columns[place] = column.view(pa.string()) if is_ascii else as_text(column, faults)
     fields = Fields(
-        whole_ids({role: columns[place] for role, place in layout.keys.items()}, layout) if places else {},
+        {role: columns[place] for role, place in layout.keys.items()} if places else {},
         records[:, 2].astype(np.int64) + line,
         faults,
         lambda row: shown(data[records[row, 0] : records[row, 1]]),
     )
     return Block(fields, records[:, :2], size, lines)
-
-
-def whole_ids(columns: dict[str, pa.Array], layout: Layout) -> dict[str, pa.Array]:
-    ends = layout.floated.split()
-    return columns | {end: pc.replace_substring_regex(columns[end], r"^(\d+)\.0$", r"\1") for end in ends}
-
-
-def as_text(column: pa.Array, faults: Faults) -> pa.Array:
-    """Bytes as trimmed text. Values that are not UTF-8 are emptied, and their rows added to `faults`."""
-    try:
-        texts = column.cast(pa.string())
-    except pa.ArrowInvalid:
-        values = [value or b"" for value in column.to_pylist()]
-        broken = np.array([value.decode(errors="ignore").encode() != value for value in values])
-        faults[NOT_TEXT] = faults.get(NOT_TEXT, False) | broken
-        texts = pc.if_else(broken, b"", column).cast(pa.string())
-    return pc.utf8_trim(texts, " \t\xa0\u3000\ufeff")

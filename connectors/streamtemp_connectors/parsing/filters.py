@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import SettingsError
-from streamtemp.ingest.columns import mask
+from streamtemp.ingest.columns import as_text, mask
 from streamtemp.ingest.dates import ISO, NO_TIME, instant, instants
 from streamtemp.ingest.events import MAX_WEIGHT, Faults
-from streamtemp.ingest.numerals import floats, number
+from streamtemp.ingest.numerals import NumberParser, floats, number
 from streamtemp.numeric.jit import Array
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -38,9 +38,9 @@ class Condition(NamedTuple):
             raise SettingsError(f"--where {text!r}: {sign} needs a number, or a date such as 2024-01-31.")
         return Condition(column, sign, value)
 
-    def test(self, column: pa.Array) -> tuple[Array, Faults]:
+    def test(self, column: pa.Array, numbers: NumberParser) -> tuple[Array, Faults]:
         """Which rows meet it, and which cannot be compared, by reason."""
-        texts, value = column.cast(pa.string()).fill_null(""), number(self.value)
+        texts, value = as_text(column, {}), number(self.value)
         quoted = re.fullmatch(r"""(["'])(.*)\1""", self.value)
         text = quoted[2] if quoted else self.value
         if self.sign not in _ORDERS:
@@ -48,14 +48,15 @@ class Condition(NamedTuple):
             if abs(value) < 1e15 and not re.match(r"0\d", text):  # 1.0 is 1, but 007 is an id.
                 equal = floats(texts) == value
             return equal != (self.sign == "!="), {}
+        faults: Faults = {}
         if np.isnan(value):
             values, kind = instants(texts, ISO), "an ISO 8601 date"
             met, odd = _ORDERS[self.sign](values, instant(text, ISO)), values == NO_TIME
         else:
-            values, kind = floats(texts), "a number"
+            (values, faults), kind = numbers.read(column), "a number"
             met, odd = _ORDERS[self.sign](values, value), np.isnan(values)
         filled = pc.binary_length(texts).to_numpy() > 0
-        return met & ~odd, {f"{self.column} is not {kind}, as --where needs": odd & filled}
+        return met & ~odd, faults | {f"{self.column} is not {kind}, as --where needs": odd & filled}
 
 
 def parse_weights(text: str | None) -> dict[str, float]:
@@ -71,6 +72,6 @@ def parse_weights(text: str | None) -> dict[str, float]:
 
 def weigh(kinds: pa.Array, weights: dict[str, float]) -> Array:
     """Each row's weight by its type, which is 0 for a type that has none."""
-    texts = kinds.cast(pa.string()).fill_null("").dictionary_encode()
+    texts = as_text(kinds, {}).dictionary_encode()
     known = [weights.get(text.lower(), 0.0) for text in texts.dictionary.to_pylist()]
     return np.asarray(np.array(known, np.float64)[texts.indices.to_numpy()])

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from streamtemp.ingest.rows import Fields
-from streamtemp_connectors.parsing.fields import OVERLONG, Block, as_text, whole_ids
+from streamtemp_connectors.parsing.fields import OVERLONG, Block
 from streamtemp_connectors.parsing.layout import Layout
 from streamtemp_connectors.parsing.records import MAX_DEPTH, decode, record_fields
 
@@ -21,7 +21,7 @@ def json_fields(data: bytes, block: Block, layout: Layout) -> Fields:
     fields = block.fields
     if len(block.records) > FEW and not fields.faults and _is_regular(data, block):
         with suppress(ValueError, LookupError, TypeError, pa.ArrowException):
-            return replace(fields, columns=whole_ids(_columns(data, block, layout), layout))
+            return replace(fields, columns=_columns(data, block, layout))
     records = [decode(data[start:end]) for start, end in block.records.tolist()]
     for row in np.flatnonzero(fields.faults.get(OVERLONG, ())):
         records[row] = OVERLONG
@@ -56,12 +56,12 @@ def _columns(data: bytes, block: Block, layout: Layout) -> dict[str, pa.Array]:
     )
     if len(table) != len(block.records):
         raise ValueError("some line is not one object")
-    columns, faults = {}, block.fields.faults
+    columns = {}
     for role, path in layout.keys.items():
         column = table[path[0]].combine_chunks()
         for key in path[1:]:
             column = column.flatten()[column.type.get_field_index(key)]
         if column.type == pa.float64() and (np.abs(column.to_numpy(zero_copy_only=False)) > 2**53).any():
             raise ValueError("a whole number may have been rounded")
-        columns[role] = as_text(column.cast(pa.string()).fill_null("").view(pa.binary()), faults)
+        columns[role] = column.cast(pa.string()).view(pa.binary())
     return columns

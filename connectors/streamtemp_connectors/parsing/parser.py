@@ -1,7 +1,8 @@
 """Apply a user's reading options to the columns of a log, and hand those to `streamtemp.ingest`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,71 +11,141 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.columns import as_text, is_list
 from streamtemp.ingest.events import Reject
-from streamtemp.ingest.rows import Fields, Rows, validate
+from streamtemp.ingest.id_parser import IdParser
+from streamtemp.ingest.lists import split
+from streamtemp.ingest.numerals import AMBIGUOUS, NumberParser
+from streamtemp.ingest.rows import NO_DESTINATION, NO_SOURCE, Fields, Rows, RowValidator
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.time_parser import TimeParser, refuse_spreadsheet_times
 from streamtemp.ingest.times import TimeUnit
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing.filters import Condition, parse_weights, weigh
+from streamtemp_connectors.parsing.layout import Layout
+from streamtemp_connectors.parsing.removals import removes
 
 
 class Parser:
-    """What all the inputs of one stream share: the reading options, and the unit or format of the times."""
+    """What all the inputs of one stream share: the reading options, and what has been inferred about its values."""
 
     def __init__(self, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
         self.options = options
         self._conditions = {text: Condition.parse(text) for text in options.where}
         self._weights = parse_weights(options.weights)
+        self._removals = {
+            "change",
+            "type",
+        }  # The roles of the columns that may mark a row as removing a link.
         self.times = TimeParser(cast(TimeUnit | None, options.time_unit), options.time_format)
+        self._validator = RowValidator(
+            self.times, IdParser(options.placeholders), NumberParser(options.decimal)
+        )
         if position and "reading" in position:
             options.check_same(position["reading"]["options"])
-            self.times.restore(position["reading"]["clock"])
+            self._validator.restore(position["reading"]["clock"])
 
-    def parse(self, fields: Fields, file: str) -> Rows:
-        """Filter and weigh the rows, and validate those that are left."""
-        columns, faults, wanted = dict(fields.columns), dict(fields.faults), None
-        if tests := [condition.test(columns[text]) for text, condition in self._conditions.items()]:
-            # A row that cannot be compared is rejected, unless another condition leaves it out anyway.
-            wanted = np.all([np.any([met, *odd.values()], axis=0) for met, odd in tests], axis=0)
-            faults |= {reason: rows & wanted for _, odd in tests for reason, rows in odd.items()}
-        if self._weights:
-            columns["weight"] = pa.array(weigh(columns["weight"], self._weights))
-        if "hour" in columns:
-            day, hour = columns["time"].cast(pa.string()), columns["hour"].cast(pa.string())
-            columns["time"] = pc.binary_join_element_wise(day, hour, " ")
+    def with_first_rules(self) -> "Parser":
+        """A copy that rejects and skips the rows that 0.2.0 did, to find the place where its replay was interrupted."""
+        parser, times = copy(self), deepcopy(self.times)
+        times.follows_units, parser._removals = False, set()
+        parser._validator = RowValidator(times, IdParser(missing=[]), NumberParser("."))
+        return parser
+
+    def parse(self, fields: Fields, layout: Layout, file: str) -> Rows:
+        """Filter and weigh the rows, and validate those that are left. The events' ids are text."""
+        if not len(fields.lines):
+            return Rows()
+        self._validator.numbers.comma_is_likely = layout.separator == ";"
+        fields = self._filtered(self.prepared(fields, layout))
         if self.times.is_new:
-            refuse_spreadsheet_times(columns["time"])
-        return validate(replace(fields, columns=columns, faults=faults), file, self.times, wanted)
+            refuse_spreadsheet_times(fields.columns["time"])
+        rows = self._validator.validate(fields, file)
+        src, dst = (
+            ids if ids.type == pa.string() else ids.cast(pa.string())
+            for ids in (rows.events.src, rows.events.dst)
+        )
+        return replace(rows, events=replace(rows.events, src=src, dst=dst))
+
+    def prepared(self, fields: Fields, layout: Layout) -> Fields:
+        """With the columns from the file's path, a row for each element of a list, and the time in one column."""
+        in_path = {role: pa.repeat(value, len(fields.lines)) for role, (_, value) in layout.from_path.items()}
+        fields = replace(fields, columns=fields.columns | in_path, faults=dict(fields.faults))
+        for end, mark in self.options.splits.items():
+            if not is_list(fields.columns[end].type):
+                fields.columns[end] = split(as_text(fields.columns[end], fields.faults), mark)
+        fields = fields.flat()
+        columns, faults = fields.columns, fields.faults
+        if "hour" in columns:
+            day, hour = as_text(columns["time"], faults), as_text(columns["hour"], faults)
+            columns["time"] = pc.binary_join_element_wise(day, hour, " ")
+        elif columns["time"].type == pa.binary():
+            columns["time"] = as_text(columns["time"], faults)
+        return fields
 
     def deliver(self, rows: Rows, position: Mapping[str, Any], file: str) -> SourceBatch:
         """Make a source's batch, adding this parser's state to the source's own position."""
-        position = {**position, "reading": {"options": self.options.plain, "clock": self.times.state()}}
+        position = {**position, "reading": {"options": self.options.plain, "clock": self._validator.state()}}
         return SourceBatch(
             rows.events, position, self.times.own_unit, rows.rejects, rows.skipped, file, rows.lines
         )
 
+    def _filtered(self, fields: Fields) -> Fields:
+        columns, wanted = fields.columns, fields.wanted
+        for role in columns.keys() & self._removals:
+            wanted = wanted & ~removes(columns[role], role == "change")
+        tests = [test.test(columns[text], self._validator.numbers) for text, test in self._conditions.items()]
+        for met, faults in tests:  # A row that cannot be compared is rejected, unless it is left out anyway.
+            wanted = wanted & np.any([met, *faults.values()], axis=0)
+        for reason, rows in (fault for _, faults in tests for fault in faults.items()):
+            fields.faults[reason] = fields.faults.get(reason, False) | (rows & wanted)
+        if self._weights:
+            columns["weight"] = pa.array(weigh(columns["weight"], self._weights))
+        return replace(fields, wanted=wanted)
+
 
 class Tally:
-    """Counts rows and rejects, to stop a run in which most rows are rejected."""
+    """Counts rows and rejects, to stop a run that is reading its logs wrongly."""
 
     def __init__(self) -> None:
         self.rows = 0
         self.reasons: Counter[str] = Counter()
-        self._examples: dict[str, Reject] = {}
+        self.examples: dict[str, Reject] = {}
 
     def add(self, rows: Rows) -> "Tally":
         self.rows += len(rows)
         for reject in rows.rejects:
             self.reasons[reject.reason] += 1
-            self._examples.setdefault(reject.reason, reject)
+            self.examples.setdefault(reject.reason, reject)
         return self
 
-    def check(self, least: int = 1, share: float = 0.5) -> None:
-        """Stop if there are at least `least` rows, and more than that share of them is bad."""
-        if self.rows >= least and self.reasons.total() > share * self.rows:
-            file, line, reason, text = self._examples[self.reasons.most_common(1)[0][0]]
+    def check(self, least: int = 1) -> None:
+        """Stop if there are at least `least` rows, and they are mostly unreadable or mostly without ids."""
+        self.check_readable(least)
+        self.check_ids(least)
+
+    def check_readable(self, least: int, share: float = 0.5) -> None:
+        """Stop if more than a share of the rows has a fault other than a missing id, or many numbers are ambiguous."""
+        self._refuse({AMBIGUOUS}, least, 0.1)
+        self._refuse(self.reasons.keys() - {NO_SOURCE, NO_DESTINATION}, least, share)
+
+    def check_ids(self, least: int) -> None:
+        """Stop if a column seems to be the wrong one. Many a shop has more guests than customers, though."""
+        self._refuse(
+            {NO_DESTINATION},
+            least,
+            0.5,
+            "Name another column with --dst, or skip them with --where 'NAME!='.",
+        )
+        self._refuse(
+            {NO_SOURCE}, least, 0.9, "Name another column with --src, or skip them with --where 'NAME!='."
+        )
+
+    def _refuse(self, reasons: Set[str], least: int, share: float, advice: str = "") -> None:
+        count = sum(self.reasons[reason] for reason in reasons)
+        if self.rows >= least and count > share * self.rows:
+            file, line, reason, text = self.examples[max(sorted(reasons), key=self.reasons.__getitem__)]
             raise InputError(
-                f"{file}: {self.reasons.total():,} of {self.rows:,} rows cannot be read, most often because "
-                f"{reason}. Line {line} is one: {text[:200]}"
+                f"{file}: {count:,} of {self.rows:,} rows cannot be read, most often because {reason}. "
+                f"Line {line} is one: {text[:200]}\n{advice}".rstrip()
             )

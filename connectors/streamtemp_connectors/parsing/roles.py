@@ -10,18 +10,23 @@ import numpy as np
 
 from streamtemp.errors import InputError
 from streamtemp.ingest.dates import DATE, HOUR
+from streamtemp.ingest.id_parser import is_placeholder
+from streamtemp.ingest.lists import list_separator
 from streamtemp.ingest.numerals import number
+from streamtemp.ingest.rows import end_roles
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
 from streamtemp_connectors.parsing.filters import Condition, parse_weights
+from streamtemp_connectors.parsing.path_columns import PATH
+from streamtemp_connectors.parsing.removals import lists_changes
 
 MANY = 20  # Fewer rows than this show a pattern by chance.
 
 
 @dataclass(eq=False)
 class Column:
-    """A column's name, if it has one, and its first values."""
+    """A column's name, if it has one, and its first values. One from the file's path has the place -1."""
 
     place: int
     name: str
@@ -43,7 +48,7 @@ class Column:
 
     @property
     def has_hours(self) -> bool:
-        return 2 * sum(bool(HOUR.match(value)) for value in self.values) > len(self.values)
+        return 2 * sum(bool(HOUR.match(value)) for value in self.values) > sum(map(bool, self.values))
 
     @property
     def has_epochs(self) -> bool:
@@ -51,10 +56,14 @@ class Column:
         sizes = self.numbers[self.numbers > 0]
         return len(sizes) > 0 and any(1e8 <= np.median(sizes) / 1000**k < 4.1e9 for k in range(4))
 
+    @cached_property
+    def distinct(self) -> set[str]:
+        return {value for value in self.values if not is_placeholder(value)}
+
     @property
-    def has_floated_ids(self) -> bool:
-        """pandas writes 7 as 7.0 all down a column in which one value is missing."""
-        return any(self.values) and all(re.fullmatch(r"(\d+\.0)?", value) for value in self.values)
+    def has_ratings(self) -> bool:
+        """Whether it holds a few different numbers from 0 to 10."""
+        return 2 < len(set(self.numbers)) <= 21 and 0 <= self.numbers.min() < self.numbers.max() <= 10
 
     @property
     def rises(self) -> bool:
@@ -77,10 +86,17 @@ class Column:
         return bool(np.median(np.abs(numbers)) <= (1000 if repeats else 10))
 
 
-def choose(columns: Sequence[Column], options: ReadOptions, konect: bool = False) -> dict[str, Column]:
-    """The column for each role: src, dst, time, and perhaps hour, weight and the text of each condition."""
-    given = {role: getattr(options, role) for role in ("src", "dst", "time", "weight")}
-    roles = {role: _find(columns, str(name), f"--{role}") for role, name in given.items() if name}
+def choose(
+    columns: Sequence[Column], in_path: Sequence[Column], options: ReadOptions, konect: str = ""
+) -> dict[str, Column]:
+    """The column for each role: src, dst, time, and perhaps src2, hour, weight, change, type and each condition."""
+    roles: dict[str, Column] = {}
+    for role in ("src", "dst", "time", "weight"):
+        if name := getattr(options, role):
+            is_one = role in ("time", "weight") or any(column.name == name for column in columns)
+            parts = [name] if is_one else [part.strip() for part in name.split(",")]
+            for each, part in zip(end_roles(role, len(parts)), parts, strict=True):
+                roles[each] = _find(columns, in_path, part, f"--{role}")
     if options.weights and "weight" not in roles:
         roles["weight"] = _kinds(columns, options.weights)
 
@@ -89,11 +105,15 @@ def choose(columns: Sequence[Column], options: ReadOptions, konect: bool = False
 
     roles |= _named_ends(free(), roles)
     if "time" not in roles:
-        if konect:
-            time = columns[3] if len(columns) > 3 else None
+        dated = next((column for column in in_path if column.name == PATH), None)
+        if konect and not columns[0].name:
+            time = columns[3] if len(columns) > 3 else dated
+        elif any(column.name for column in columns):
+            time = _named_time(free(), roles) or (None if any(map(_could_be_time, free())) else dated)
         else:
-            time = _named_time(free()) if any(c.name for c in columns) else _unnamed_time(free(), columns)
-        roles["time"] = time or _ask(columns, "which column holds the time", "--time")
+            time = _unnamed_time(free(), columns, dated)
+        flag = "--time" + " path for the date in the file's name, or --time" * bool(dated)
+        roles["time"] = time or _ask(columns, "which column holds the time", flag)
     if hour := _hour(roles["time"], free()):
         roles["hour"] = hour
     if missing := [role for role in ("src", "dst") if role not in roles]:
@@ -103,16 +123,23 @@ def choose(columns: Sequence[Column], options: ReadOptions, konect: bool = False
         roles |= dict(zip(missing, ends, strict=True))
     if len({roles["src"], roles["dst"], roles["time"]}) < 3:
         _ask(columns, "what to read, as one column was given two roles", "--src, --dst and --time")
-    for text in options.where:
-        roles[text] = _find(columns, Condition.parse(text).column, "--where")
-    return roles
+    _refuse_doubtful_ends(roles, free(), options)
+    conditions = [Condition.parse(text) for text in options.where]
+    tested = [_find(columns, in_path, condition.column, "--where") for condition in conditions]
+    picked = [
+        column for column, condition in zip(tested, conditions, strict=True) if condition.sign in ("=", "==")
+    ]
+    roles |= _removals([column for column in free() if column not in picked], roles, konect)
+    return roles | dict(zip(options.where, tested, strict=True))
 
 
-def _find(columns: Sequence[Column], name: str, flag: str) -> Column:
-    found = [column for column in columns if column.name == name]
+def _find(columns: Sequence[Column], in_path: Sequence[Column], name: str, flag: str) -> Column:
     if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(columns):
         return columns[int(name) - 1]
-    found = found or [c for c in columns if c.name and names.squeezed(c.name) == names.squeezed(name)]
+    for among in (columns, in_path):
+        found = [column for column in among if column.name == name]
+        if found := found or [c for c in among if c.name and names.squeezed(c.name) == names.squeezed(name)]:
+            break
     if len(found) != 1:
         _ask(columns, f"what {flag} means, as {len(found) or 'no'} columns are called {name!r}", flag)
     return found[0]
@@ -143,9 +170,15 @@ def _named_ends(free: Sequence[Column], roles: dict[str, Column]) -> dict[str, C
     return {role: found[0] for role, found in whole[0].items() if len(found) == 1}
 
 
-def _named_time(free: Sequence[Column]) -> Column | None:
+def _could_be_time(column: Column) -> bool:
+    is_named = names.time_rank(column.name) is not None and not column.has_hours
+    return (is_named or column.has_dates or column.has_epochs) and not names.is_birth_date(column.name)
+
+
+def _named_time(free: Sequence[Column], roles: dict[str, Column]) -> Column | None:
+    """The column whose name and values are most like a time's, if there is just one."""
     ranks = {}
-    for column in free:
+    for column in (column for column in free if not names.is_birth_date(column.name)):
         rank, plain = names.time_rank(column.name), column.has_dates or column.has_epochs
         if rank is not None and plain:
             ranks[column] = rank
@@ -155,11 +188,32 @@ def _named_time(free: Sequence[Column]) -> Column | None:
             ranks[column] = 3
         elif rank == 1:
             ranks[column] = 4
+    ranks = {column: rank for column, rank in ranks.items() if not names.dates_a_node(column.name)} or ranks
     best = [column for column in ranks if ranks[column] == min(ranks.values())]
-    return best[0] if len(best) == 1 else None
+    if len(best) != 1:
+        return None
+    # A date that never changes for a node, beside one that does, may be about the node whatever it is called.
+    ends = [roles[end] for end in ("src", "dst") if end in roles and ranks[best[0]] > 1]
+    rivals = [column for column in ranks if ranks[column] == 3]
+    is_fixed = (
+        _is_fixed_by(best[0], end) and not _is_fixed_by(rival, end) for end in ends for rival in rivals
+    )
+    return None if any(is_fixed) else best[0]
 
 
-def _unnamed_time(free: Sequence[Column], columns: Sequence[Column]) -> Column | None:
+def _is_fixed_by(column: Column, end: Column) -> bool:
+    """Whether ids recur, and each always comes with the same value."""
+    pairs = set(zip(end.values, column.values, strict=False))
+    return len(pairs) == len(set(end.values)) <= len(end.values) - 5 and len(column.distinct) > 1
+
+
+def _unnamed_time(free: Sequence[Column], columns: Sequence[Column], in_path: Column | None) -> Column | None:
+    """The column of dates or Unix times, or else the third of three, or else the date in the file's path."""
+    if in_path and not any(column.has_dates for column in free):
+        others = [column for column in columns[2:] if len(column.numbers)]
+        is_weights = all(column.could_be_ratings or len(column.distinct) == 1 for column in others)
+        if len(columns) == 2 or (is_weights and not any(column.has_epochs for column in free)):
+            return in_path
     if dated := [column for column in free if column.has_dates]:
         return dated[0] if len(dated) == 1 else None
     epochs = [column for column in free if column.has_epochs]
@@ -174,7 +228,7 @@ def _unnamed_time(free: Sequence[Column], columns: Sequence[Column]) -> Column |
     if third not in free or not len(third.numbers) or third.could_be_ratings:
         return None
     rival = epochs or any(column.rises and len(column.numbers) >= MANY for column in free)
-    return third if third.rises or not rival else None
+    return third if third.rises or not (rival or in_path) else None
 
 
 def _hour(day: Column, free: Sequence[Column]) -> Column | None:
@@ -191,17 +245,72 @@ def _other_ends(free: Sequence[Column], count: int, time: Column, options: ReadO
     if any(column.name for column in free):
         free = [c for c in free if c.name and names.squeezed(c.name) not in names.MEASURES | names.KINDS]
         return free if len(free) == count else ()
-    if len(free) > count and (
-        (time.place < 2 and not options.time) or (free[0].counts_rows and len(free[0].values) >= MANY)
-    ):
+    if len(free) > count and (0 <= time.place < 2 and not options.time):
         return ()
-    return free[:count] if len(free) >= count else ()
+    ends, others = free[:count], free[count:]
+    return ends if len(ends) == count and not any(_is_no_end(end, ends, others) for end in ends) else ()
+
+
+def _is_no_end(column: Column, ends: Sequence[Column], others: Sequence[Column]) -> bool:
+    """Whether an unnamed column holds a constant, a type or a row's own id, while a later one could hold ids."""
+    values, size = column.distinct, len(column.values)
+    if others and size >= MANY and column is ends[0] and column.counts_rows:
+        return True
+    rivals = [
+        c for c in others if len(c.distinct) > 2 and not (c.has_dates or c.has_hours or c.could_be_ratings)
+    ]
+    if others and values and {value.lower() for value in values} <= names.EVENT_TYPES:
+        return True
+    if not rivals or size < MANY // 2:
+        return False
+    if len(values) == size:  # Event ids rise, or else are random beside two columns whose ids recur.
+        recurring = [c for c in (*ends, *rivals) if len(c.distinct) < 0.9 * size]
+        return (
+            size >= MANY
+            and column is ends[0]
+            and (column.rises or sorted(values) == column.values or len(recurring) > 1)
+        )
+    is_shared = any(values & end.distinct for end in ends if end is not column)
+    are_words = not any(re.search(r"\d", value) for value in values)
+    is_few = len(values) == 1 or (are_words and len(values) <= min(8, size / 6))
+    return is_few and not is_shared and any(len(rival.distinct) > len(values) for rival in rivals)
+
+
+def _refuse_doubtful_ends(roles: dict[str, Column], free: Sequence[Column], options: ReadOptions) -> None:
+    src = roles["src"]
+    empty = [row for row, value in enumerate(src.values) if is_placeholder(value)]
+    for other in free if not options.src and len(empty) > 0.05 * len(src.values) else ():
+        is_filled = len(other.values) == len(src.values) and any(other.values[row] for row in empty)
+        if is_filled and names.is_anonymous_id(other.name):
+            raise InputError(
+                f"{src} is empty in {len(empty)} of the first {len(src.values)} rows, where {other} names the visitor. "
+                f"Pass --src '{src},{other}' for the first that is not empty, or name just one of them."
+            )
+    for end in () if options.explode else ("src", "dst"):
+        if mark := list_separator(roles[end].name, roles[end].values):
+            example = next((value for value in roles[end].values if mark in value), roles[end].values[0])
+            raise InputError(
+                f"{roles[end]} seems to hold several ids in a cell, as in {example[:60]!r}. Pass --explode "
+                f"'{'src=' * (end == 'src')}{mark}' for an event with each, or --explode none if a cell is one id."
+            )
+
+
+def _removals(free: Sequence[Column], roles: dict[str, Column], konect: str) -> dict[str, Column]:
+    """The column that says which rows remove a link: one of additions and removals, or else one of types."""
+    if konect:
+        return {"change": free[0]} if free and free[0].place == 2 and "dynamic" in konect.split() else {}
+    pairs = list(zip(roles["src"].values, roles["dst"].values, strict=False))
+    types = [column for column in free if names.squeezed(column.name) in names.KINDS]
+    for column in (*types, *free):
+        if lists_changes(column.name, column.values, pairs):
+            return {"change": column}
+    return {"type": types[0]} if types else {}
 
 
 def _ask(columns: Sequence[Column], what: str, flags: str) -> NoReturn:
     listing = [
         f"  {column.place + 1:>2}  {column.name[:40]:<{min(40, max(len(c.name) for c in columns))}}  "
-        + ", ".join(value[:30] for value in column.values[:3])
+        + ", ".join(value[:30] for value in [value for value in column.values if value][:3])
         for column in columns[:40]
     ]
     raise InputError(

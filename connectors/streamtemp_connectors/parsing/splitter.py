@@ -13,7 +13,7 @@ from streamtemp.numeric.jit import Array, Function, kernel
 
 MAX_RECORD = 1 << 20  # bytes
 STRAY_QUOTE, TOO_LONG = -1, -2  # A sound record's verdict is 0; a positive one is its wrong count of fields.
-TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT = b'\t\n\r "#%'
+TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, COMMA, ZERO, NINE = b'\t\n\r "#%,09'
 
 
 def _step(function: Function) -> Function:
@@ -58,12 +58,49 @@ def _field_end(data: Array, i: int, separator: int, doubled: bool) -> int:
 
 
 @_step
-def _closing_quote(
-    data: Array, i: int, limit: int, max_breaks: int, separator: int, row: int
-) -> tuple[int, int]:
-    """The first lone quote after the one at i, and the line ends on the way.
+def _outline(data: Array, i: int, separator: int, doubled: bool, time: int) -> tuple[int, int, int, int]:
+    """The line from i, were quotes plain text: its end, its fields, and the digits and the length of field `time`."""
+    fields = digits = length = 0
+    while True:
+        end = _field_end(data, i, separator, doubled)
+        if fields == time:
+            length = end - i
+            for place in range(i, end):
+                digits += ZERO <= data[place] <= NINE
+        fields += 1
+        if _byte(data, end) == LF or _byte(data, end) == CR:
+            return end, fields, digits, length
+        i = end + 1 + doubled
 
-    It is -1 past the limits, or once the field holds both a line end and `row` separators.
+
+@_step
+def _is_like(
+    data: Array, first: int, other: int, separator: int, doubled: bool, time: int, final: bool
+) -> bool:
+    """Whether the whole line at `other` is a row like that at `first`: as many fields, and a time of the same shape."""
+    _, fields, digits, length = _outline(data, first, separator, doubled, time)
+    end, its_fields, its_digits, its_length = _outline(data, other, separator, doubled, time)
+    alike = time < 0 or (
+        digits > 0 and its_digits > 0 and abs(digits - its_digits) + abs(length - its_length) <= 8
+    )
+    return alike and fields == its_fields and (final or end < len(data))
+
+
+@_step
+def _closing_quote(
+    data: Array,
+    at: int,
+    i: int,
+    final: bool,
+    max_breaks: int,
+    separator: int,
+    doubled: bool,
+    time: int,
+    row: int,
+) -> tuple[int, int]:
+    """The first lone quote after the one at i, in the record that starts at `at`, and the line ends on the way.
+
+    It is -1 past the limits, or once the field would hold another row, or both a line end and `row` separators.
     """
     breaks = separators = 0
     i += 1
@@ -74,7 +111,9 @@ def _closing_quote(
             i += 1
         breaks += data[i] == CR or (data[i] == LF and data[i - 1] != CR)
         separators += data[i] == separator
-        if breaks > max_breaks or i > limit or (breaks and separators >= row):
+        if breaks > max_breaks or i > at + MAX_RECORD or (breaks and separators >= row):
+            return -1, 0
+        if (data[i] == LF or data[i] == CR) and _is_like(data, at, i + 1, separator, doubled, time, final):
             return -1, 0
         i += 1
     return i, breaks
@@ -86,8 +125,9 @@ def split(
     final: bool,
     separator: int,
     doubled: bool,
-    slots: Array,
     least: int,
+    time: int,
+    slots: Array,
     max_lines: int,
     max_breaks: int,
     spans: Array,
@@ -95,7 +135,8 @@ def split(
 ) -> tuple[int, int, int]:
     """Split whole records until `records` is full. Returns how many, and the bytes and lines that they took.
 
-    A record has from `least` to `len(slots)` fields, and field f goes to `spans[slots[f]]` unless that is -1.
+    A record has from `least` to `len(slots)` fields, of which `time` is the time's, or -1 if it has none.
+    Field f goes to `spans[slots[f]]`, unless that is -1.
     A span is (start, end), with the end negated if it was quoted. A record is (start, end, line, verdict).
     """
     count = at = line = 0
@@ -111,15 +152,29 @@ def split(
             if _byte(data, i) == QUOTE:
                 # A quote that would put a whole row inside an id or a time is a stray one.
                 row = (least - 1) * (1 + doubled) if slot >= 0 else MAX_RECORD
-                close, crossed = _closing_quote(data, i, at + MAX_RECORD, max_breaks, separator, row)
+                close, crossed = _closing_quote(data, at, i, final, max_breaks, separator, doubled, time, row)
                 if close == len(data) and not final:
                     return count, at, line
                 after = close + 1 if separator == SPACE else _past_blanks(data, close + 1, separator)
-                if 0 <= close < len(data) and _ends_field(data, after, separator, doubled):
+                # Files with other separators than these seldom quote anything, so there a stray quote is text.
+                is_strict = separator in (COMMA, SPACE)
+                is_closed = 0 <= close < len(data)
+                ends_field = is_closed and _ends_field(data, after, separator, doubled)
+                if (
+                    ends_field
+                    and not (is_strict or crossed)
+                    and _field_end(data, i, separator, doubled) < close
+                ):
+                    ends_field = _outline(data, at, separator, doubled, time)[1] > least
+                if ends_field:
                     start, end, sign, i = _past_blanks(data, i + 1, SPACE), close, -1, after
                     breaks += crossed
-                elif slot >= 0:
-                    verdict = STRAY_QUOTE
+                elif (
+                    slot >= 0
+                    and is_strict
+                    and not (is_closed and close < _field_end(data, i, separator, doubled))
+                ):
+                    verdict = STRAY_QUOTE  # But `"Amber" (Live)` is text.
             if end < 0:
                 i = end = _field_end(data, i, separator, doubled)
             while end > start and _is_blank(_byte(data, end - 1), SPACE):
