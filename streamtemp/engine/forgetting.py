@@ -137,8 +137,8 @@ def _names(reject: Reject, node: str | int) -> bool:
     """A pushed row has its ids first, as they were given. In a log's row, any field may be an id in any spelling."""
     text, name = reject.text, str(node)
     if reject.file == PUSHED:
-        if isinstance(node, str):
-            return f",{name}," in f",{text}"
+        if isinstance(node, str) and f",{name}," in f",{text}":
+            return True
         text = ",".join(text.split(",")[:2])
     once = _unescaped(text)  # Twice, for JSON inside a JSON string.
     field = re.compile(_FIELD.format(re.escape(name)))

@@ -93,6 +93,20 @@ def as_text(values: pa.Array, faults: Faults) -> pa.Array:
     return pc.utf8_trim(texts, BLANKS) if codes.min(initial=127) <= ord(" ") else texts
 
 
+def elements(values: pa.Array) -> list[str]:
+    """A few values as text to show or to sample, with the elements of lists one after another."""
+    while is_list(values.type):
+        values = values.flatten()
+    with suppress(InputError):
+        return list(as_text(unchecked(decoded(values)), {}).to_pylist())
+    return []
+
+
+def unchecked(values: pa.Array) -> pa.Array:
+    """Text as bytes, so that `as_text` checks it. A Parquet file does not promise that its text is UTF-8."""
+    return values.view(pa.binary()) if values.type == pa.string() else values
+
+
 def text_bytes(texts: pa.Array) -> Array:
     """The bytes of a string array, end to end and without a copy."""
     if not len(texts):

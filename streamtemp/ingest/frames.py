@@ -18,7 +18,9 @@ def frame_columns(frame: Any, src: str, dst: str, time: str, weight: str | None)
     """The column for each role, from an Arrow, pandas or polars table, a mapping, or any Arrow stream."""
     if isinstance(frame, str | os.PathLike):
         raise InputError(
-            f"push_table takes a table, not a file's name. To learn a file, call Engine.replay({os.fspath(frame)!r})."
+            "push_table takes a table, not a file's name. To learn a file, pass each batch of "
+            f"streamtemp_connectors.replay.Replay([{os.fspath(frame)!r}], ReadOptions()) to engine.feed, "
+            "or run `streamtemp replay`. Or load it first, as with pandas.read_csv."
         )
     if hasattr(frame, "collect_schema"):  # polars, whose frames may be lazy
         present = frame.collect_schema().names()

@@ -1,9 +1,11 @@
 """An engine's way in: validates what a caller pushes, and holds every batch to one type of id and of time."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
+from string import digits
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError, SettingsError
-from streamtemp.ingest.columns import as_text, column, is_number, is_scalar
+from streamtemp.ingest.columns import as_text, column, elements, is_number, is_scalar
 from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.id_parser import as_type, id_column, is_clean, refuse_odd_ids, respelled
 from streamtemp.ingest.rows import Fields, RowValidator
@@ -67,7 +69,11 @@ class Validator:
             columns[role] = values if len(values) == size else values.take(np.zeros(size, int))
 
         def text(row: int) -> str:
-            return ",".join(str(values[row]) for values in columns.values())
+            """Four fields at most, in which an end's further columns and elements follow after blanks."""
+            fields: dict[str, list[str]] = {}
+            for role, values in columns.items():
+                fields.setdefault(role.rstrip(digits), []).extend(elements(values[row : row + 1]))
+            return unicodedata.normalize("NFC", ",".join(map(" ".join, fields.values())))
 
         rows = self._rows.validate(Fields(columns, first_line + np.arange(size), {}, text), PUSHED)
         # Taking copies: open windows outlive this call, so they must not share the caller's buffers.

@@ -59,6 +59,19 @@ class SourceSuite:
             assert outcome.events == events(start + 40, start)
             position = outcome.position
 
+    def test_a_record_with_a_list_gives_each_of_its_events_once(self, feed):
+        position = None
+        for start in (0, 30):
+            rows = [
+                (src, ["x", "y", "z"][: n % 4], when)
+                for n, (src, _, when) in enumerate(events(start + 30, start))
+            ]
+            feed.write(as_json(rows))
+            with feed.open(ReadOptions(), position) as source:
+                outcome = collect(source, sum(len(items) or 1 for _, items, _ in rows))
+            assert outcome.events == [(src, item, when) for src, items, when in rows for item in items]
+            position = outcome.position
+
     def test_rows_after_the_saved_position_come_again(self, feed):
         feed.write(as_text(events(10)))
         with feed.open(ReadOptions(), None) as source:

@@ -215,3 +215,17 @@ def test_a_subfolder_that_cannot_be_listed_is_an_error_unless_it_is_not_for_logs
             replay(log.parent)
     else:
         assert replay(log.parent).events == events(3)
+
+
+def test_a_replay_that_0_2_0_left_half_way_goes_on_under_its_rules(log, small_blocks):
+    rows = [("NULL" if n % 3 else src, dst, time) for n, (src, dst, time) in enumerate(events(200))]
+    before = interrupt([append(log, HEADER + lines(rows))], 2, missing="none")
+    position = before.position
+    del position["replay"]["rules"], position["reading"]["options"]["missing"]
+    position["reading"]["clock"] = {"unit": "s", "form": None, "by_size": True}
+    position["replay"]["files"][0]["layout"]["floated"] = ""
+    middle = interrupt([log], 1, position)
+    after = replay(
+        append(log, lines([("NULL", "v", START + 500), *events(501, 500)])), position=middle.position
+    )
+    assert before.events + middle.events + after.events == rows + events(501, 500)

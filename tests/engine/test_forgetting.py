@@ -70,7 +70,7 @@ def test_rejects_that_do_not_name_the_node_are_kept():
     engine = Engine("1", "edgebank")
     engine.push(["1", "7", "1_b", "1"], ["2", "9", "x1", None], [5, None, None, 6])
     engine.forget("1")
-    assert engine.rejects()["text"].to_pylist() == ["7,9,None", "1_b,x1,None", ""]
+    assert engine.rejects()["text"].to_pylist() == ["7,9,", "1_b,x1,", ""]
 
 
 def test_a_lost_output_file_stops_neither_checkpoints_nor_forgetting(tmp_path):

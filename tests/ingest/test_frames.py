@@ -107,7 +107,7 @@ def test_baskets_written_as_text_are_refused():
 
 @pytest.mark.parametrize("name", ["orders.csv", Path("orders.csv")])
 def test_a_files_name_is_answered_with_the_call_that_reads_it(name):
-    with pytest.raises(InputError, match=r"Engine.replay\('orders.csv'\)"):
+    with pytest.raises(InputError, match=r"Replay\(\['orders.csv'\], .* engine.feed"):
         learned(name)
 
 
@@ -162,3 +162,12 @@ def test_single_pushes_return_to_the_fast_path_after_a_change_of_unit(monkeypatc
     monkeypatch.setattr("streamtemp.ingest.validator.Validator.batch", None)
     engine.push(2, "jam", START * 1000 + 500)
     assert [(report.start, report.events) for report in engine.flush()] == [(START - 80_000, 401)]
+
+
+@pytest.mark.parametrize(("src", "node"), [(["14.0"], "14"), ([[13, 14]], 14), ([" ann"], "ann")])
+def test_forget_finds_a_pushed_reject_however_its_id_was_given(src, node):
+    engine = Engine("1d", "recency", bipartite=True)
+    engine.push(node, 1, START)
+    engine.push(src, [1], [None])
+    engine.forget(node, "src")
+    assert set(engine.rejects()["text"].to_pylist()) == {""}

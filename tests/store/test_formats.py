@@ -39,3 +39,11 @@ def test_blend_of_format_1_keeps_its_contacts_and_gains_their_ages(tmp_path):
         assert [report.window for report in engine.flush()] == [expected["windows"] + 1]
         engine.checkpoint()
     assert Engine.open(tmp_path / "state", read_only=True).recommend("n1") == engine.recommend("n1")
+
+
+def test_a_state_that_was_pushed_text_ids_keeps_their_spelling(tmp_path):
+    engine, _ = saved("format-2/blend", tmp_path)
+    with engine:
+        engine.push("14.0", "n1", 1_704_240_000)
+        engine.flush()
+        assert "14.0" in engine.nodes() and engine.knows("14.0")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.columns import elements
 from streamtemp_connectors.files.scan import Input
 from streamtemp_connectors.parsing.fields import shown
-from streamtemp_connectors.parsing.tables import sample, table_batches
+from streamtemp_connectors.parsing.tables import table_batches
 
 LINES = 8
 
@@ -19,6 +20,6 @@ def preview(file: Input, encoding: str | None) -> Iterator[str]:
                 yield from (shown(line)[:200] for line in content.head(1 << 16).splitlines()[:LINES])
                 return
             for title, values in next(table_batches(content.file, set(), 3), []):
-                yield f"{title} ({values.type}): {', '.join(sample(values))[:200]}"
+                yield f"{title} ({values.type}): {', '.join(elements(values))[:200]}"
     except InputError as error:
         yield str(error)

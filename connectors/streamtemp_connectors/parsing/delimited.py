@@ -202,7 +202,7 @@ def _aligned(titles: list[str], columns: Sequence[Column], separator: str) -> li
 
     Either a time takes two fields, or R has written a row name first, or the last name stands for several fields.
     """
-    used = [place for place, c in enumerate(columns) if 2 * sum(map(bool, c.values)) > len(c.values)]
+    used = [place for place, c in enumerate(columns) if 2 * c.filled > len(c.values)]
     if not used or used[-1] != len(titles):
         return titles
     for place in range(1, len(columns)):

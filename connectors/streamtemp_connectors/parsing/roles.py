@@ -36,19 +36,23 @@ class Column:
         return self.name or f"column {self.place + 1}"
 
     @cached_property
+    def filled(self) -> int:
+        return sum(map(bool, self.values))
+
+    @cached_property
     def numbers(self) -> Array:
         """Empty unless most values are numbers."""
         numbers: Array = np.array([number(value) for value in self.values])
         numbers = numbers[np.isfinite(numbers)]
-        return numbers if 2 * len(numbers) >= sum(map(bool, self.values)) else numbers[:0]
+        return numbers if 2 * len(numbers) >= self.filled else numbers[:0]
 
     @cached_property
     def has_dates(self) -> bool:
-        return 2 * sum(bool(DATE.match(value)) for value in self.values) > sum(map(bool, self.values))
+        return 2 * sum(bool(DATE.match(value)) for value in self.values) > self.filled
 
     @property
     def has_hours(self) -> bool:
-        return 2 * sum(bool(HOUR.match(value)) for value in self.values) > sum(map(bool, self.values))
+        return 2 * sum(bool(HOUR.match(value)) for value in self.values) > self.filled
 
     @property
     def has_epochs(self) -> bool:
@@ -157,6 +161,7 @@ def _named_ends(free: Sequence[Column], roles: dict[str, Column]) -> dict[str, C
     def called(stems: frozenset[str]) -> list[Column]:
         found = [c for c in free if c.name and names.stem(c.name) in stems and not c.has_dates]
         if len({names.stem(column.name) for column in found}) == 1:  # user_id goes before user_name
+            found = [column for column in found if column.filled >= 0.6 * max(c.filled for c in found)]
             return [column for column in found if names.squeezed(column.name).endswith("id")] or found
         return found
 

@@ -1,7 +1,6 @@
 """Parquet and Arrow files."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import IO
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
-from streamtemp.ingest.columns import as_text, decoded, is_list
+from streamtemp.ingest.columns import decoded, elements, is_list, unchecked
 from streamtemp.ingest.rows import Fields, Rows
 from streamtemp_connectors.parsing.fields import MAX_ROWS, SAMPLE, SHOWN
 from streamtemp_connectors.parsing.layout import Finding, Layout, lay_out
@@ -26,7 +25,7 @@ class Table:
         self.finding = Finding(Layout("", {}))
         if head := next(table_batches(file, set(), SAMPLE), None):
             titles = [title for title, _ in head]
-            columns = [Column(place, title, sample(values)) for place, (title, values) in enumerate(head)]
+            columns = [Column(place, title, elements(values)) for place, (title, values) in enumerate(head)]
             self.finding = lay_out("", columns, titles, parser.options, name)
             for title in self.finding.layout.keys.values():
                 if (count := titles.count(title)) > 1:
@@ -37,7 +36,7 @@ class Table:
         for batch in table_batches(self._file, set(keys.values()), MAX_ROWS):
             if not keys:
                 raise InputError("It is damaged or incomplete (it counts rows that it does not hold).")
-            columns = {role: _unchecked(decoded(dict(batch)[title])) for role, title in keys.items()}
+            columns = {role: unchecked(decoded(dict(batch)[title])) for role, title in keys.items()}
             if line == 1:
                 self.finding.weigh_kinds(columns)
             lines = np.arange(line, line := line + len(batch[0][1]))
@@ -75,15 +74,6 @@ def table_batches(file: IO[bytes], titles: set[str], size: int) -> Iterator[list
         raise InputError(f"It is damaged or incomplete ({error}).") from None
 
 
-def sample(values: pa.Array) -> list[str]:
-    """A column's values as text, with the elements of lists one after another."""
-    while is_list(values.type):
-        values = values.flatten()
-    with suppress(InputError):
-        return list(as_text(_unchecked(decoded(values)), {}).to_pylist())
-    return []
-
-
 def _magic(file: IO[bytes]) -> bytes:
     file.seek(0)
     magic = file.read(4)
@@ -109,10 +99,5 @@ def _leaves(title: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         yield title, values
 
 
-def _unchecked(values: pa.Array) -> pa.Array:
-    """Parquet does not promise that its text is UTF-8, so that is passed on as bytes, which are checked."""
-    return values.view(pa.binary()) if values.type == pa.string() else values
-
-
 def _row(columns: dict[str, pa.Array], row: int) -> str:
-    return ",".join(" ".join(sample(values[row : row + 1])) for values in columns.values())[:SHOWN]
+    return ",".join(" ".join(elements(values[row : row + 1])) for values in columns.values())[:SHOWN]
