@@ -75,12 +75,14 @@ class StreamRanker(Ranker):
 
     def rank(self, user: Any, items: Iterable[Any], x: dict[Hashable, Any] | None = None) -> list[Hashable]:
         """The items in descending order of `predict_one`. Those with equal scores come in the order of their ids."""
-        by_id = {_id(item): item for item in items}
-        scores = dict(self.engine.rank(_id(user), list(by_id)))
+        ids = {item: _id(item) for item in items}
+        # An engine that has met both kinds of id answers with text.
+        listed = {str(key): score for key, score in self.engine.rank(_id(user), list(ids.values()))}
+        scores = {item: listed[str(key)] for item, key in ids.items()}
         # The engine gives an unknown item the lowest score of its list, so those scores are asked for again.
         lowest = min(scores.values(), default=None)
-        scores |= {key: self.predict_one(user, key) for key, score in scores.items() if score == lowest}
-        return [by_id[key] for key in sorted(by_id, key=lambda key: (-scores[key], key))]
+        scores |= {item: self.predict_one(user, item) for item, score in scores.items() if score == lowest}
+        return sorted(ids, key=lambda item: (-scores[item], isinstance(ids[item], str), ids[item]))
 
 
 class LinkClassifier(base.Classifier):

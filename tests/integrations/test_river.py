@@ -55,3 +55,12 @@ def test_rank_sorts_by_predict_one_whoever_is_unknown(model):
     offered = {-1, -2, *items[:60].tolist()}
     for user in (-1, *users[:3].tolist()):
         assert ranker.rank(user, offered) == sorted(offered, key=lambda i: (-ranker.predict_one(user, i), i))
+
+
+def test_users_and_items_may_have_different_kinds_of_id():
+    ranker = StreamRanker("1events", "recency")
+    for user, item in [(1, 7), (2, 8), (1, 9), (3, 7)]:
+        ranker.learn_one(("shop", user), item, True)
+    assert ranker.rank(("shop", 1), {7, 8, 9, 10}) == [9, 7, 8, 10]
+    assert ranker.rank(("shop", 1), {7, ("box", 2), 9}) == [9, 7, ("box", 2)]
+    assert ranker.rank(("shop", 1), set()) == []
