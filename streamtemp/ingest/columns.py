@@ -107,13 +107,24 @@ def unchecked(values: pa.Array) -> pa.Array:
     return values.view(pa.binary()) if values.type == pa.string() else values
 
 
+def text_buffers(texts: pa.Array) -> tuple[Array, Array]:
+    """The offsets and the bytes of a string array, without a copy. Value i is `data[offsets[i] : offsets[i + 1]]`."""
+    _, ends, text = texts.buffers()
+    offsets = (
+        np.frombuffer(ends, np.int32, len(texts) + 1, 4 * texts.offset)
+        if len(texts)
+        else np.zeros(1, np.int32)
+    )
+    data = np.frombuffer(text or b"", np.uint8)
+    # Whether an array is writable is part of its type to numba, and each type is compiled anew.
+    offsets.flags.writeable = data.flags.writeable = False
+    return offsets, data
+
+
 def text_bytes(texts: pa.Array) -> Array:
-    """The bytes of a string array, end to end and without a copy."""
-    if not len(texts):
-        return np.empty(0, np.uint8)
-    _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
-    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
+    """The bytes of a string array's values, end to end."""
+    offsets, data = text_buffers(texts)
+    return data[offsets[0] : offsets[-1]]
 
 
 def mask(flags: pa.Array) -> Array:

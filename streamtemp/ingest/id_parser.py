@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
-from streamtemp.ingest.columns import as_text, column, mask, text_bytes
+from streamtemp.ingest.columns import as_text, column, mask, text_buffers, text_bytes
 from streamtemp.ingest.events import Faults
-from streamtemp.numeric.jit import Array
+from streamtemp.numeric.jit import Array, kernel
 
 LOST_DIGITS = "an id has lost digits as a floating-point number"
 
@@ -35,7 +35,10 @@ _PLACEHOLDERS = {
     "words": _NULLS | {"NA"},
     "capitals": _NULLS,
 }
-_SUSPECTS = frozenset(_PLACEHOLDERS["digits"])
+_SUSPECTS = frozenset({"", *_PLACEHOLDERS["digits"]})
+_SHAPES = np.zeros((128, 128), np.int64)
+for _text in _PLACEHOLDERS["digits"]:
+    _SHAPES[ord(_text[0]), ord(_text[-1])] |= 1 << len(_text)
 _FLOAT = re.compile(r"-?\d+\.0+|-?\d([.,]\d+)?[eE]\+\d\d", re.ASCII)
 
 
@@ -50,6 +53,8 @@ class IdParser:
 
     def read(self, values: pa.Array, role: str, faults: Faults) -> pa.Array:
         """Integers with null for a missing id, or else text with "" for one. Adds unusable rows to `faults`."""
+        if role in self.styles and self._only_usual and are_clean(values):
+            return values
         ids = integers_or_text(values, faults)
         if ids.type != pa.string():
             if self._only_usual:
@@ -57,8 +62,6 @@ class IdParser:
             ids = as_text(ids, faults)
         if style := self.styles.get(role) or _style_of(ids):
             self.styles[role] = style
-        if self._only_usual and not pc.ascii_is_decimal(ids).false_count:
-            return ids
         ids = respelled(ids, style == "digits", faults)
         absent = pc.is_in(ids, self._placeholders[style or "words"])
         return pc.if_else(absent, "", ids) if absent.true_count else ids
@@ -68,9 +71,41 @@ def is_clean(text: str) -> bool:
     """A quick test that an id is neither missing nor in need of another spelling. It may say no to one that is."""
     if text in _SUSPECTS or not (text.isascii() or unicodedata.is_normalized("NFKC", text)):
         return False
-    return text.isalnum() or (
-        text.isprintable() and "" != text == text.strip() and not _FLOAT.fullmatch(text)
-    )
+    if text.isalnum():
+        return True
+    return text.isprintable() and text[0] != " " != text[-1] and (text[0] > "9" or not _FLOAT.fullmatch(text))
+
+
+def are_clean(ids: pa.Array) -> bool:
+    """`is_clean` for a whole column of text."""
+    return isinstance(ids, pa.StringArray) and not ids.null_count and _are_clean(*text_buffers(ids), _SHAPES)
+
+
+@kernel
+def _are_clean(offsets: Array, data: Array, shapes: Array) -> bool:
+    """Whether all ids are ASCII, with no blank at either end, and shaped like no placeholder and no float.
+
+    Bit n of `shapes[a, b]` says that a placeholder has n bytes, of which the first is a and the last b.
+    """
+    bits = 0
+    for byte in data[offsets[0] : offsets[-1]]:
+        bits |= byte
+    if bits > 127:
+        return False
+    for row in range(len(offsets) - 1):
+        start, end = offsets[row], offsets[row + 1]
+        if start == end or min(data[start], data[end - 1]) <= 32:
+            return False
+        if (shapes[data[start], data[end - 1]] >> min(end - start, 63)) & 1:
+            return False
+        point = end - 1
+        while point > start and data[point] == 48:  # "0"
+            point -= 1
+        if (point < end - 1 and data[point] == 46) or (
+            end - start > 3 and data[end - 3] == 43
+        ):  # "." and "+"
+            return False
+    return True
 
 
 def is_placeholder(text: str) -> bool:
@@ -80,7 +115,10 @@ def is_placeholder(text: str) -> bool:
 
 def is_missing(ids: pa.Array) -> Array:
     """Which of the ids that `IdParser.read` gave are missing."""
-    return pc.binary_length(ids).to_numpy() == 0 if ids.type == pa.string() else mask(ids.is_null())
+    if isinstance(ids, pa.StringArray):
+        offsets = text_buffers(ids)[0]
+        return np.asarray(offsets[1:] == offsets[:-1])
+    return mask(ids.is_null()) if ids.null_count else np.zeros(len(ids), bool)
 
 
 def integers_or_text(values: pa.Array, faults: Faults) -> pa.Array:
@@ -161,7 +199,7 @@ def as_type(ids: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _style_of(ids: pa.Array) -> str | None:
-    real = ids.filter(pc.invert(pc.is_in(ids, pa.array(["", *_SUSPECTS]))))[:5000]
+    real = ids.filter(pc.invert(pc.is_in(ids, pa.array(_SUSPECTS))))[:5000]
     if not len(real):
         return None
     if pc.match_substring_regex(real, r"^\d+\.\d*[1-9]\d*$").true_count:  # Such as versions: 1.0, 1.1.

@@ -85,9 +85,11 @@ def floats(column: pa.Array) -> Array:
     plain = pc.ascii_is_decimal(column)
     if plain.false_count:
         plain = pc.match_substring_regex(column, PLAIN)
-    values, odd = np.empty(len(column)), ~mask(plain := plain.fill_null(False))
-    values[~odd] = column.filter(plain).cast(pa.float64()).to_numpy()
-    if odd.any():
-        texts = column.filter(odd).fill_null("").dictionary_encode()
+    plain = mask(plain.fill_null(False))
+    values = np.full(len(column), np.nan)
+    values[plain] = column.filter(plain).cast(pa.float64()).to_numpy()
+    if not plain.all():  # Python reads each distinct other text, unless it is a date.
+        odd = ~(plain | mask(pc.match_substring_regex(column, r"[:/]|\d-").fill_null(True)))
+        texts = column.filter(odd).dictionary_encode()
         values[odd] = np.array([number(text) for text in texts.dictionary.to_pylist()])[texts.indices]
     return values

@@ -131,15 +131,16 @@ class TimeParser:
 
     def _infer(self, column: pa.Array) -> int:
         """Settle the unit or the format, if this column shows it. Returns how many rows come before that."""
-        numbers, texts = floats(column), _texts(column[:SAMPLE]).to_pylist()
+        texts = _texts(column[:SAMPLE]).to_pylist() if column.type == pa.string() else []
         dates = [text for text in texts if DATE.match(text)]
-        if dates and (dates[0] == texts[0] or len(dates) > np.isfinite(numbers[:SAMPLE]).sum()):
+        if dates and (dates[0] == texts[0] or len(dates) > np.isfinite(floats(column[:SAMPLE])).sum()):
             try:
                 self.form = format_of(dates)
             except AmbiguousDateError:
                 self.form = format_of(some_of_each_day(_texts(column)))
             return 0
-        if len(odd := [text for text in texts if re.search(r"\d", text)]) >= 20 and np.isnan(numbers).all():
+        numbers = floats(column)
+        if np.isnan(numbers).all() and len(odd := [text for text in texts if re.search(r"\d", text)]) >= 20:
             self.form = format_of(odd)
             return 0
         # 0, 1 and -1 often stand for an unknown time, so they say nothing about the unit.

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.ingest.columns import as_text, column, elements, is_number, is_scalar
 from streamtemp.ingest.events import EventBatch
-from streamtemp.ingest.id_parser import as_type, id_column, is_clean, refuse_odd_ids, respelled
+from streamtemp.ingest.id_parser import are_clean, as_type, id_column, is_clean, refuse_odd_ids, respelled
 from streamtemp.ingest.rows import Fields, RowValidator
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.time_parser import TimeParser
@@ -109,7 +109,7 @@ class Validator:
                 ids.fill_null(2**64 - 1 if ids.type == pa.uint64() else -(2**63)) if ids.null_count else ids
             )
         ids = ids.fill_null("") if ids.null_count else ids
-        if len(ids) <= 100 and all(map(is_clean, ids.to_pylist())):
+        if are_clean(ids):
             return ids
         cleaned = respelled(as_text(ids, {}), True, {})
         return ids if cleaned == ids else pc.if_else(is_known(ids), ids, cleaned)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.ingest.columns import as_text
+from streamtemp.ingest.columns import as_text, text_buffers
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.parsing import names
 
 _UNDOING = {"unfollow", "unfriend", "unlike", "unsubscribe", "unlink", "unstar", "unwatch", "unfavorite"}
 _UNDOING |= {word + ("d" if word.endswith("e") else "ed") for word in _UNDOING}
 _UNDOING |= {"removefromcart", "removefromwishlist", "productremoved"}
+_INITIALS, _SHORTEST = [ord(word[0]) for word in _UNDOING], min(map(len, _UNDOING))
 # These are removals only in a column that holds nothing but changes. Among "view" and "edit", "delete" is a deed.
 _REMOVING = {"-", "-1", "d", "del", "delete", "deleted", "deletion", "remove", "removed", "removal"}
 _ADDING = {"+", "+1", "1", "a", "c", "i", "r", "u", "add", "added", "addition", "create", "created", "insert"}
@@ -43,6 +44,11 @@ def lists_changes(name: str, values: Sequence[str], pairs: Sequence[tuple[str, s
 
 def removes(column: pa.Array, only_changes: bool) -> Array:
     """Which rows remove a link, by a column of changes or else by a column of types of event."""
+    if not only_changes and isinstance(column, pa.StringArray):
+        offsets, data = text_buffers(column)
+        initials = data[offsets[:-1][np.diff(offsets) >= _SHORTEST]] | 32  # in lower case
+        if not np.isin(initials, _INITIALS, kind="table").any():
+            return np.zeros(len(column), bool)
     texts, words = as_text(column, {}).dictionary_encode(), _UNDOING | _REMOVING if only_changes else _UNDOING
     known = np.array([_word(text) in words for text in texts.dictionary.to_pylist()], bool)
     return np.asarray(known[texts.indices.to_numpy()])
