@@ -1,7 +1,6 @@
 """Cells that hold several values, such as the products of one basket."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -53,16 +52,20 @@ def list_separator(name: str, cells: Sequence[str]) -> str | None:
         cell[0] + cell[-1] in ("[]", "{}") and bool(re.search("[,'\"]", cell)) for cell in cells
     ) > len(cells):
         return ","
+    is_plural = bool(_PLURAL.search(name))
     for separator in ",;| ":
         lists = [[part.strip(BRACKETS + QUOTES) for part in cell.split(separator)] for cell in cells]
-        several = [parts for parts in lists if len(parts) > 1]
-        sizes, counts = {len(parts) for parts in lists}, Counter(part for parts in several for part in parts)
-        if not several or 10 * len(several) < len(lists):
+        if not (several := [parts for parts in lists if len(parts) > 1]):
             continue
-        are_codes = all(re.fullmatch(r"\S*[\d@]\S*", part) for part in counts if part)
-        singles = [parts[0] for parts in lists if len(parts) == 1]
-        recur = len(several) > 2 and 2 * sum(single in counts for single in singles) > max(len(singles), 2)
-        signs = are_codes + recur + bool(_PLURAL.search(name)) + (len(sizes) > 2 and separator != " ")
-        if signs >= 2 and (are_codes or separator != " "):
+        # In a list, the values that follow the mark are of the same sort as those that start a cell.
+        firsts, later = (
+            {parts[0] for parts in lists},
+            {part for parts in several for part in parts[1:] if part},
+        )
+        recur = 2 * len(later & firsts) > len(later)
+        are_codes = all(re.fullmatch(r"\S*[\d@]\S*", part) for parts in several for part in parts if part)
+        is_common = 10 * len(several) >= len(lists)
+        vary = len({len(parts) for parts in lists}) > 2 and separator != " "
+        if (recur and are_codes) or (is_common and recur + are_codes + is_plural + vary >= 2):
             return separator
     return None

@@ -42,7 +42,8 @@ _COUNTER = (
 )
 _LARGE = 10**16  # in microseconds: a tenth of the size at which the next unit begins
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-_COMPACT = {"%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}  # Each with the place value of its year.
+# Dates that are written as numbers, each with the place value of its year.
+_COMPACT = {"%Y%m%d": 1e4, "%Y%m%d%H": 1e6, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
 
 
 class TimeParser:
@@ -218,7 +219,10 @@ def _compact_format(numbers: Array) -> str | None:
     """The format in which at least half of these numbers are dates such as 20240131, if there is one."""
     for form, year in _COMPACT.items():
         alike = pa.array(numbers[(numbers >= 1900 * year) & (numbers < 2100 * year)])
-        if len(alike) and 2 * (instants(_digits(alike), form) != NO_TIME).sum() >= len(numbers):
+        enough = 3 if form == "%Y%m%d%H" else 1  # Unix seconds of the 2030s have that size too.
+        if len(alike.unique()) >= enough and 2 * (instants(_digits(alike), form) != NO_TIME).sum() >= len(
+            numbers
+        ):
             return form
     return None
 

@@ -70,6 +70,16 @@ def test_hive_partitions_are_columns(tmp_path, form):
     assert replay(tmp_path, time="dt", dst="site").events[0] == ("p", "a/p", DAY)
 
 
+def test_a_partition_may_hold_a_step_or_an_end(tmp_path):
+    for n in (1, 2):
+        write(tmp_path / f"steps/snapshot={n}/part", "src,dst\na,b\n")
+        write(tmp_path / f"users/user={n}/part", f"item,time\nx,{n}\n")
+        write(tmp_path / f"days/year=2024/month=03/day=0{n}/part", "src,dst\n1,2\n2,3\n")
+    assert replay(tmp_path / "steps").events == [("a", "b", 1), ("a", "b", 2)]
+    assert replay(tmp_path / "users", src="user").events == [("1", "x", 1), ("2", "x", 2)]
+    assert replay(tmp_path / "days", time="day").events == EXPECTED[:4]
+
+
 def add(folder, rows, mode="append"):
     write_deltalake(folder, pa.table(list(zip(*rows, strict=True)), ["src", "dst", "time"]), mode=mode)
 

@@ -51,6 +51,8 @@ FORMS = {
     "a release time": "user,item,release_time,seen\n" + lines((a, b, START - 9, t) for a, b, t in ROWS),
     "a birth date": "dob|user|item|lent\n" + lines((("1984-01-01", a, b, date(t)) for a, b, t in ROWS), "|"),
     "an account's age": "user_created_at,user,item,created_at\n" + lines((date(START), *row) for row in ROWS),
+    "R's row names and times": '"from" "to" "time"\n'
+    + lines(((f'"{t}"', a, b, date(t)) for a, b, t in ROWS), " "),
     "networkx": "".join(f"{a} {b} {{'weight': np.float64(1.0), 'time': {t}}}\n" for a, b, t in ROWS),
 }
 
@@ -99,20 +101,43 @@ def test_an_unnamed_constant_type_or_event_id_is_not_taken_for_the_source(read, 
     assert read(text, src="2", dst="3").events == ROWS
 
 
+@pytest.mark.parametrize("first", [["acme"], [7], ["page_view", "add_to_cart"]], ids=str)
+def test_that_holds_beside_ids_that_are_small_numbers(read, first):
+    with pytest.raises(InputError, match="Pass --src and --dst"):
+        read(lines((first[n % len(first)], n % 9, n % 13, START + n) for n in range(40)))
+
+
 def test_a_log_that_begins_with_one_busy_user_is_read(read):
     assert len(read(lines((1, 100 + n, n % 5 + 1, START + n) for n in range(40))).events) == 40
 
 
-def test_a_date_that_never_changes_for_a_user_is_doubted_whatever_its_name(read):
-    text = "user,item,kunde_date,gekauft\n" + lines((a, b, f"2020-01-1{a[1]}", date(t)) for a, b, t in ROWS)
-    with pytest.raises(InputError, match="Pass --time"):
-        read(text)
+@pytest.mark.parametrize("name", ["kunde_date", "date", "hire_date"])
+@pytest.mark.parametrize("other", [date, lambda t: date(t, "%Y%m%d"), lambda t: 2 * START - t])
+def test_a_date_that_never_changes_for_a_user_is_not_taken_for_the_time(read, name, other):
+    text = f"user,item,{name},gekauft\n" + lines((a, b, f"2020-01-1{a[1]}", other(t)) for a, b, t in ROWS)
+    if name == "hire_date" and other is date:
+        assert read(text).events == ROWS
+    else:
+        with pytest.raises(InputError, match="Pass --time"):
+            read(text)
+
+
+def test_a_nodes_date_is_the_time_where_it_changes_or_there_is_no_other(read):
+    papers = [(a, b, START + int(a[1])) for a, b, _ in ROWS]
+    assert sorted(read("citing,cited,published_at\n" + lines(papers)).events) == sorted(papers)
+    assert read("user,course,registered_at\n" + lines(ROWS)).events == ROWS
+
+
+def test_hours_written_as_ten_digits_are_dates(read):
+    hours = [("a", "b", 1_709_251_200 + 3600 * n) for n in range(30)]
+    assert read(HEADER + lines((a, b, date(t, "%Y%m%d%H")) for a, b, t in hours)).events == hours
 
 
 @pytest.mark.parametrize(
     ("header", "add", "remove", "row"),
     [
         ("% sym dynamic\n", "1", "-1", "{a} {b} {change} {t}"),
+        ("% asym unweighted\n", "+1", "-1", "{a} {b} {change} {t}"),
         ("", "+1", "-1", "{a},{b},{change},{t}"),
         ("", "+", "-", "{a} {b} {change} {t}"),
         ("op;from;to;time\n", "c", "d", "{change};{a};{b};{t}"),
@@ -153,6 +178,13 @@ def test_a_basket_in_one_cell_is_refused_until_it_is_split(read, cell, mark):
         ("a", p, n) for n, basket in enumerate(baskets) for p in basket
     ]
     assert len(read(text, explode="none").events) == 30
+
+
+@pytest.mark.parametrize("cells", [["p1|p2", "p2|p3", "p3|p1"], [*(f"p{n}" for n in range(30)), "p3;p4"]])
+def test_baskets_are_found_when_all_are_of_one_size_or_few_have_several(read, cells):
+    with pytest.raises(InputError, match="--explode"):
+        read("user,sku,time\n" + lines(("a", cell, 1) for cell in cells))
+    assert len(read("user,sku,time\n" + lines(("a", f"p{n}|size{n % 3}", 1) for n in range(30))).events) == 30
 
 
 def test_names_and_titles_with_commas_are_not_baskets(read):
@@ -229,6 +261,7 @@ def test_guests_stop_a_replay_only_if_nearly_all_rows_are_theirs(tmp_path):
 def test_other_numbers_show_how_to_read_one_such_as_1500(read, separator, amounts, weights):
     text = lines([("src", "dst", "time", "sum"), *(("a", "b", 1, amount) for amount in amounts)], separator)
     assert read(text, weight="sum").weights == weights
+    assert len(read(text, where=[f"sum={weights[0]}"]).events) == 1
     assert len(read(text, where=["sum>100"]).events) == sum(weight > 100 for weight in weights)
 
 

@@ -178,7 +178,7 @@ def _lay_out(sample: _Sample, options: ReadOptions, earlier: Layout | None, path
     ]
     finding = lay_out(separator, columns, range(least), options, path, konect)
     time = finding.roles["time"]
-    if not timed and time.place >= 0:
+    if not (timed or finding.layout.from_path):
         return None
     shortest = min(map(time_size, time.values[:-1]), default=0) if time.place == least - 1 else 0
     finding.layout = replace(
@@ -203,22 +203,23 @@ def _aligned(titles: list[str], columns: Sequence[Column], separator: str) -> li
     Either a time takes two fields, or R has written a row name first, or the last name stands for several fields.
     """
     used = [place for place, c in enumerate(columns) if 2 * c.filled > len(c.values)]
-    if not used or used[-1] != len(titles):
-        return titles
-    for place in range(1, len(columns)):
-        if separator == " " and columns[place].has_hours and columns[place - 1].has_dates:
+    extra = used[-1] + 1 - len(titles) if used else 0
+    has_row_names = len(columns[0].distinct) == len(columns[0].values) and not columns[0].has_dates
+    for place in range(1, len(columns)) if separator == " " and extra in (1, 1 + has_row_names) else ():
+        if columns[place].has_hours and columns[place - 1].has_dates:
+            titles = [""] * (extra - 1) + titles
             return [*titles[:place], "", *titles[place:]]
+    if extra != 1:
+        return titles
     timed = [place for place, title in enumerate(titles) if names.time_rank(title) is not None]
     as_is, shifted = (
         any(columns[n + by].has_dates or columns[n + by].has_epochs for n in timed) for by in (0, 1)
     )
-    first = columns[0]
-    are_names = len(first.distinct) == len(first.values)
-    if as_is != shifted and (as_is or are_names):
+    if as_is != shifted and (as_is or has_row_names):
         return titles if as_is else ["", *titles]
-    if _LIST.search(titles[-1]) or (not are_names and (as_is or not shifted)):
+    if _LIST.search(titles[-1]) or (not has_row_names and (as_is or not shifted)):
         return titles
-    if are_names and len(first.values) > 2 and first.rises:
+    if has_row_names and len(columns[0].values) > 2 and columns[0].rises:
         return ["", *titles]
     raise InputError(
         f"The header has {len(titles)} names but the rows have {len(titles) + 1} fields. Add the missing name."

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,10 @@ class Condition(NamedTuple):
         if self.sign not in _ORDERS:
             equal = mask(pc.equal(texts, text))
             if abs(value) < 1e15 and not re.match(r"0\d", text):  # 1.0 is 1, but 007 is an id.
-                equal = floats(texts) == value
+                values = copy(numbers).read(texts)[
+                    0
+                ]  # These may be ids, which must not settle the decimal mark.
+                equal = np.where(np.isnan(values), floats(texts), values) == value
             return equal != (self.sign == "!="), {}
         faults: Faults = {}
         if np.isnan(value):

@@ -53,13 +53,16 @@ _FILLER = _set("id node name ip addr address code key no number vertex")
 _QUALIFIERS = _FILLER | _set(
     "sk uuid guid hash pseudo title login email token idx index ref num nr slug path"
 )
+_PEERS = _set(
+    "friend contact peer partner neighbor neighbour other follows followed mentioned trustee coauthor"
+)
 _ANONYMOUS = re.compile(r"anon|pseudo|cookie|device|visitor|guest|client|session")
 _TYPE = re.compile(
     r":(token|float|token_seq|float_seq|int|long|double|string|date|datetime)$"
 )  # RecBole, Neo4j
 _BIRTH = re.compile(r"birth|^dob$|^born")
 _ATTRIBUTE = re.compile(
-    rf"sign(ed)?up|regist|join|since|enrol|expir|release|publi|launch|first(seen|touch|visit)|last(login|seen)"
+    rf"sign(ed)?up|hire|regist|join|since|enrol|expir|release|publi|launch|first(seen|touch|visit)|last(login|seen)"
     rf"|^({'|'.join(sorted(_set(_PEOPLE + ' ' + _THINGS) - {'session', 'post', 'page'}))})(creat|open|add|updat)"
 )
 
@@ -144,4 +147,5 @@ def are_two_kinds(first: str, second: str) -> bool:
 def are_one_kind(first: str, second: str) -> bool:
     """Whether the names are of two ends in one set of nodes, as `from` and `to` are."""
     stems = {stem(first), stem(second)}
-    return any(stems <= ends[0] | ends[1] for ends in ENDS) or bool(stems & (ENDS[0][0] | ENDS[0][1]))
+    pairs = any(stems <= ends[0] | ends[1] for ends in ENDS) and stems != {"u", "i"}
+    return pairs or bool(stems & (ENDS[0][0] | ENDS[0][1]) or _PEERS & {*words(first), *words(second)})

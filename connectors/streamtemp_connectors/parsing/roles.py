@@ -65,6 +65,14 @@ class Column:
         return {value for value in self.values if not is_placeholder(value)}
 
     @property
+    def could_be_instants(self) -> bool:
+        """Whether it holds dates, or numbers that could be Unix times or dates such as 20240131 and are not ids."""
+        are_compact = len(self.numbers) > 0 and 19_000_000 < np.median(self.numbers) < 21_000_000
+        return self.has_dates or (
+            (self.has_epochs or are_compact) and not names.squeezed(self.name).endswith("id")
+        )
+
+    @property
     def has_ratings(self) -> bool:
         """Whether it holds a few different numbers from 0 to 10."""
         return 2 < len(set(self.numbers)) <= 21 and 0 <= self.numbers.min() < self.numbers.max() <= 10
@@ -101,6 +109,10 @@ def choose(
             parts = [name] if is_one else [part.strip() for part in name.split(",")]
             for each, part in zip(end_roles(role, len(parts)), parts, strict=True):
                 roles[each] = _find(columns, in_path, part, f"--{role}")
+    if "time" in roles and roles["time"] in in_path[:-1] and len(roles["time"].values[0]) <= 2:
+        roles["time"] = (
+            in_path[-1] if in_path[-1].name == PATH else roles["time"]
+        )  # day=01 is of a month and year.
     if options.weights and "weight" not in roles:
         roles["weight"] = _kinds(columns, options.weights)
 
@@ -109,7 +121,10 @@ def choose(
 
     roles |= _named_ends(free(), roles)
     if "time" not in roles:
-        dated = next((column for column in in_path if column.name == PATH), None)
+        timed = [
+            column for column in in_path if column.name == PATH or names.time_rank(column.name) is not None
+        ]
+        dated = timed[-1] if timed else None
         if konect and not columns[0].name:
             time = columns[3] if len(columns) > 3 else dated
         elif any(column.name for column in columns):
@@ -193,23 +208,32 @@ def _named_time(free: Sequence[Column], roles: dict[str, Column]) -> Column | No
             ranks[column] = 3
         elif rank == 1:
             ranks[column] = 4
-    ranks = {column: rank for column, rank in ranks.items() if not names.dates_a_node(column.name)} or ranks
+    ends = [roles[end] for end in ("src", "dst") if end in roles]
+    # A date that never changes for a user or an item is about that node, and not about the event.
+    fixed = {column: _is_fixed(column, ends) for column in free}
+    varies = any(not fixed[column] for column in free if column in ranks or column.could_be_instants)
+    for column in [column for column in ranks if fixed[column] and names.dates_a_node(column.name)]:
+        if varies or "signup" in names.squeezed(column.name):  # A paper's date is also that of its citations.
+            del ranks[column]
     best = [column for column in ranks if ranks[column] == min(ranks.values())]
     if len(best) != 1:
         return None
-    # A date that never changes for a node, beside one that does, may be about the node whatever it is called.
-    ends = [roles[end] for end in ("src", "dst") if end in roles and ranks[best[0]] > 1]
-    rivals = [column for column in ranks if ranks[column] == 3]
-    is_fixed = (
-        _is_fixed_by(best[0], end) and not _is_fixed_by(rival, end) for end in ends for rival in rivals
+    time = best[0]
+    is_doubtful = (
+        len(time.distinct) > 1 if fixed[time] else fixed[time] is None and names.dates_a_node(time.name)
     )
-    return None if any(is_fixed) else best[0]
+    rivals = [c for c in free if c is not time and c.could_be_instants and names.time_rank(c.name) is None]
+    return None if is_doubtful and ranks[time] and not all(fixed[rival] for rival in rivals) else time
 
 
-def _is_fixed_by(column: Column, end: Column) -> bool:
-    """Whether ids recur, and each always comes with the same value."""
-    pairs = set(zip(end.values, column.values, strict=False))
-    return len(pairs) == len(set(end.values)) <= len(end.values) - 5 and len(column.distinct) > 1
+def _is_fixed(column: Column, ends: Sequence[Column]) -> bool | None:
+    """Whether each source, or each destination, always has the same value. None if too few of them recur to tell."""
+    steady = [
+        end for end in ends if len(set(zip(end.values, column.values, strict=False))) == len(set(end.values))
+    ]
+    if any(len(set(end.values)) <= len(end.values) - 5 for end in steady):
+        return True
+    return None if steady or not ends else False
 
 
 def _unnamed_time(free: Sequence[Column], columns: Sequence[Column], in_path: Column | None) -> Column | None:
@@ -261,11 +285,21 @@ def _is_no_end(column: Column, ends: Sequence[Column], others: Sequence[Column])
     values, size = column.distinct, len(column.values)
     if others and size >= MANY and column is ends[0] and column.counts_rows:
         return True
-    rivals = [
-        c for c in others if len(c.distinct) > 2 and not (c.has_dates or c.has_hours or c.could_be_ratings)
-    ]
-    if others and values and {value.lower() for value in values} <= names.EVENT_TYPES:
+    are_words = not any(re.search(r"\d", value) for value in values)
+    if (
+        others
+        and values
+        and are_words
+        and all(names.EVENT_TYPES & set(names.words(value)) for value in values)
+    ):
         return True
+    rivals = [c for c in others if len(c.distinct) > 2 and not (c.has_dates or c.has_hours)]
+    if not (
+        are_words and len(values) == 1
+    ):  # Small numbers, and those with fractions, are ratings or weights.
+        rivals = [
+            c for c in rivals if not len(c.numbers) or (c.numbers.max() > 10 and not (c.numbers % 1).any())
+        ]
     if not rivals or size < MANY // 2:
         return False
     if len(values) == size:  # Event ids rise, or else are random beside two columns whose ids recur.
@@ -275,8 +309,7 @@ def _is_no_end(column: Column, ends: Sequence[Column], others: Sequence[Column])
             and column is ends[0]
             and (column.rises or sorted(values) == column.values or len(recurring) > 1)
         )
-    is_shared = any(values & end.distinct for end in ends if end is not column)
-    are_words = not any(re.search(r"\d", value) for value in values)
+    is_shared = are_words and any(values & end.distinct for end in ends if end is not column)
     is_few = len(values) == 1 or (are_words and len(values) <= min(8, size / 6))
     return is_few and not is_shared and any(len(rival.distinct) > len(values) for rival in rivals)
 
@@ -302,8 +335,13 @@ def _refuse_doubtful_ends(roles: dict[str, Column], free: Sequence[Column], opti
 
 def _removals(free: Sequence[Column], roles: dict[str, Column], konect: str) -> dict[str, Column]:
     """The column that says which rows remove a link: one of additions and removals, or else one of types."""
-    if konect:
-        return {"change": free[0]} if free and free[0].place == 2 and "dynamic" in konect.split() else {}
+    if konect:  # Its third column is -1 for a removal, except where links have signs or ratings.
+        third = [c for c in free if c.place == 2 and {"dynamic", "unweighted"} & set(konect.split())]
+        return (
+            {"change": third[0]}
+            if third and ("dynamic" in konect or {"+1", "-1"} & third[0].distinct)
+            else {}
+        )
     pairs = list(zip(roles["src"].values, roles["dst"].values, strict=False))
     types = [column for column in free if names.squeezed(column.name) in names.KINDS]
     for column in (*types, *free):
