@@ -5,6 +5,7 @@ committed, which costs a sixteenth of the state's size. So no model has to say w
 """
 
 import json
+import mmap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -91,7 +92,7 @@ class PatchableState:
             buffers[name] = old = self._buffers.get(name, _NOTHING)
             if not self._own or len(old) < size:
                 room = size + size // 2 * self._own
-                buffers[name] = aligned_zeros((-(-room // BLOCK) * BLOCK,), np.uint8)
+                buffers[name] = _zeros(-(-room // BLOCK) * BLOCK)
                 buffers[name][: min(len(old), size)] = old[:size]
         self._buffers, self._own = buffers, True
 
@@ -116,6 +117,16 @@ class PatchableState:
         offsets = [self._buffers[_offsets(name)]] if entry["type"] == "string" else []
         buffers = [None, *map(pa.py_buffer, [*offsets, data])]
         return pa.Array.from_buffers(pa.type_for_alias(entry["type"]), entry["shape"][0], buffers)
+
+
+def _zeros(size: int) -> Array:
+    """Aligned bytes that go back to the system when they are freed, so that a reader's memory stays flat.
+
+    malloc would keep all but the largest, which numpy puts on huge pages.
+    """
+    if 0 < size < 1 << 25:
+        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
+    return aligned_zeros((size,), np.uint8)
 
 
 def _offsets(name: str) -> str:
