@@ -18,6 +18,7 @@ from streamtemp.store.arrow_files import copied
 from streamtemp.windows.buffer import EventBuffer
 
 _CALL = 64  # A call weighs as much as so many events.
+_SNAPSHOT = 512  # And a snapshot so many more than it holds.
 _SINGLES = 4096
 _COUNTED = Reject("", 0, "", "")  # Stands in for a reject whose row is already in the rejects file.
 
@@ -103,7 +104,7 @@ class BufferLog:
         if self._calls is not None:
             self._calls.append(call)
             self._weight += _events_in(call)
-            if self._weight + _CALL * len(self._calls) >= self._buffer.counts()["pending"]:
+            if self._weight + _CALL * len(self._calls) >= self._buffer.counts()["pending"] + _SNAPSHOT:
                 self._calls = None
 
 

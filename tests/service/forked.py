@@ -41,12 +41,12 @@ class Command:
     def err(self):
         return self._err.read_text()
 
-    def until(self, condition):
+    def until(self, condition, seconds=120):
         def holds():
             assert self._process.is_alive(), self.err
             return condition()
 
-        return until(holds)
+        return until(holds, seconds)
 
     def address(self):
         return self.until(lambda: re.search(r"Listening on (\S+) ", self.err))[1]

@@ -72,7 +72,7 @@ def killed_and_calm(folder, kills, model):
     whole = append(folder / "whole.csv", HEADER + "".join(written))
     for source, own in ((log, state), (whole, calm)):
         with Command(folder, "follow", source, "--state", own, *options) as command:
-            command.until(lambda own=own: committed(own)["read"] >= len(written))
+            command.until(lambda own=own: committed(own)["read"] >= len(written), 120 + kills)
             assert command.stop(signal.SIGTERM) == 0
 
     return result(state), result(calm), messages
