@@ -7,7 +7,6 @@ when a window closes, the next commit holds a snapshot of the buffer instead, an
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from streamtemp.windows.buffer import EventBuffer
 
 _CALL = 64  # A call weighs as much as so many events.
 _SNAPSHOT = 512  # And a snapshot so many more than it holds.
-_SINGLES = 4096
+_NO_EVENTS = EventBatch.empty()
 _COUNTED = Reject("", 0, "", "")  # Stands in for a reject whose row is already in the rejects file.
 
 
@@ -30,32 +29,29 @@ class BufferLog:
         self._buffer = buffer
         self.changed = False  # Whether there has been any call since the last commit.
         self._calls: list[State] | None = None  # None if the next commit takes a snapshot.
-        self._singles: list[tuple[Any, Any, Any]] = []
+        self._counts = 0, 0  # The buffer's `read` and `skipped` after the last call.
         self._weight = 0  # Of the calls since the last snapshot, in events.
         self._last: State = {"call": None}  # The last call that was committed.
 
     def take(self, batch: SourceBatch) -> None:
         """Note that the buffer has taken a batch."""
-        self.changed = True
+        self.changed, self._counts = True, (self._buffer.read, self._buffer.skipped)
         if self._calls is not None:
             source = {"file": batch.file, "time_unit": batch.time_unit, "lines": batch.lines}
             counts = {"rejects": len(batch.rejects), "skipped": batch.skipped}
             rest = {"events": batch.events.state(), "validator": self._buffer.validator.state()}
             self._add({"call": "take", **source, **counts, **rest})
 
-    def take_single(self, src: Any, dst: Any, time: Any) -> None:
-        """Note that the buffer has taken an event by its fast path."""
-        self.changed = True
-        if self._calls is not None:
-            self._singles.append((src, dst, time))
-            if len(self._singles) >= _SINGLES:
-                self.settle()
-
     def settle(self) -> None:
-        """Turn the single events into a batch. Call this before the buffer changes in any other way."""
-        if self._singles:
-            (src, dst, time), self._singles = map(list, zip(*self._singles, strict=True)), []
-            self.take(replace(self._buffer.sift({"src": src, "dst": dst, "time": time}), lines=None))
+        """Settle the events that the buffer has taken by its fast path, and note them. Call this before any change."""
+        buffer, (read, skipped) = self._buffer, self._counts
+        batch = buffer.settle() or SourceBatch(_NO_EVENTS, None)
+        if buffer.read != read:
+            if (
+                buffer.read - read != len(batch.events) + buffer.skipped - skipped
+            ):  # Something else settled some.
+                self._calls = None
+            self.take(replace(batch, skipped=buffer.skipped - skipped))
 
     def windower(self, method: str, *arguments: int) -> None:
         """Call a method of the buffer's windower, and note that."""
@@ -78,7 +74,7 @@ class BufferLog:
             self._weight, self._last = 0, {"call": None}
         for call in entry["calls"].values() if entry else ():
             self._weight, self._last = self._weight + _CALL * (_kind(call) != _kind(self._last)), call
-        self._calls, self.changed = [], False
+        self._calls, self.changed, self._counts = [], False, (self._buffer.read, self._buffer.skipped)
 
     def replay(self, entries: Sequence[State]) -> None:
         """Bring the buffer up to date with some commits. The rejects that it reports meanwhile are not real."""

@@ -99,7 +99,7 @@ class Persistence:
         manifest = directory.commit(self._config, position, state, outputs, flushed, alone, save_shards)
         if learner.shards:
             learner.shards.saved(directory.folder, _shards_of(manifest))
-        elif directory.room:
+        elif directory.room and directory.has_spare:  # Or else the next commit is a full checkpoint too.
             self._hashes = Delta(_learned_part(state), {}).hashes
         self.log.committed()
         self._note_commit()

@@ -78,7 +78,6 @@ class Writer:
                 self._busy = True
                 with self.step(), self.learner.lock:
                     self.log.settle()
-                    self.learner.buffer.settle()
                 yield
                 self.learner.buffer.expect_singles()
             finally:
@@ -108,8 +107,7 @@ class Writer:
             if self.refusal or self._busy or self._half_way:
                 return False
             self._half_way = True
-            if taken := self.learner.buffer.take_single(src, dst, time):
-                self.log.take_single(src, dst, time)
+            taken = self.learner.buffer.take_single(src, dst, time)
             self._half_way = False
             return taken
 
@@ -160,13 +158,14 @@ class Writer:
             if self.refusal == _FORKED:  # The lock and the cluster are the parent's.
                 return
             stack.callback(self._release)
-            if self.refusal or not persistence or not self.log.changed:
+            if self.refusal or not persistence:
                 return
+            rows = self.learner.buffer.read - persistence.committed_rows
             ours = not self._caller_commits and persistence.position is None
-            if commit and ours and not (self._busy or self._half_way):
+            if commit and ours and (rows or self.log.changed) and not (self._busy or self._half_way):
                 with self.changing():
                     self.commit(None)
-            elif not quietly and (rows := self.learner.buffer.read - persistence.committed_rows):
+            elif rows and not quietly:
                 folder = persistence.directory.folder
                 _log.warning(
                     "%s events since the last checkpoint were not committed to %s.", f"{rows:,}", folder

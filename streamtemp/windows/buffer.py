@@ -121,13 +121,15 @@ class EventBuffer:
             self.skipped += loops.true_count
         self.windower.add(events, batch.file, lines)
 
-    def settle(self) -> None:
-        """Move the fast path's events into their windows. Call this before using the windower."""
+    def settle(self) -> SourceBatch | None:
+        """Move the fast path's events into their windows, and return them. Call this before using the windower."""
         self._room = 0
-        if self._singles:
-            events, lines = self._batch_of(self._singles)
-            self._singles = []
-            self.windower.add(events, PUSHED, lines)
+        if not self._singles:
+            return None
+        events, lines = self._batch_of(self._singles)
+        self._singles = []
+        self.windower.add(events, PUSHED, lines)
+        return SourceBatch(events, None, self.validator.own_unit, file=PUSHED, lines=lines)
 
     def expect_singles(self) -> None:
         """Work out which events `take_single` may take, after the windows have changed."""

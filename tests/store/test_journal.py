@@ -1,5 +1,6 @@
 """Commits append what is new, and whoever reads them gets the writer's bits."""
 
+import copy
 import gc
 import weakref
 
@@ -84,6 +85,8 @@ def anything(engine, draw, now):
     elif kind < 7:
         for event in zip(src[:40], dst, time.tolist(), strict=False):
             engine.push(*event)
+        if kind == 3:
+            engine.push(src[0], src[0], now) if draw.random() < 0.7 else copy.deepcopy(engine)
     else:
         engine.push(src, dst, time)
     return int(time[-1])
