@@ -53,6 +53,7 @@ def compare(
     lateness: options.Lateness = None,
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
+    max_memory: options.MaxMemory = None,
     device: options.Device = None,
     src: reading.Src = None,
     dst: reading.Dst = None,

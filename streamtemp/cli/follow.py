@@ -53,6 +53,7 @@ def follow(
     idle: Idle = None,
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
+    max_memory: options.MaxMemory = None,
     device: options.Device = None,
     cluster: options.Cluster = None,
     src: reading.Src = None,

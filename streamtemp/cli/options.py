@@ -87,6 +87,13 @@ MaxNodes = Annotated[
     int | None,
     _engine("--max-nodes", help="Past this many nodes, the longest idle are dropped. By default 10 million."),
 ]
+MaxMemory = Annotated[
+    str | None,
+    _engine(
+        "--max-memory",
+        help="Such as 8G. Near it, idle nodes and old pairs are dropped. By default 80% of RAM.",
+    ),
+]
 Device = Annotated[str | None, _engine("--device", help="Where dtine trains: cpu or cuda.")]
 Cluster = Annotated[
     str | None,
@@ -105,7 +112,8 @@ def engine_options(context: typer.Context) -> dict[str, Any]:
         settings[name.strip()] = value.strip()
     if given.get("device"):
         settings["device"] = given["device"]
-    names = ("window", "model", "bipartite", "undirected", "lateness", "seed", "max_nodes", "time_unit")
+    limits = "max_nodes", "max_memory"
+    names = ("window", "model", "bipartite", "undirected", "lateness", "seed", "time_unit", *limits)
     chosen = {name: given[name] for name in names if given.get(name) is not None}
     if given.get("snapshots") and not typed(context, "window"):
         chosen.pop("window", None)  # --snapshots overrides a window from --config.

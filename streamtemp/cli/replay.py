@@ -46,6 +46,7 @@ def replay(
     lateness: options.Lateness = None,
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
+    max_memory: options.MaxMemory = None,
     device: options.Device = None,
     cluster: options.Cluster = None,
     src: reading.Src = None,

@@ -40,7 +40,9 @@ def show_status(status: dict[str, Any], as_json: bool) -> None:
     out.print(f"{status['nodes']:,} nodes, {status['windows']:,} windows of {printable(status['window'])}")
     notes = {
         "unknown": "Events not scored because a node was new: {:,}",
-        "dropped_nodes": "Idle nodes dropped to keep to the node budget: {:,}",
+        "dropped_nodes": "Idle nodes dropped to keep to the limits on nodes and memory: {:,}",
+        "dropped_pairs": "Old pairs dropped to keep to the memory limit: {:,}",
+        "split_windows": "Times that a window was too large for the memory limit, and was learned in parts: {:,}",
         "drifts": "Drift alarms: {:,}",
         "effective_rank": "Effective rank of the last window's vectors: {:.1f}",
     }

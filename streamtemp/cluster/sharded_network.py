@@ -22,6 +22,7 @@ from streamtemp.graph.network import Network
 from streamtemp.graph.node_table import NodeTable
 from streamtemp.graph.nodes import Nodes
 from streamtemp.graph.seen import NEVER, SeenPairs
+from streamtemp.ingest.times import LATEST
 from streamtemp.numeric.arrays import State, distinct
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.parts import Part, Parts, Result, Share
@@ -115,8 +116,8 @@ class ShardedTable(NodeTable):
     def write(self, rows: Array, values: Array) -> None:
         self._parts.change_rows(NodeTable.write, rows, Column(values))
 
-    def raise_to(self, rows: Array, values: Array) -> None:
-        self._parts.change_rows(NodeTable.raise_to, rows, Column(values))
+    def raise_to(self, rows: Array, values: Array, ceiling: float = np.inf) -> None:
+        self._parts.change_rows(NodeTable.raise_to, rows, Column(values), ceiling)
 
 
 class ShardedIds(IdMap):
@@ -193,8 +194,8 @@ class ShardedPairs(SeenPairs):
     def reserve(self, extra: int) -> None:
         """Each shard makes room as it adds."""
 
-    def add(self, src: Array, dst: Array, time: Array) -> None:
-        self._parts.change_rows(SeenPairs.add, src, Column(dst), Column(time))
+    def add(self, src: Array, dst: Array, time: Array, now: int = LATEST) -> None:
+        self._parts.change_rows(SeenPairs.add, src, Column(dst), Column(time), now)
 
     def drop(self, gone: Array) -> None:
         self._parts.each(SeenPairs.drop, gone)

@@ -1,4 +1,4 @@
-"""Refusing a graph that will not fit, before the attempt brings the machine down."""
+"""How much memory there is, and refusing a graph that will not fit before the attempt brings the machine down."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,9 +18,19 @@ def require_memory(method: object, nodes: int, size: float) -> None:
         )
 
 
+def machine_bytes() -> int:
+    """The machine's memory, or less where a container or a systemd unit limits this process."""
+    limits: list[int] = [psutil.virtual_memory().total]
+    files = [Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")]
+    with suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip().lstrip("/"))
+        files += [Path("/sys/fs/cgroup", folder, "memory.max") for folder in (group, *group.parents)]
+    for file in files:
+        with suppress(OSError, ValueError):  # A group without a limit says "max".
+            limits.append(int(file.read_text()))
+    return min(limits)
+
+
 def _free_bytes() -> int:
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # A container sees its host's memory, but may not use all of it.
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
+    free: int = min(psutil.virtual_memory().available, machine_bytes() - psutil.Process().memory_info().rss)
     return free

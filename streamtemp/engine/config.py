@@ -1,10 +1,12 @@
 """Everything about an engine that affects its results."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, field_validator
 
+from streamtemp.embedders.free_memory import machine_bytes
 from streamtemp.errors import SettingsError
 from streamtemp.graph.network import Network
 from streamtemp.ingest.times import TimeUnit, parse_length
@@ -30,7 +32,14 @@ class Config(BaseModel):
     seed: int = 0
     rivals: dict[str, dict[str, Any]] = Field(default_factory=dict)  # Further models, with their settings.
     cuts: list[int] | None = None
-    max_nodes: int = Field(10_000_000, ge=100, lt=2**30)  # The one that may change between runs.
+    max_nodes: int = Field(10_000_000, ge=100, lt=2**30)  # These two may change between runs.
+    max_memory: ByteSize = Field(default_factory=lambda: ByteSize(machine_bytes() * 4 // 5), ge=2**20)
+
+    @field_validator("max_memory", mode="before")
+    @classmethod
+    def _binary_units(cls, size: Any) -> Any:
+        """8G is 8 GiB, as it is to Docker."""
+        return re.sub(r"(?i)(?<=[\d\s][kmgt])$", "iB", size) if isinstance(size, str) else size
 
     def rule(self) -> WindowRule:
         return window_rule(self.window, self.lateness, self.cuts)
@@ -61,7 +70,9 @@ def with_changes(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[s
 
 def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """Stop if continuing a state with these settings would change its results."""
-    fixed = [name for name in saved if name not in ("settings", "max_nodes", "cuts", "time_unit")]
+    fixed = [
+        name for name in saved if name not in ("settings", "max_nodes", "max_memory", "cuts", "time_unit")
+    ]
     fixed += ["cuts"] if saved["cuts"] and given["cuts"] else []
     pairs = [(name, saved[name], given[name]) for name in fixed]
     pairs = [(name, old, new) for name, old, new in pairs if _meaning(name, old) != _meaning(name, new)]

@@ -40,9 +40,10 @@ class Metered(StagedModel):
     def costs(self) -> dict[str, float]:
         tables = self.network.nodes.state()["tables"]
         own = {name: table for name, table in tables.items() if name.startswith(f"{self.name}.")}
-        size = _bytes_in(own) + _bytes_in(self._model.state())
+        size = bytes_in(own) + bytes_in(self._model.state())
         return {"learn_seconds": self._learning, "score_seconds": self._scoring, "state_bytes": size}
 
 
-def _bytes_in(state: Any) -> int:
-    return sum(map(_bytes_in, state.values())) if isinstance(state, dict) else getattr(state, "nbytes", 0)
+def bytes_in(state: Any) -> int:
+    """The size of all the arrays in a state."""
+    return sum(map(bytes_in, state.values())) if isinstance(state, dict) else getattr(state, "nbytes", 0)

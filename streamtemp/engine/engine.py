@@ -56,6 +56,9 @@ class Engine(LinkQueries, VectorQueries):
         Seeds every random draw.
     max_nodes
         Past this many nodes, the longest idle are dropped. By default the saved limit, or 10 million.
+    max_memory
+        Bytes, or a size such as "8G". Near it, the idlest nodes and oldest pairs are dropped, and a very large
+        window is learned in parts. By default the saved limit, or four fifths of the machine's or container's memory.
     rivals
         Further models to learn and score beside the first, by name, each with its settings.
     cuts
@@ -97,6 +100,7 @@ class Engine(LinkQueries, VectorQueries):
         time_unit: TimeUnit | None = None,
         seed: int = 0,
         max_nodes: int | None = None,
+        max_memory: int | str | None = None,
         rivals: Mapping[str, Mapping[str, Any]] | None = None,
         cuts: Sequence[int] | None = None,
         state: str | os.PathLike[str] | None = None,
@@ -106,7 +110,7 @@ class Engine(LinkQueries, VectorQueries):
         name = model if isinstance(model, str) else f"{model.__module__}:{model.__qualname__}"
         given: dict[str, Any] = {"window": window, "model": name, "settings": settings, "rivals": rivals}
         given |= {"bipartite": bipartite, "undirected": undirected, "lateness": lateness, "cuts": cuts}
-        given |= {"time_unit": time_unit, "seed": seed, "max_nodes": max_nodes}
+        given |= {"time_unit": time_unit, "seed": seed, "max_nodes": max_nodes, "max_memory": max_memory}
         config: Config = checked(Config, {key: value for key, value in given.items() if value is not None})
         self._classes = {} if isinstance(model, str) else {name: model}
         self._learner = Learner(config, self._classes)
@@ -136,7 +140,8 @@ class Engine(LinkQueries, VectorQueries):
         read_only
             Open it for queries only. A reader takes no lock, and sees a replay's last window as closed.
         **changes
-            Arguments of `Engine`. Only `max_nodes`, `cluster` and a model's device may differ from the saved ones.
+            Arguments of `Engine`. Only `max_nodes`, `max_memory`, `cluster` and a model's device may differ from
+            the saved ones.
 
         Raises
         ------
@@ -471,6 +476,7 @@ class Engine(LinkQueries, VectorQueries):
                 "nodes": learner.network.nodes.count,
                 "windows": learner.network.windows,
                 **learner.totals,
+                "split_windows": learner.buffer.windower.splits,
                 **learner.health,
                 "metrics": learner.scoreboard.means(),
             }

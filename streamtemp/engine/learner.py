@@ -13,6 +13,7 @@ from streamtemp.cluster.sharded_network import ShardedNetwork
 from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.costs import Metered
+from streamtemp.engine.memory import MemoryBudget, most_open_events
 from streamtemp.engine.reports import OutputRows, WindowReport
 from streamtemp.engine.trajectories import Trajectories
 from streamtemp.evaluation.health import HealthCheck
@@ -44,6 +45,7 @@ class Learner:
         self.output_rows = OutputRows()
         self.buffer = EventBuffer(config.rule(), config.time_unit, config.bipartite, self.output_rows.rejects)
         self._classes = classes
+        self.buffer.windower.most_open = most_open_events(config)
         self.reset_learned()
 
     def reset_learned(self) -> None:
@@ -57,8 +59,9 @@ class Learner:
         self.fallback = self.models["popularity"]  # Answers for nodes that the model does not know.
         self.metered = {name: Metered(model) for name, model in self.models.items()}
         self.history = Trajectories(self.network, self.model)
+        self.memory = MemoryBudget(self.network, self.models)
         self.scoreboard = Scoreboard(list(self.models))
-        self.totals = {"edges": 0, "unknown": 0, "dropped_nodes": 0, "drifts": 0}
+        self.totals = {"edges": 0, "unknown": 0, "dropped_nodes": 0, "dropped_pairs": 0, "drifts": 0}
         self.health: dict[str, float | None] = {"effective_rank": None, "moved": None}
         self.sealed = False  # A log that was cut into snapshots has been read to its end.
         self.settled: int | None = None  # At the end of a replay: the windows that were closed before it.
@@ -127,6 +130,7 @@ class Learner:
             "models": {name: model.state() for name, model in self.models.items()},
             "history": self.history.state(),
             "scoreboard": self.scoreboard.state(),
+            "memory": self.memory.state(),
             "totals": self.totals,
             "settled": self.settled,
             "sealed": self.sealed,
@@ -138,6 +142,7 @@ class Learner:
         for name, model in self.models.items():
             model.restore(state["models"][name])
         self.history.restore(state["history"])
+        self.memory.restore(state["memory"])
         self.sealed = state["sealed"]
         self.scoreboard.restore(state["scoreboard"])
         self.totals, self.health, self.settled = state["totals"], state["health"], state["settled"]
@@ -162,20 +167,25 @@ class Learner:
         return edges, models + baselines
 
     def _keep_to_budget(self) -> int:
-        """Dropping costs a pass over everything, so a tenth of the budget is freed at once."""
-        nodes, budget = self.network.nodes, self.config.max_nodes
-        if nodes.count <= budget:
-            return 0
-        idle = nodes.longest_idle(nodes.count - budget * 9 // 10)
-        self.drop(idle)
-        _log.warning("Past the budget of %s nodes: dropped the %s longest idle.", budget, len(idle))
-        return len(idle)
+        """Keep to the limits on nodes and memory. Returns the number of nodes dropped."""
+        nodes, budget, before = self.network.nodes, self.config.max_nodes, self.network.nodes.count
+        if (
+            before > budget
+        ):  # Dropping costs a pass over everything, so a tenth of the budget is freed at once.
+            self.drop(nodes.longest_idle(before - budget * 9 // 10))
+            _log.warning(
+                "Past the budget of %s nodes: dropped the %s longest idle.", budget, before - nodes.count
+            )
+        if not self.shards:
+            self.totals["dropped_pairs"] += self.memory.shed(self.config, self.buffer.learned, self.drop)
+        return before - nodes.count
 
     def _record(self, report: WindowReport, window: Window) -> None:
         self.output_rows.add(report, window.start, window.end)
         self.scoreboard.add(report.metrics)
         self.health = {name: getattr(report, name) for name in self.health}
-        for name in self.totals:
-            self.totals[name] += report.drift if name == "drifts" else getattr(report, name)
+        for name in ("edges", "unknown", "dropped_nodes"):
+            self.totals[name] += getattr(report, name)
+        self.totals["drifts"] += report.drift
         if report.drift:
             _log.info("Drift in window %s: the model's hit rate has changed.", report.window)

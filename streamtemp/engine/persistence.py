@@ -8,6 +8,7 @@ from streamtemp.cluster.division import central, united
 from streamtemp.engine.buffer_log import BufferLog, merged
 from streamtemp.engine.config import refuse_differences
 from streamtemp.engine.learner import Learner
+from streamtemp.engine.memory import most_open_events
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
@@ -48,14 +49,15 @@ class Persistence:
         loaded = directory.load(self._assemble)
         if loaded and directory.manifest:
             saved = directory.manifest.config
-            inherited = {
-                name: saved[name] for name in ("time_unit", "max_nodes", "cuts") if given.get(name) is None
-            }
+            kept = saved.keys() & {"time_unit", "max_nodes", "max_memory", "cuts"}
+            inherited = {name: saved[name] for name in kept if given.get(name) is None}
             learner.config = learner.config.model_copy(update=inherited)
             state, commits = loaded
             learner.restore(state)
             self.log.committed()
             self._replay(commits)
+            if not directory.read_only:  # A reader repeats the writer's calls, under the writer's limit.
+                learner.buffer.windower.most_open = most_open_events(learner.config)
             unit, stated = learner.buffer.validator.state()["unit"], given.get("time_unit")
             if unit and stated and unit != stated:
                 raise SettingsError(f"time_unit is {unit} in the state, but {stated} here.")
@@ -163,7 +165,7 @@ class Persistence:
             state = united(main.view(folder), [piece.view(folder) for piece in pieces], learner.network)
         else:
             state = self._patched(main._replace(changes=None).view(folder), update.changes)
-        migrate(state, manifest.format)
+        migrate(state, manifest.format, learner.network.bipartite or learner.network.undirected)
         return state, update.commits
 
     def _patched(self, saved: State, changes: list[State]) -> State:

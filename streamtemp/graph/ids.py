@@ -25,7 +25,7 @@ class IdMap:
         self._type = pa.string()
         self._slots = np.zeros((table_size(0), 2), np.int64)
         self._entries = 0
-        self._text, self._text_size = np.zeros(0, np.uint8), 0
+        self._text, self.text_bytes = np.zeros(0, np.uint8), 0
         self._starts, self._lengths = np.zeros(0, np.int64), np.zeros(0, np.int32)
 
     def find(self, ids: pa.Array, side: int) -> Array:
@@ -69,7 +69,7 @@ class IdMap:
         self._entries -= len(rows)
         self._lengths[rows] = 0
         kept = np.flatnonzero(self._lengths)
-        text, self._text, self._text_size = self._text, np.zeros(0, np.uint8), 0
+        text, self._text, self.text_bytes = self._text, np.zeros(0, np.uint8), 0
         self._keep(kept, text, self._starts[kept], self._lengths[kept])
 
     def state(self, rows: Array) -> State:
@@ -83,10 +83,10 @@ class IdMap:
     def _keep(self, rows: Array, data: Array, starts: Array, lengths: Array) -> None:
         """Append the ids of some rows, which are pieces of `data`, to the stored text."""
         offsets, text = gather(data, starts, lengths)
-        self._text = with_room(self._text, self._text_size + len(text))
-        self._text[self._text_size : self._text_size + len(text)] = text
-        self._starts[rows], self._lengths[rows] = self._text_size + offsets[:-1], lengths
-        self._text_size += len(text)
+        self._text = with_room(self._text, self.text_bytes + len(text))
+        self._text[self.text_bytes : self.text_bytes + len(text)] = text
+        self._starts[rows], self._lengths[rows] = self.text_bytes + offsets[:-1], lengths
+        self.text_bytes += len(text)
 
     def _refill(self, size: int, gone: Array) -> None:
         slots = np.zeros((size, 2), np.int64)

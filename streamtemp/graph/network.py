@@ -112,7 +112,7 @@ class Network:
     def absorb(self, snapshot: Snapshot) -> None:
         """Make a learned window part of what is known."""
         self.nodes.mark_active(snapshot.nodes)
-        self.seen.add(*snapshot.arcs[:3])
+        self.seen.add(*snapshot.arcs[:3], snapshot.end)
         self.windows, self.clock, self.now = snapshot.number, snapshot.clock, snapshot.end
 
     def drop(self, gone: Array) -> None:

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from streamtemp.numeric.arrays import aligned_zeros, with_room
+from streamtemp.numeric.arrays import with_room
 from streamtemp.numeric.dense import gather, scatter
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.parts import Parts, Share
@@ -53,7 +53,6 @@ class NodeTable:
         self.nodes: Owner = weakref.proxy(nodes)  # A cycle would keep the arrays until the collector runs.
         self.values: Array = np.zeros((nodes.capacity, *shape), dtype)
         self.changed: Array = np.zeros(nodes.capacity, np.int32)  # The last window to `write` each row.
-        self._spare: Array = np.empty(0)
         self._words = self.values.size > 0 and self.values.itemsize % 4 == 0  # Rows that kernels can move.
 
     @property
@@ -82,8 +81,12 @@ class NodeTable:
         windows: Array = self.changed[rows]
         return windows
 
-    def raise_to(self, rows: Array, values: Array) -> None:
-        """Raise each row to its value, if that is greater. A row may occur many times."""
+    def raise_to(self, rows: Array, values: Array, ceiling: float = np.inf) -> None:
+        """Raise each row to its value, if that is greater. A row may occur many times.
+
+        A row that is above the ceiling starts again from zero.
+        """
+        self.values[rows[self.values[rows] > ceiling]] = 0
         np.maximum.at(self.values, rows, values)
 
     def write(self, rows: Array, values: Array) -> None:
@@ -97,30 +100,23 @@ class NodeTable:
             own[rows] = values
         self.changed[rows] = self.nodes.window
 
-    @property
-    def has_spare(self) -> bool:
-        return self._spare.shape == self.values.shape
-
-    def spare(self) -> Array:
-        """A second array to fill for a `replacement`. It holds stale data, so set every row in use."""
-        if not self.has_spare:
-            self._spare = aligned_zeros(self.values.shape, self.values.dtype)
-        return self._spare
-
     def replacement(self, values: Array, changed: Array) -> Callable[[], None]:
         """Return a call that swaps in `values`, an array like the table's. `changed` marks the rows that differ."""
         windows = self.changed.copy()
         windows[: len(changed)][changed] = self.nodes.window
 
         def replace() -> None:
-            self._spare = self.values if values is self._spare else self._spare
             self.values, self.changed = values, windows
 
         return replace
 
     def grow(self, rows: int) -> None:
-        self._spare = np.empty(0)
-        self.values, self.changed = with_room(self.values, rows), with_room(self.changed, rows)
+        # Zeros that nothing has written take no memory, and `changed` stays so in a table that only kernels write.
+        self.values, written = with_room(self.values, rows), self.changed.any()
+        self.changed = with_room(self.changed, rows) if written else np.zeros(len(self.values), np.int32)
+
+    def clear(self, rows: Array) -> None:
+        self.values[rows], self.changed[rows[self.changed[rows] > 0]] = 0, 0
 
 
 def _as_words(values: Array) -> Array:

@@ -44,6 +44,11 @@ class Nodes:
         self._tables[name] = NodeTable(self, shape, dtype)
         return self._tables[name]
 
+    @property
+    def row_bytes(self) -> int:
+        """What one node takes in all the tables of this process."""
+        return sum(table.values[0].nbytes for table in self._tables.values())
+
     def side(self, end: int) -> int:
         """The side on which sources (SRC) or destinations (DST) live."""
         return end if self.bipartite else 0
@@ -106,7 +111,7 @@ class Nodes:
         """Forget some known nodes, and clear their row in every table."""
         self.ids.drop(rows)
         for table in self._tables.values():
-            table.values[rows], table.changed[rows] = 0, 0
+            table.clear(rows)
         self.count -= len(rows)
         for side in range(1 + self.bipartite):
             members = self.members(side)

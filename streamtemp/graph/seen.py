@@ -7,6 +7,7 @@ list, newest first: `heads[source]` is its first entry, `links[entry]` is (desti
 import numpy as np
 
 from streamtemp.graph.nodes import Nodes
+from streamtemp.ingest.times import LATEST
 from streamtemp.numeric.arrays import State, table_size, with_room
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.parts import Share
@@ -50,6 +51,10 @@ class SeenPairs:
         seen: Array = self.last_contact(src, dst) != NEVER
         return seen
 
+    def joins(self, left: Array, right: Array) -> Array:
+        """Whether each two nodes have met, in either direction."""
+        return self.holds(left, right) | self.holds(right, left)
+
     def destinations(self, sources: Array, limit: int = 2**31) -> tuple[Array, Array]:
         """Up to `limit` of each source's destinations, in the reverse order of their first contact.
 
@@ -61,20 +66,30 @@ class SeenPairs:
         """Grow ahead of `add`. Queries may run meanwhile: the old and new tables hold the same."""
         self._links = with_room(self._links, self.count + extra + 1)
         if table_size(self.count + extra) > len(self._slots):
-            self._refill(table_size(self.count + extra), *[np.empty(0, bool)] * 2)
+            self._refill(table_size(self.count + extra), self._slots[:, 0] != 0)
 
-    def add(self, src: Array, dst: Array, time: Array) -> None:
+    def add(self, src: Array, dst: Array, time: Array, now: int = LATEST) -> None:
+        """Record some contacts. A pair's last time after `now` dates from a wrong clock, and is replaced."""
         self.reserve(len(src))
-        self.count = add(self._slots, self._heads.values, self._links, self.count, src, dst, time)
+        self.count = add(self._slots, self._heads.values, self._links, self.count, src, dst, time, now)
 
     def drop(self, gone: Array) -> None:
         """Remove every pair with a row that is marked in `gone`."""
         share = self._heads.nodes.share
         gone_src = gone[share.rows(np.arange(share.size(len(gone))))]
-        self._refill(len(self._slots), gone_src, gone)
-        links = np.zeros_like(self._links)
-        self.count = rechain(self._heads.values, self._links, links, gone_src, gone)
-        self._links = links
+        src, dst = (self._slots[:, 0] >> 32).astype(np.int32) - 1, self._slots[:, 0].astype(np.int32)
+        self._keep((src >= 0) & ~(np.append(gone_src, True)[src] | gone[dst]))
+
+    def shed(self, count: int) -> None:
+        """Remove so many pairs, those whose last contact is the oldest."""
+        kept = self._slots[:, 0] != 0
+        used = np.flatnonzero(kept)
+        time = self._slots[used, 1]
+        last = np.partition(time, count - 1)[count - 1]
+        older, tied = used[time < last], used[time == last]
+        # Slots are in the order of their hashes, so evenly spaced ones are a fair sample that leaves no cluster.
+        kept[older] = kept[tied[np.linspace(0, len(tied), count - len(older), False, dtype=np.int64)]] = False
+        self._keep(kept)
 
     def state(self) -> State:
         return {"slots": self._slots, "links": self._links[: self.count + 1]}
@@ -98,12 +113,19 @@ class SeenPairs:
         src, dst, time = (np.concatenate(column[::-1])[::-1].copy() for column in zip(*contacts, strict=True))
         slots, links = np.zeros((table_size(len(src)), 2), np.int64), np.zeros((len(src) + 1, 2), np.int32)
         heads[:] = 0
-        add(slots, heads, links, 0, src, dst, time)
+        add(slots, heads, links, 0, src, dst, time, LATEST)
         return {"slots": slots, "links": links}
 
-    def _refill(self, size: int, gone_src: Array, gone: Array) -> None:
+    def _keep(self, kept: Array) -> None:
+        """Keep only the pairs in the marked slots."""
+        self._refill(min(len(self._slots), table_size(self.count)), kept)
+        links = np.zeros(self._links.shape, np.int32)
+        self.count = rechain(self._heads.values, self._links, links, self._slots)
+        self._links = links
+
+    def _refill(self, size: int, kept: Array) -> None:
         slots = np.zeros((size, 2), np.int64)
-        refill(self._slots, slots, gone_src, gone)
+        refill(self._slots, slots, kept)
         self._slots = slots
 
 
@@ -140,7 +162,9 @@ def last_contact(slots: Array, src: Array, dst: Array) -> Array:
 
 
 @kernel
-def add(slots: Array, heads: Array, links: Array, count: int, src: Array, dst: Array, time: Array) -> int:
+def add(
+    slots: Array, heads: Array, links: Array, count: int, src: Array, dst: Array, time: Array, now: int
+) -> int:
     """Record some contacts in `slots`, `heads` and `links`, which hold `count` pairs. Returns the new count."""
     for i in range(len(src)):
         ahead = min(i + _AHEAD, len(src) - 1)
@@ -154,29 +178,30 @@ def add(slots: Array, heads: Array, links: Array, count: int, src: Array, dst: A
             links[count, 0], links[count, 1] = dst[i], heads[src[i]]
             heads[src[i]] = count
         else:
-            slots[slot, 1] = max(slots[slot, 1], time[i])
+            slots[slot, 1] = max(slots[slot, 1], time[i]) if slots[slot, 1] <= now else time[i]
     return count
 
 
 @kernel
-def refill(old: Array, slots: Array, gone_src: Array, gone: Array) -> None:
-    """Move every pair of `old` into the empty `slots`, but for those with a source or destination that is gone."""
+def refill(old: Array, slots: Array, kept: Array) -> None:
+    """Move the pairs in the marked slots of `old` into the empty `slots`."""
     for place in range(len(old)):
         prefetch(slots, 2 * _home(slots, old[min(place + _AHEAD, len(old) - 1), 0]))
-        key = old[place, 0]
-        if key != 0 and not (len(gone) and (gone_src[(key >> 32) - 1] or gone[key & 0xFFFFFFFF])):
-            slot = _slot(slots, key)
-            slots[slot, 0], slots[slot, 1] = key, old[place, 1]
+        if kept[place]:
+            slot = _slot(slots, old[place, 0])
+            slots[slot, 0], slots[slot, 1] = old[place, 0], old[place, 1]
 
 
 @kernel
-def rechain(heads: Array, old: Array, links: Array, gone_src: Array, gone: Array) -> int:
-    """Copy the lists from `old` to `links` without the rows that are gone, and set `heads`. Returns the pairs left."""
+def rechain(heads: Array, old: Array, links: Array, slots: Array) -> int:
+    """Copy the lists from `old` to `links`, with only the pairs in `slots`, and set `heads`. Returns their number."""
     count = 0
-    for source in range(len(gone_src)):
+    for source in range(len(heads)):
         entry, first = heads[source], count + 1
-        while entry != 0 and not gone_src[source]:
-            if not gone[old[entry, 0]]:
+        if entry == 0:
+            continue
+        while entry != 0:
+            if slots[_slot(slots, _key(source, old[entry, 0])), 0] != 0:
                 count += 1
                 links[count, 0], links[count, 1] = old[entry, 0], count + 1
             entry = old[entry, 1]

@@ -10,7 +10,7 @@ from streamtemp.graph.nodes import DST
 from streamtemp.graph.seen import NEVER
 from streamtemp.ingest.times import SECOND
 from streamtemp.models.model import Apply, Model, StagedModel
-from streamtemp.numeric.jit import Array
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.windows.snapshot import Snapshot
 
 
@@ -67,13 +67,13 @@ class Recency(Model):
         self._reached = self.table("reached", (), np.int64)  # Microseconds since _LONG_AGO; 0 means never.
 
     def learn(self, snapshot: Snapshot, train: bool = True) -> None:
-        self._reached.raise_to(snapshot.arcs.dst, snapshot.arcs.time - _LONG_AGO)
+        self._reached.raise_to(snapshot.arcs.dst, snapshot.arcs.time - _LONG_AGO, snapshot.end - _LONG_AGO)
 
     def score(self, src: Array, dst: Array) -> Array:
         contact = self.network.seen.last_contact(src, dst)
         seen = contact != NEVER
         last = np.where(seen, contact, self._reached.read(dst) + _LONG_AGO)
-        scores: Array = seen + 1 / (2 + np.log1p(np.maximum(self.network.now - last, 0) / SECOND))
+        scores: Array = seen + 1 / (2 + np.log1p(np.abs(self.network.now - last) / SECOND))
         return scores
 
     def candidates(self, src: int, k: int) -> Array:
@@ -83,10 +83,13 @@ class Recency(Model):
 class Popularity(StagedModel):
     """Ranks destinations by how much they have been reached lately, the same for every source.
 
-    Every engine uses it for sources that it does not know. It has no settings. An event's weight halves every two
-    windows::
+    Every engine uses it for sources that it does not know. It has no settings. Each event casts its weight as votes,
+    which halve every two windows::
 
-        score(v) = Σ over the events that reached v of weight · 2^(−windows since / 2)
+        score(v) = Σ over the events that reached v of votes · 2^(−windows since / 2)
+
+    No one source can decide the result. In a window, a pair's events count as two at most, and a source's votes are
+    scaled down to at most 16 times those of the median source.
 
     Examples
     --------
@@ -107,9 +110,7 @@ class Popularity(StagedModel):
         self._leaders: dict[int, Array] = {}  # The top destinations by list size, until the next window.
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
-        counts = np.bincount(snapshot.local_dst, snapshot.weight, len(snapshot.nodes))
-        if snapshot.undirected:
-            counts += np.bincount(snapshot.local_src, snapshot.weight, len(snapshot.nodes))
+        counts = _votes(snapshot)
         reached = counts > 0
         rows = snapshot.nodes[reached]
         levels = np.log2(counts[reached] + self._counts(rows, snapshot.clock)) + self._zero(snapshot.clock)
@@ -141,8 +142,57 @@ class Popularity(StagedModel):
         return counts
 
 
+_MOST_A_PAIR, _MOST_A_SOURCE = 2, 16
 _LONG_AGO = -(2**60)
 _HEADROOM = 256  # Keeps the level of the smallest weight above 0, which means never reached.
+
+
+def _votes(snapshot: Snapshot) -> Array:
+    """The votes that a window casts for each of its nodes."""
+    src, dst, nodes, copies = (
+        snapshot.local_src,
+        snapshot.local_dst,
+        len(snapshot.nodes),
+        1 + snapshot.undirected,
+    )
+    if snapshot.undirected:
+        src, dst = np.concatenate([src, dst]), np.concatenate([dst, src])
+    votes = _repeat_shares(nodes, src, dst)
+    if snapshot.weight is not None:
+        votes *= np.tile(snapshot.weight, copies)
+    cast = np.bincount(src, votes, nodes)
+    voters = cast[cast > 0]
+    most = _MOST_A_SOURCE * np.partition(voters, (len(voters) - 1) // 2)[(len(voters) - 1) // 2]
+    if voters.max() > most:
+        votes *= (most / np.maximum(cast, most)).take(src)
+    if snapshot.time[0] < snapshot.start:  # A late event has faded already.
+        windows = np.maximum(snapshot.start - snapshot.time, 0) / (snapshot.end - snapshot.start)
+        votes *= np.tile(np.exp2(-np.minimum(windows / Popularity.HALF_LIFE, 64)), copies)
+    return np.bincount(dst, votes, nodes)
+
+
+@kernel
+def _repeat_shares(nodes: int, src: Array, dst: Array) -> Array:
+    """For each event, the share that counts: less than 1 if its pair has more than `_MOST_A_PAIR` events."""
+    heads, links = (
+        np.full(nodes, -1, np.int32),
+        np.empty(len(src), np.int32),
+    )  # A list of each source's events.
+    for event in range(len(src)):
+        links[event], heads[src[event]] = heads[src[event]], event
+    shares, repeats, own = np.ones(len(src)), np.zeros(nodes, np.int32), np.empty(len(src), np.int32)
+    for source in range(nodes):
+        event, size = heads[source], 0
+        while event >= 0:
+            own[size], event, size = event, links[event], size + 1
+        if size > _MOST_A_PAIR:
+            for i in range(size):
+                repeats[dst[own[i]]] += 1
+            for i in range(size):
+                shares[own[i]] = min(_MOST_A_PAIR / repeats[dst[own[i]]], 1.0)
+            for i in range(size):
+                repeats[dst[own[i]]] = 0
+    return shares
 
 
 def _past(network: Network, source: int) -> Array:

@@ -102,6 +102,9 @@ class Model(ABC):
     def drop(self, gone: Array) -> None:  # noqa: B027
         """Remove any mention of the rows that are true in `gone`. The engine clears their rows in tables."""
 
+    def drop_pairs(self) -> None:  # noqa: B027
+        """Optional: free what is kept for pairs that are no longer in `network.seen`, which has shed some."""
+
     def table(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> NodeTable:
         """Add a table with a row for each node, which starts as zeros. Call this in `__init__`.
 

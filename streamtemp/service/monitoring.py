@@ -16,7 +16,12 @@ _COUNTERS = {
     "unknown": ("events_unknown", "Events that were not scored because a node was new."),
     "lost": ("messages_lost", "Messages that a broker dropped before they were read."),
     "windows": ("windows", "Closed windows."),
-    "dropped_nodes": ("dropped_nodes", "Idle nodes dropped to keep to the budget."),
+    "dropped_nodes": ("dropped_nodes", "Idle nodes dropped to keep to the limits on nodes and memory."),
+    "dropped_pairs": ("dropped_pairs", "Old pairs dropped to keep to the memory limit."),
+    "split_windows": (
+        "split_windows",
+        "Times that an open window was learned early to keep to the memory limit.",
+    ),
     "drifts": ("drifts", "Windows that raised a drift alarm."),
 }
 _GAUGES = {

@@ -9,14 +9,20 @@ from streamtemp.windows import watermark
 _HALF_LIVES = np.array([1 / 4, 2, 16, 256])  # In windows, as they always were in format 1.
 
 
-def migrate(state: State, version: int) -> None:
-    """Change, in place, a state that was saved in this format. Each change of format adds its steps here."""
+def migrate(state: State, version: int, one_direction: bool) -> None:
+    """Change, in place, a state that was saved in this format. Each change of format adds its steps here.
+
+    `one_direction` says whether the network is bipartite or undirected.
+    """
     if version < 2:
         for name, model in state["models"].items():
             _give_blend_ages(state["network"], name, model)
     if version < 3:
         _keep_pushed_spellings(state["inbox"]["intake"])
         _give_clock_votes(state["inbox"]["windower"])
+        for name, model in state["models"].items():
+            _shrink_blend(state["network"]["nodes"]["tables"], name, model, one_direction)
+        state["memory"], state["totals"]["dropped_pairs"] = {"usage": 0, "events": 0}, 0
         state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
 
 
@@ -82,10 +88,28 @@ def _give_clock_votes(windower: State) -> None:
         "lines": np.array([line for _, line in gate["places"]], np.int64),
     }
     windower["guard"] = {"held": held, "clock": clock, "recent": recent, "rejected": 0}
-    windower |= {"closed": {}, "most_open": 2**60, "next_serial": count + len(time)}
+    windower |= {"closed": {}, "most_open": 2**60, "splits": 0, "next_serial": count + len(time)}
 
 
 def _keep_pushed_spellings(validator: State) -> None:
     """A program that has pushed the id "14.0" goes on with that node, where a new stream would call it "14"."""
     styles = [["dst", "verbatim"], ["src", "verbatim"]] if validator["ids"] == "string" else []
     validator.update(styles=styles, integer_end=None)
+
+
+def _shrink_blend(tables: State, name: str, model: State, one_direction: bool) -> None:
+    """Format 2 kept a stamp of five numbers with each node, and both directions with each contact."""
+    if f"{name}.stamps" not in tables or not {"contacts", "ranker"} <= model.keys():
+        return
+    contacts, stamps = model["contacts"], tables.pop(f"{name}.stamps")["values"]
+    spans, totals = tables[f"{name}.spans"], tables[f"{name}.totals"]
+    # Nodes have the same stamp if their last window is the same. A row that is not in use has window 0.
+    windows = np.append(0, tables["last_active"]["values"])
+    _, firsts, places = np.unique(windows, return_index=True, return_inverse=True)
+    contacts["stamps"] = np.vstack([np.zeros((1, 5)), stamps[firsts[1:] - 1]])
+    totals["values"] = np.column_stack([totals["values"], places[1:].astype(np.float32)])
+    spans["values"], counts = spans["values"].astype(np.int32), contacts["lists"]["1"]
+    contacts |= {"most_stamps": 1024, "holes": len(counts) - int(spans["values"][:, 2].sum())}
+    if one_direction:  # The fourth number is the age, which is 1e18 in a direction without events.
+        contacts["lists"]["1"] = np.where(counts[:, 3:4] < 1e17, counts[:, :4], counts[:, 4:])
+    _shrink_blend(tables, f"{name}.embedding", model.get("embedding", {}), one_direction)

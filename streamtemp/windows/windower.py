@@ -47,7 +47,7 @@ class Windower:
     def __init__(self, rule: WindowRule, on_reject: Callable[[Held], None]) -> None:
         self.rule, self.guard = rule, TimestampGuard(rule, on_reject)
         self.most_open = 2**60  # Open windows that hold so many events are learned so far, and then go on.
-        self.late = 0
+        self.late = self.splits = 0
         self._open: dict[int, OpenWindow] = {}
         self._closed: deque[OpenWindow] = deque()
         self._last_done: int | None = None
@@ -183,6 +183,7 @@ class Windower:
             "closed": {str(place): window.state() for place, window in enumerate(self._closed)},
             "late": self.late,
             "most_open": self.most_open,
+            "splits": self.splits,
             "last_done": self._last_done,
             "next_serial": self._next_serial,
         }
@@ -195,7 +196,7 @@ class Windower:
             state["last_done"],
             state["next_serial"],
         )
-        self.most_open = state["most_open"]
+        self.most_open, self.splits = state["most_open"], state["splits"]
         self._open = {int(index): OpenWindow.restored(saved) for index, saved in state["open"].items()}
         self._closed = deque(map(OpenWindow.restored, state["closed"].values()))
         self._close_before(self.rule.frontier)
@@ -220,6 +221,7 @@ class Windower:
             self._distribute(events.slice(0, room) if room < len(events) else events, serials[:room])
             self._close_before(self.rule.frontier)
             if sum(window.size for window in self._open.values()) >= self.most_open:
+                self.splits += 1
                 self._close_before(2**62)
             if room >= len(events):
                 break

@@ -90,7 +90,7 @@ def test_the_widest_window_does_not_diverge_on_a_star(dim):
 
 @pytest.mark.parametrize("name", EMBEDDERS)
 def test_a_graph_too_large_for_memory_is_refused_at_once(name, monkeypatch):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**8))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10**8, total=10**12))
     path = Graph.from_edges(500_000, np.arange(499_999), np.arange(1, 500_000))
     with pytest.raises(SettingsError, match=r"needs about .* GB for a graph of 500,000 nodes, and 0.1 GB"):
         embedder_class(name)().fit(path)

@@ -137,6 +137,11 @@ class Blend(StagedModel):
             self._embedding.drop(gone)
         self._builder = self._new_builder()
 
+    def drop_pairs(self) -> None:
+        self._contacts.drop_pairs()
+        if self._embedding:
+            self._embedding.drop_pairs()
+
     def state(self) -> State:
         return {name: part.state() for name, part in self._parts.items()}
 

@@ -21,8 +21,9 @@ from streamtemp.models.blend.contact_lists import (
     SECONDS,
     SENT,
     SPEEDS,
-    TOTALS,
+    STAMP,
     TRACE,
+    Lists,
     copy_aged,
     left,
     prefetch_node,
@@ -57,27 +58,27 @@ def fades_of(time: Array, start: int, end: int, half_lives: Array) -> Array:
     """What is left of each event at the window's end, at each speed, and its age then: (events, SPEEDS + 1)."""
     fades = np.empty((len(time), SPEEDS + 1), float32)
     for i in range(len(time)):
-        share = min((end - time[i]) / (end - start), 1.0)
+        share = (end - time[i]) / (end - start)  # Above 1 for an event that came late.
         for speed in range(SPEEDS):
-            fades[i, speed] = np.exp2(float32(-share * half_lives[speed]))
+            fades[i, speed] = np.exp2(float32(max(-share * half_lives[speed], -40.0)))
         fades[i, SECONDS] = (end - time[i]) / 1e6
     return fades
 
 
 @inline
-def _age_totals(totals: Array, stamps: Array, row: int, now: Array, first_age: float) -> None:
-    """Fade a node's totals to the present, in place. A newcomer's first event was `first_age` seconds ago."""
+def _age_totals(node: Array, stamps: Array, first_age: float) -> None:
+    """Fade a node's totals to the last stamp, in place. A newcomer's first event was `first_age` seconds ago."""
+    stamp, now = np.uint32(node[STAMP]), stamps[-1]
     for speed in range(SPEEDS):
-        share = left(stamps, row, now, speed)
+        share = left(stamps, stamp, now, speed)
         for total in range(speed, MASS, SPEEDS):
-            totals[row, total] = totals[row, total] * share + TRACE
-    if stamps[row, 0]:
-        for total in range(SENT, TOTALS):
-            totals[row, total] += float32(now[SECONDS] - stamps[row, SECONDS])
+            node[total] = node[total] * share + TRACE
+    if stamp:
+        for total in range(SENT, STAMP):
+            node[total] = abs(node[total] + float32(now[SECONDS] - stamps[stamp, SECONDS]))
     else:
-        totals[row, SENT], totals[row, REACHED], totals[row, BORN] = NEVER, NEVER, first_age
-    for clock in range(len(now)):
-        stamps[row, clock] = now[clock]
+        node[SENT], node[REACHED], node[BORN] = NEVER, NEVER, first_age
+    node[STAMP] = len(stamps) - 1
 
 
 @inline
@@ -108,9 +109,12 @@ def _place(others: Array, node: int) -> int:
 
 @inline
 def _keep_strongest(
-    ids: Array, sums: Array, order: Array, others: Array, counts: Array, pulls: Array
+    ids: Array, sums: Array, order: Array, others: Array, counts: Array, pulls: Array, first: int
 ) -> float:
-    """Write the strongest contacts to a list, and return the sum of their pulls. They are nearly sorted already."""
+    """Write the strongest contacts to a list, and return the sum of their pulls. They are nearly sorted already.
+
+    The columns of `sums` are stored from the `first` on.
+    """
     mass = 0.0
     for entry in range(len(ids)):
         strength, place = pull(sums, entry), np.uint64(min(entry, LONGEST - 1))
@@ -122,18 +126,17 @@ def _keep_strongest(
     for i in range(len(others)):
         entry = order[i]
         others[i], mass = ids[entry], mass + pulls[i]
-        for column in range(COUNTS):
-            counts[i, column] = sums[entry, column]
+        for column in range(counts.shape[1]):
+            counts[i, column] = sums[entry, first + column]
     return mass
 
 
 @inline
 def _update_node(
-    lists: tuple[Array, Array, Array],
+    lists: Lists,
     spans: Array,
     totals: Array,
     stamps: Array,
-    now: Array,
     row: int,
     ends: Array,
     events: tuple[Array, Array, Array, Array, Array],
@@ -144,8 +147,10 @@ def _update_node(
     (src, dst, fades, weights, unseen), (ids, sums, met, index, habits, order) = events, scratch
     start, size = spans[row, 0], spans[row, 1]
     others, counts, pulls = lists[0][start:], lists[1][start:], lists[2][start:]
-    copy_aged(counts[:size], sums, stamps, row, now, _fade_habits(ends, fades, undirected, habits))
-    _age_totals(totals, stamps, row, now, fades[ends[0] >> 1, SECONDS])
+    copy_aged(
+        counts[:size], sums, totals[row], stamps, stamps[-1], _fade_habits(ends, fades, undirected, habits)
+    )
+    _age_totals(totals[row], stamps, fades[ends[0] >> 1, SECONDS])
     for entry in range(size):
         ids[entry] = others[entry]
     mask = 3  # `index` is a hash table of the entries that this window has met.
@@ -182,23 +187,28 @@ def _update_node(
                     totals[row, OUT + SPEEDS * way + speed] += fades[event, speed]
                     totals[row, FRESH_OUT + SPEEDS * way + speed] += unseen[event] * fades[event, speed]
     spans[row, 1] = min(size, LONGEST)
-    totals[row, MASS] = _keep_strongest(ids[:size], sums, order, others[: spans[row, 1]], counts, pulls)
+    first = COUNTS - counts.shape[1] if ends[0] & 1 else 0
+    totals[row, MASS] = _keep_strongest(
+        ids[:size], sums, order, others[: spans[row, 1]], counts, pulls, first
+    )
 
 
 @kernel
 def update(
-    lists: tuple[Array, Array, Array],
+    lists: Lists,
     spans: Array,
     totals: Array,
     stamps: Array,
-    now: Array,
     rows: Array,
     offsets: Array,
     ends: Array,
     events: tuple[Array, Array, Array, Array, Array],
     undirected: bool,
 ) -> None:
-    """Add a window to the lists and totals of some of its nodes, whose lists have room enough."""
+    """Add a window to the lists and totals of some of its nodes, whose lists have room enough.
+
+    The last row of `stamps` is the present.
+    """
     most = LONGEST + (offsets[1:] - offsets[:-1]).max()
     ids, sums, met = np.empty(most, np.int32), np.empty((most, COUNTS), float32), np.empty(most, np.int8)
     index, habits, order = np.empty(4 * most, np.int32), np.empty(most, float32), np.empty(LONGEST, np.uint32)
@@ -207,9 +217,9 @@ def update(
         prefetch(spans, 3 * rows[min(i + 12, len(rows) - 1)] + 1)
         ahead = min(i + 4, len(rows) - 1)
         prefetch_node(totals, stamps, rows[ahead])
-        start, size = spans[rows[ahead], 0], spans[rows[ahead], 1]
+        start, size = np.int64(spans[rows[ahead], 0]), spans[rows[ahead], 1]
         for entry in range(start, start + min(size, 32) + 2, 2):
-            prefetch(lists[1], COUNTS * entry)
+            prefetch(lists[1], lists[1].shape[1] * entry)
         for entry in (start, start + size):
             prefetch(lists[0], entry)
             prefetch(lists[2], entry)
@@ -217,4 +227,4 @@ def update(
             prefetch(events[0] if ends[end] & 1 else events[1], ends[end] >> 1)
             prefetch(events[2], (SPEEDS + 1) * (ends[end] >> 1) + 2)
         own = ends[offsets[i] : offsets[i + 1]]
-        _update_node(lists, spans, totals, stamps, now, rows[i], own, events, undirected, scratch)
+        _update_node(lists, spans, totals, stamps, rows[i], own, events, undirected, scratch)

@@ -145,6 +145,9 @@ class DTINE(VectorModel):
         if self._trainer:
             self._trainer.inputs.expire()
 
+    def drop_pairs(self) -> None:
+        self._memory.keep(self.network.seen.joins)
+
     def state(self) -> State:
         return super().state() | {
             "memory": self._memory.state(),

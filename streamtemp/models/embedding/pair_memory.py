@@ -1,5 +1,7 @@
 """A weighted graph of all recent links, in which old ones fade. The base embedding is refitted from it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from streamtemp.numeric.arrays import State, with_room
@@ -59,6 +61,7 @@ class NeighbourLists:
         degrees, indices, weights = map(np.concatenate, zip(*over_blocks(block, nodes, BLOCK), strict=True))
         np.cumsum(degrees, out=indptr[1:])
         self.graph, self._waiting = Graph(indptr, indices, weights), 0
+        self._links = {name: column[:0].copy() for name, column in links.items()}
         return len(indices)
 
     def mass(self, usual: float, start: int, stop: int) -> float:
@@ -67,11 +70,17 @@ class NeighbourLists:
         return float(np.minimum(weights, usual).sum(dtype=np.float64))
 
     def drop(self, gone: Array) -> None:
+        self.keep(lambda src, dst: ~(gone[src] | gone[dst]))
+
+    def keep(self, chooses: Callable[[Array, Array], Array]) -> None:
+        """Keep only the pairs that a function of their two ends marks."""
         links, graph = self.state()["links"], self.graph
-        staying = ~(gone[links["src"]] | gone[links["dst"]])
+        staying = chooses(links["src"], links["dst"])
         self._links = {name: column[staying] for name, column in links.items()}
         self._waiting = int(staying.sum())
-        kept = ~(gone[graph.indices] | gone[self.share.rows(np.arange(graph.nodes))].repeat(graph.degrees))
+        kept = chooses(
+            self.share.rows(np.arange(graph.nodes, dtype=np.int32)).repeat(graph.degrees), graph.indices
+        )
         indptr = np.concatenate([[0], np.cumsum(kept)])[graph.indptr]
         self.graph = Graph(indptr, graph.indices[kept], graph.weights[kept])
 
@@ -142,6 +151,11 @@ class PairMemory:
 
     def drop(self, gone: Array) -> None:
         self.lists.each(NeighbourLists.drop, gone)
+        self._count_fresh()
+
+    def keep(self, chooses: Callable[[Array, Array], Array]) -> None:
+        """Keep only the pairs that a function of their two ends marks. The memory must not be sharded."""
+        self.lists.whole().keep(chooses)
         self._count_fresh()
 
     def state(self) -> State:

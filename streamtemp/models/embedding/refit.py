@@ -1,5 +1,6 @@
 """Refits the base embedding from the memory of pairs: when that is due, and how the new vectors replace the old."""
 
+from dataclasses import dataclass
 from operator import call
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from streamtemp.models.embedding.alignment import procrustes
 from streamtemp.models.embedding.pair_memory import NeighbourLists, PairMemory
 from streamtemp.models.model import Apply
 from streamtemp.models.settings import BaseSettings
+from streamtemp.numeric.arrays import aligned_zeros
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.parts import Parts, total
 from streamtemp.numeric.threads import serial_blas
@@ -66,11 +68,16 @@ def refitted(table: NodeTable, base: Embedder, lists: Parts[NeighbourLists], war
     return apply
 
 
+@dataclass
+class _TablePatch(Patch):
+    table: Array  # The table's next array, of which `room` is the start.
+
+
 def _patch(lists: NeighbourLists, table: NodeTable, base: Embedder, warm: bool) -> Patch:
     old = table.values[: len(lists)]
-    if not table.has_spare:
-        require_memory(base, len(lists), old.nbytes)
-    return Patch(lists.share, lists.graph, old if warm else None, table.spare()[: len(lists)])
+    require_memory(base, len(lists), old.nbytes)
+    room = aligned_zeros(table.values.shape, np.float32)
+    return _TablePatch(lists.share, lists.graph, old if warm else None, room[: len(lists)], room)
 
 
 def _overlap(patch: Patch, solution: Solution, step: int, i: int, j: int) -> Array:
@@ -88,5 +95,5 @@ def _write(patch: Patch, solution: Solution, table: NodeTable, rotation: Array, 
     patch.room[forgotten] = table.values[forgotten]
 
 
-def _replacement(patch: Patch, table: NodeTable) -> Apply:
-    return table.replacement(table.spare(), changed=patch.graph.degrees > 0)
+def _replacement(patch: _TablePatch, table: NodeTable) -> Apply:
+    return table.replacement(patch.table, changed=patch.graph.degrees > 0)

@@ -162,6 +162,9 @@ class Retrofit(VectorModel):
     def drop(self, gone: Array) -> None:
         self._memory.drop(gone)
 
+    def drop_pairs(self) -> None:
+        self._memory.keep(self.network.seen.joins)
+
     def state(self) -> State:
         return super().state() | {"memory": self._memory.state()}
 
