@@ -217,10 +217,10 @@ def update(
         prefetch(spans, 3 * rows[min(i + 12, len(rows) - 1)] + 1)
         ahead = min(i + 4, len(rows) - 1)
         prefetch_node(totals, stamps, rows[ahead])
-        start, size = np.int64(spans[rows[ahead], 0]), spans[rows[ahead], 1]
+        start, size = spans[rows[ahead], 0], spans[rows[ahead], 1]
         for entry in range(start, start + min(size, 32) + 2, 2):
             prefetch(lists[1], lists[1].shape[1] * entry)
-        for entry in (start, start + size):
+        for entry in (start + 0, start + size):  # numba needs both to be int64.
             prefetch(lists[0], entry)
             prefetch(lists[2], entry)
         for end in range(offsets[ahead], min(offsets[ahead + 1], offsets[ahead] + 4)):
