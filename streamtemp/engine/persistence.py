@@ -73,11 +73,8 @@ class Persistence:
             raise InputError(f"A position must be made of plain JSON values, unlike {position!r}.") from error
         directory = self.directory
         if directory.manifest and directory.manifest.config == self._config:
-            unchanged = not self.log.changed and (position, self._learned()) == (
-                self.position,
-                self._committed,
-            )
-            if unchanged and (directory.room or directory.ends_flushed):
+            changed = self.log.changed or position != self.position or self._learned() != self._committed
+            if not changed and (directory.room or directory.ends_flushed):
                 return
             if self._in_step and directory.has_spare and directory.room and self._append(position):
                 return
@@ -145,7 +142,7 @@ class Persistence:
         self.spill()
         with learner.lock:
             entry = self.log.entry()
-        commit = entry | {"position": [position], "outputs": [learner.output_rows.stored]}
+        commit = entry | {"position": position, "outputs": dict(learner.output_rows.stored)}
         self.directory.append(commit, delta.records() if delta else (), merged, entry["snapshot"] is not None)
         self._hashes = delta.hashes if delta else self._hashes
         self.log.committed(entry)

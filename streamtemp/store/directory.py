@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from streamtemp.errors import StateError
 from streamtemp.numeric.arrays import State
-from streamtemp.store import disk, outputs
+from streamtemp.store import disk, outputs, positions
 from streamtemp.store.journal import Journal, Update
 from streamtemp.store.manifest import (
     FORMAT,
@@ -51,6 +51,7 @@ class StateDirectory:
         self.manifest: Manifest | None = None  # The generation in use, with the position of its last commit.
         self._spare: Manifest | None = None
         self._journal: Journal | None = None  # None if the next commit must begin a generation.
+        self._base: Any = None  # The position in the generation's checkpoint.
         self._size = 0  # Of the generation's checkpoint.
         self._written: dict[str, str] = {}  # Each output table's file, which no commit may name yet.
         self._lock = FileLock(folder / "lock", blocking=False, thread_local=False)
@@ -180,9 +181,12 @@ class StateDirectory:
     def append(
         self, commit: State, changes: Iterable[State], merge: Callable[[list[State]], State], anew: bool
     ) -> None:
-        """Commit to the journal, which must have `room`. The arguments are those of `Journal.append`."""
+        """Commit to the journal, which must have `room`. As for `Journal.append`, with a `position` and `outputs`."""
         assert self._journal
-        commit = commit | {"time": time.time()}
+        commit = commit | {
+            "time": time.time(),
+            "position": positions.difference(commit["position"], self._base),
+        }
         with self._reporting():
             self._journal.append(commit, changes, merge, anew)
         self.reach(commit)
@@ -194,8 +198,8 @@ class StateDirectory:
     def reach(self, commit: State) -> None:
         """Take the time, the position and the output tables from a commit in the journal."""
         assert self.manifest
-        (position,), (tables,) = commit["position"], commit["outputs"]
-        self.manifest = replace(self.manifest, time=commit["time"], position=position, outputs=dict(tables))
+        position, tables = positions.patched(self._base, commit["position"]), commit["outputs"]
+        self.manifest = replace(self.manifest, time=commit["time"], position=position, outputs=tables)
 
     def append_rows(self, name: str, entry: outputs.Entry | None, rows: pa.Table) -> outputs.Entry:
         """Add rows to an output table, or begin a file for it. They count once a commit holds the result."""
@@ -257,7 +261,7 @@ class StateDirectory:
         return journal if manifest.format == FORMAT else None, main, update
 
     def _use(self, manifest: Manifest, main: Piece, journal: Journal | None) -> None:
-        self.manifest, self._journal = manifest, journal
+        self.manifest, self._journal, self._base = manifest, journal, manifest.position
         self._size = main.size + sum(Piece(*shard).size for shard in manifest.shards)
 
     def _older(self, generation: int) -> Manifest | None:

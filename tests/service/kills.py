@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import cycle, islice
-from threading import Event
+from threading import Event, Semaphore
 
 from streamtemp.service import follower
 from streamtemp.store import policy
@@ -29,8 +29,11 @@ def commits(state):
     return []
 
 
-def write_and_rotate(log, state, enough):
-    """Write in pieces that end in the middle of lines, and rotate the log between bursts."""
+def write_and_rotate(log, state, turns, enough):
+    """Write in pieces that end in the middle of lines, and rotate the log between bursts.
+
+    Each burst waits for its turn, so that the log is not rotated away faster than the killed runs can read it.
+    """
     draw, lines, written, folder = random.Random(1), traffic(rough=True), [], state.parent
     for style in cycle(["create", "copytruncate"]):
         burst = list(islice(lines, draw.randrange(100, 900)))
@@ -39,6 +42,7 @@ def write_and_rotate(log, state, enough):
         for start in range(0, len(text), 997):
             append(log, text[start : start + 997])
             time.sleep(0.03)
+        turns.acquire()
         if enough.is_set():
             return written
         until(lambda: generations(state), 600)  # What is rotated away before the first checkpoint is history.
@@ -53,20 +57,22 @@ def killed_and_calm(folder, kills, model):
     options = "--window", "1h", "--model", model, "--max-nodes", "200", "--idle", "never"
     (folder / "logs").mkdir()
     log, state, calm = folder / "logs" / "events.csv", folder / "state", folder / "calm"
-    draw, enough, messages = random.Random(0), Event(), ""
+    draw, turns, enough, messages = random.Random(0), Semaphore(0), Event(), ""
     with ThreadPoolExecutor() as pool:
-        writing = pool.submit(write_and_rotate, log, state, enough)
+        writing = pool.submit(write_and_rotate, log, state, turns, enough)
         try:
             for kill in range(kills):
                 before = commits(state)
                 with Command(folder, "follow", log, "--state", state, *options, before=restlessly) as command:
-                    if kill % 2 == 0:  # However slow the machine, half of the runs get somewhere.
+                    if kill % 3 == 0:  # However slow the machine, a third of the runs get somewhere.
+                        turns.release()
                         command.until(lambda before=before: commits(state) > before or writing.done())
                     time.sleep(draw.uniform(0, 0.08))
                     assert command.stop(signal.SIGKILL) == -signal.SIGKILL, command.err
                 messages += command.err
         finally:
             enough.set()
+            turns.release()
     written = writing.result()
 
     whole = append(folder / "whole.csv", HEADER + "".join(written))

@@ -136,15 +136,17 @@ def test_a_commit_of_one_event_writes_little_however_large_the_state_and_its_ope
         nodes = np.arange(100_000)
         for day in range(2):
             engine.push(nodes, nodes + 1, T + 86_400 * day)
-        engine.checkpoint()
+        files = [{"path": f"logs/{number}.csv", "note": "a}, b", "offset": 0} for number in range(2000)]
+        engine.checkpoint({"files": files})
         sizes = [size(tmp_path)]
-        for number in range(300):
+        for number in range(100):
             engine.push(number, 7, T + 86_400 + number)
-            engine.checkpoint(number)
+            files[-1]["offset"] = number
+            engine.checkpoint({"files": files})
             sizes.append(size(tmp_path))
-        assert np.diff(sizes).max() < 20_000 and sizes[-1] - sizes[0] < 300 * 3000
+        assert np.diff(sizes).max() < 20_000 and sizes[-1] - sizes[0] < 100 * 3000
         assert len(engine._directory._journal._commits) < 20
-        assert reader(tmp_path).status() == engine.status()
+        assert reader(tmp_path).status() == engine.status() and reader(tmp_path).position == {"files": files}
 
 
 def test_a_closed_window_writes_its_own_rows_and_not_the_others(tmp_path):
