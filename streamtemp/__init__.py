@@ -3,21 +3,52 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from streamtemp.errors import StreamtempError
+from streamtemp.errors import (
+    ClusterError,
+    InputError,
+    MissingExtraError,
+    SettingsError,
+    StateError,
+    StreamtempError,
+    UnknownNodeError,
+)
 
 if TYPE_CHECKING:
     from streamtemp.engine.engine import Engine
+    from streamtemp.engine.recommending import Recommendations
     from streamtemp.engine.reports import WindowReport
+    from streamtemp.graph.questions import Moment
+    from streamtemp.models.live_model import LiveModel
     from streamtemp.models.model import Model
     from streamtemp.models.settings import Settings
     from streamtemp.signals import stop_signals
     from streamtemp.windows.snapshot import Snapshot
 
-__all__ = ["Engine", "Model", "Settings", "Snapshot", "StreamtempError", "WindowReport", "stop_signals"]
+__all__ = [
+    "ClusterError",
+    "Engine",
+    "InputError",
+    "LiveModel",
+    "MissingExtraError",
+    "Model",
+    "Moment",
+    "Recommendations",
+    "Settings",
+    "SettingsError",
+    "Snapshot",
+    "StateError",
+    "StreamtempError",
+    "UnknownNodeError",
+    "WindowReport",
+    "stop_signals",
+]
 
 _HOMES = {
     "Engine": "engine.engine",
+    "LiveModel": "models.live_model",
     "Model": "models.model",
+    "Moment": "graph.questions",
+    "Recommendations": "engine.recommending",
     "Settings": "models.settings",
     "Snapshot": "windows.snapshot",
     "WindowReport": "engine.reports",

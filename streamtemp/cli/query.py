@@ -30,6 +30,13 @@ ExcludeSeen = Annotated[
 Allow = Annotated[list[str] | None, typer.Option(metavar="ID", help="Give only these. Repeatable.")]
 AllowFile = Annotated[Path | None, typer.Option(help="Give only the ids in this file, one a line.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="ID", help="Never give these. Repeatable.")]
+At = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME",
+        help="The time of the question, as the log writes times. By default, the latest event's.",
+    ),
+]
 
 
 def recommend(
@@ -41,8 +48,13 @@ def recommend(
     k: K = 10,
     basket: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="In place of NODE: an item that a visitor has. Repeatable."),
+        typer.Option(metavar="ID", help="An item that NODE, or an anonymous visitor, holds now. Repeatable."),
     ] = None,
+    basket_weight: Annotated[
+        list[float] | None,
+        typer.Option(metavar="W", help="The weight of each --basket item, in the same order. Repeatable."),
+    ] = None,
+    at: At = None,
     exclude_seen: ExcludeSeen = False,
     allow: Allow = None,
     allow_file: AllowFile = None,
@@ -53,16 +65,18 @@ def recommend(
     config: options.Config = None,
 ) -> None:
     """Give a node's likeliest next destinations."""
-    if (node is None) == (not basket):
-        raise InputError("Give a NODE or --basket, one of the two.")
+    from streamtemp.engine.recommending import weighed_basket
+
+    if node is None and not basket:
+        raise InputError("Give a NODE, a --basket, or both.")
     engine = options.reader(state, cluster)
-    asker, items = None if node is None else engine.parse_id(node), _ids(engine, basket)
-    if asker is not None and not engine.knows(asker, "src"):
-        say(f"{node!r} is not a known source, so this is what is popular now.")
-    if basket and _note_unknown(engine, basket, "dst") == len(basket):
-        say("So this is what is popular now.")
-    ranking = engine.recommend(asker, k, basket=items, **filters(engine, context))
-    _show(ranking, json, engine.explain(asker, [item for item, _ in ranking], items) if explain else None)
+    asker = None if node is None else engine.parse_id(node)
+    items = weighed_basket(_ids(engine, basket), basket_weight or None)
+    _note_unknown(engine, [] if node is None else [node], "src")
+    _note_unknown(engine, basket or [], "dst")
+    ranking = engine.recommend(asker, k, basket=items, at=at, **filters(engine, context))
+    reasons = engine.explain(asker, [item for item, _ in ranking], items, at=at) if explain else None
+    _show(ranking, json, reasons, ranking.fallback)
 
 
 def similar(
@@ -91,6 +105,7 @@ def rank(
         list[str], typer.Argument(metavar="ITEM...", help="Destinations' ids.", show_default=False)
     ],
     state: options.State,
+    at: At = None,
     exclude_seen: ExcludeSeen = False,
     allow: Allow = None,
     allow_file: AllowFile = None,
@@ -103,13 +118,15 @@ def rank(
     engine = options.reader(state, cluster)
     _note_unknown(engine, [node], "src")
     _note_unknown(engine, items, "dst")
-    _show(engine.rank(engine.parse_id(node), _ids(engine, items) or [], **filters(engine, context)), json)
+    ranking = engine.rank(engine.parse_id(node), _ids(engine, items) or [], at=at, **filters(engine, context))
+    _show(ranking, json, fallback=ranking.fallback)
 
 
 def score(
     src: Annotated[str, typer.Argument(metavar="SRC", help="The source's id.", show_default=False)],
     dst: Annotated[str, typer.Argument(metavar="DST", help="The destination's id.", show_default=False)],
     state: options.State,
+    at: At = None,
     cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
@@ -117,7 +134,7 @@ def score(
     engine = options.reader(state, cluster)
     _note_unknown(engine, [src], "src")
     _note_unknown(engine, [dst], "dst")
-    out.print(repr(float(engine.score(engine.parse_id(src), engine.parse_id(dst))[0])))
+    out.print(repr(float(engine.score(engine.parse_id(src), engine.parse_id(dst), at=at)[0])))
 
 
 def forget(
@@ -156,14 +173,13 @@ def filters(engine: "Engine", context: typer.Context) -> dict[str, Any]:
     }
 
 
-def _note_unknown(engine: "Engine", texts: list[str], side: Literal["src", "dst"]) -> int:
-    """A mistyped id still gets an answer, so name such ids. Returns how many there are."""
-    unknown = [text for text in texts if not engine.knows(engine.parse_id(text), side)]
+def _note_unknown(engine: "Engine", texts: list[str], side: Literal["src", "dst"]) -> None:
+    """A mistyped id still gets an answer, so name such ids."""
+    unknown = [text for text in texts if not engine.knows(engine.parse_id(text), side, pending=True)]
     if unknown:
         more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
         role = "source" if side == "src" else "destination"
         say(f"Not known as a {role}: {', '.join(map(repr, unknown[:5]))}{more}.")
-    return len(unknown)
 
 
 def _ids(engine: "Engine", texts: list[str] | None) -> list[str | int] | None:
@@ -174,12 +190,16 @@ def _side(side: Sides | None) -> Any:
     return side.value if side else None
 
 
-def _show(ranking: list[tuple[Any, float]], as_json: bool, reasons: list[str] | None = None) -> None:
+def _show(
+    ranking: list[tuple[Any, float]], as_json: bool, reasons: list[str] | None = None, fallback: bool = False
+) -> None:
+    if fallback:
+        say("Nothing personal is known, so this is what is popular now.")
     rows: list[dict[str, Any]] = [{"node": node, "score": value} for node, value in ranking]
     for row, reason in zip(rows, reasons or (), strict=False):
         row["reason"] = reason
     if as_json:
-        print_json(rows)
+        print_json([row | {"fallback": True} for row in rows] if fallback else rows)
     else:
         cells = [(row | {"score": f"{row['score']:.4f}"}).values() for row in rows]
         print_table(

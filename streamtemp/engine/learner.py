@@ -7,20 +7,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from streamtemp.cluster.sharded_network import ShardedNetwork
 from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.costs import Metered
 from streamtemp.engine.memory import MemoryBudget, most_open_events
+from streamtemp.engine.observer import Observer
 from streamtemp.engine.reports import OutputRows, WindowReport
 from streamtemp.engine.trajectories import Trajectories
 from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
 from streamtemp.evaluation.prequential import score_window
 from streamtemp.graph.network import Network
-from streamtemp.graph.pending import PendingContacts
 from streamtemp.ingest.times import from_micros
 from streamtemp.models.model import Apply, Model
 from streamtemp.models.registry import BASELINES
@@ -53,7 +52,7 @@ class Learner:
         config, classes, shards = self.config, self._classes, self.shards
         kind = config.bipartite, config.undirected, config.seed
         self.network = ShardedNetwork(*kind, shards) if shards else Network(*kind)
-        self._pending = PendingContacts()
+        self.observer = Observer(self.network, self.buffer)
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
         self.fallback = self.models["popularity"]  # Answers for nodes that the model does not know.
@@ -71,13 +70,14 @@ class Learner:
     def learn(self, window: Window) -> WindowReport:
         network, late = self.network, window.late
         with serial_blas():
-            src, dst = network.find(window)
-            unknown = int(np.count_nonzero((src | dst) < 0))
-            metrics = score_window(network, self.metered, src[late:], dst[late:])
+            known_src, known_dst = network.find(window)
+            unknown = int(np.count_nonzero((known_src | known_dst) < 0))
             # Copying the tables would keep queries waiting. Many events may share a newcomer, hence the cap.
             network.nodes.reserve(min(2 * unknown, network.nodes.size))
             with self.lock:
-                src, dst = network.admit(window, src, dst)
+                src, dst = network.admit(window, known_src, known_dst)
+                self.observer.pause(np.concatenate([src[known_src < 0], dst[known_dst < 0]]))
+            metrics = score_window(network, self.metered, known_src[late:], known_dst[late:])
             snapshot = network.snapshot(window, src, dst)
             health = HealthCheck(self.model, snapshot)
             new = int(np.count_nonzero(snapshot.new))
@@ -97,14 +97,13 @@ class Learner:
                     snapshot.number, start, end, *counts, *figures, self.model.drifted, metrics
                 )
                 self._record(report, window)
+                if self.buffer.windower.has_closed:
+                    self.observer.pause()
+                else:
+                    self.observer.resume()
         if self.shards:
             self.shards.settle()
         return report
-
-    def pending_contacts(self, ids: pa.Array) -> tuple[Array, pa.Array]:
-        """Whom some distinct sources have reached in open windows: places in `ids`, and destinations."""
-        mirrored = self.network.undirected
-        return self._pending.of(ids, self.buffer.pending_for(ids, mirrored), mirrored)
 
     def drop(self, rows: Array) -> None:
         """Remove some known nodes from the network and from every model."""
@@ -114,6 +113,7 @@ class Learner:
             model.drop(gone)
         self.history.drop(gone)
         self.network.drop(gone)
+        self.observer.resume()
 
     def state(self) -> State:
         return self.learned_state() | {"inbox": self.buffer.state(), "outputs": self.output_rows.state()}
@@ -139,6 +139,7 @@ class Learner:
 
     def restore_learned(self, state: State) -> None:
         self.network.restore(state["network"])
+        self.observer.resume()
         for name, model in self.models.items():
             model.restore(state["models"][name])
         self.history.restore(state["history"])
@@ -162,8 +163,9 @@ class Learner:
             partial(prepared, True),
             lambda: snapshot.edges,
             partial(self.network.seen.reserve, len(snapshot.src) * (1 + snapshot.undirected)),
+            self.network.recent.prepare_to_close,
         ]
-        models, baselines, edges, _ = side_by_side(jobs, len(snapshot.src))
+        models, baselines, edges, *_ = side_by_side(jobs, len(snapshot.src))
         return edges, models + baselines
 
     def _keep_to_budget(self) -> int:

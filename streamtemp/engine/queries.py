@@ -1,7 +1,6 @@
 """What all of an engine's queries share: turning users' ids into rows and back, and building their filters."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,7 +10,8 @@ import pyarrow as pa
 from streamtemp.engine.learner import Learner
 from streamtemp.errors import InputError
 from streamtemp.graph.nodes import DST, SRC
-from streamtemp.numeric.arrays import distinct, spans
+from streamtemp.graph.recent import reached_since
+from streamtemp.numeric.arrays import distinct
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.filters import CandidateFilter
 from streamtemp.retrieval.top import Top
@@ -37,7 +37,7 @@ class Queries:
 
     _learner: Learner
 
-    def knows(self, node: Id, side: Side = None) -> bool:
+    def knows(self, node: Id, side: Side = None, *, pending: bool = False) -> bool:
         """Say whether a closed window has held a node.
 
         Parameters
@@ -46,6 +46,8 @@ class Queries:
             Its id.
         side
             In a bipartite network, `"src"` or `"dst"` to look on one side only.
+        pending
+            Count the open windows too.
 
         Raises
         ------
@@ -61,9 +63,11 @@ class Queries:
         (True, False)
         """
         with self._learner.lock:
-            return any(
-                self._rows([node], end)[0] >= 0 for end in ends_of(side, self._learner.network.bipartite)
-            )
+            network, observer = self._learner.network, self._learner.observer
+            if pending:
+                observer.catch_up()
+            find = observer.find if pending else network.nodes.find
+            return any(find(self._ids([node]), end)[0] >= 0 for end in ends_of(side, network.bipartite))
 
     def nodes(self, side: Side = None) -> list[Any]:
         """List the ids of the nodes that closed windows have held.
@@ -93,10 +97,10 @@ class Queries:
         )
 
     def _names(self, rows: Array) -> list[Any]:
-        nodes = self._learner.network.nodes
-        return self._learner.buffer.validator.as_given(
-            nodes.names(rows), nodes.sides.values[rows], nodes.bipartite
-        )
+        """The ids of known rows, or of provisional rows of destinations."""
+        learner, nodes = self._learner, self._learner.network.nodes
+        sides = np.where(rows < nodes.size, nodes.sides.values.take(rows, mode="clip"), nodes.side(DST))
+        return learner.buffer.validator.as_given(learner.observer.names(rows), sides, nodes.bipartite)
 
     def _rows(self, values: Any, end: int) -> Array:
         return self._learner.network.nodes.find(self._ids(values), end)
@@ -104,18 +108,16 @@ class Queries:
     def _filter(
         self,
         wanted: Filters,
-        askers: pa.Array,
         sources: Array,
-        end: int,
-        find: RowLookup | None = None,
+        seen: list[tuple[Array, Array]],
+        pool: Array,
+        find: RowLookup,
         extra: int = 0,
     ) -> CandidateFilter:
-        """Apply a query's filters to one side of the network, for the `askers`, whose rows are `sources`.
+        """Apply a query's filters to a pool. `seen` is from `_seen`, or empty.
 
-        `find` turns ids into rows. It may give ids that are not known up to `extra` rows past the last.
+        `find` turns ids into rows. It may give ids that have none up to `extra` rows past the last.
         """
-        network = self._learner.network
-        find = find or partial(network.nodes.find, end=end)
 
         def known(ids: Iterable[Id]) -> Array:
             rows = find(self._ids(ids))
@@ -123,25 +125,18 @@ class Queries:
 
         allowed = None if wanted.allow is None else known(wanted.allow)
         banned = sources[:0] if wanted.exclude is None else known(wanted.exclude)
-        seen = self._seen(askers, find) if wanted.exclude_seen else []
-        pool, size = network.nodes.members(end), network.nodes.size + extra
-        return CandidateFilter.build(pool, size, sources, allowed, banned, seen)
+        return CandidateFilter.build(
+            pool, self._learner.observer.size + extra, sources, allowed, banned, seen
+        )
 
-    def _seen(self, askers: pa.Array, find: RowLookup) -> list[tuple[Array, Array]]:
-        """Columns of places in `askers` and of rows that those have reached, in closed windows or in open ones."""
-        network = self._learner.network
-        offsets, rows = network.seen.destinations(network.nodes.find(askers, SRC))
-        seen = [(np.arange(len(askers)).repeat(offsets[1:] - offsets[:-1]), rows)]
-        coded = None if len(askers) == 1 else askers.dictionary_encode()
-        places, reached = self._learner.pending_contacts(askers if coded is None else coded.dictionary)
-        if len(places):
-            rows = find(reached)
-            if coded is not None:  # An id may stand in several places.
-                order, codes = places.argsort(), coded.indices.to_numpy()
-                places, entries = spans(*places[order].searchsorted([codes, codes + 1]))
-                rows = rows[order[entries]]
-            seen.append((places, rows))
-        return seen
+    def _seen(self, askers: pa.Array) -> list[tuple[Array, Array]]:
+        """Columns of places in `askers` and of rows that those have reached, in closed windows and in open ones."""
+        network, observer = self._learner.network, self._learner.observer
+        observer.catch_up()
+        sources = observer.find(askers, SRC)
+        offsets, rows = network.seen.destinations(network.nodes.learned(sources))
+        closed = np.arange(len(sources)).repeat(offsets[1:] - offsets[:-1]), rows
+        return [closed, reached_since(network.recent.arrays, sources, network.recent.closed)]
 
     def _named(self, top: Top) -> list[Ranking]:
         found = top.rows >= 0

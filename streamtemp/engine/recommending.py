@@ -1,7 +1,8 @@
 """An engine's queries about links: scores, recommendations and their reasons."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,26 +11,63 @@ import pyarrow.compute as pc
 from streamtemp.engine.queries import Filters, Id, Queries, Ranking, at_most
 from streamtemp.errors import InputError
 from streamtemp.graph.nodes import DST, SRC
+from streamtemp.graph.questions import Questions
 from streamtemp.ingest.columns import is_scalar
+from streamtemp.ingest.events import MAX_WEIGHT
 from streamtemp.ingest.id_parser import id_column
-from streamtemp.numeric.arrays import distinct
 from streamtemp.numeric.jit import Array
-from streamtemp.retrieval.retriever import SEEN, TRENDING
-from streamtemp.retrieval.top import Top
+from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.retriever import POPULAR, SEEN, TRENDING, Retriever, answer
 
-_NOBODY = np.array([-1], np.int32)
+Basket: TypeAlias = Iterable[Id] | Mapping[Id, float]
+
+
+class Recommendations(list[tuple[Any, float]]):
+    """A list of `(id, score)`, best first.
+
+    Attributes
+    ----------
+    fallback : bool
+        True if nothing personal was known, so that the list only holds what is popular now.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> shop = Engine(model="recency", bipartite=True)
+    >>> _ = shop.push("ann", "tea", 0), shop.flush()
+    >>> shop.recommend("ann").fallback, shop.recommend("a stranger").fallback
+    (False, True)
+    """
+
+    def __init__(self, ranking: Ranking, fallback: bool) -> None:
+        super().__init__(ranking)
+        self.fallback = fallback
+
+
+def weighed_basket(items: list[Id] | None, weights: list[float] | None) -> Basket | None:
+    """A basket from two lists, as commands and HTTP give it."""
+    if weights is None:
+        return items
+    if len(weights) != len(items or ()):
+        raise InputError(f"The basket has {len(items or ())} items, but {len(weights)} weights.")
+    basket: dict[Id, float] = {}
+    for item, weight in zip(items or (), weights, strict=True):
+        basket[item] = basket.pop(item, 0) + weight
+    return basket
 
 
 class LinkQueries(Queries):
     """The part of `Engine` that predicts links."""
 
-    def score(self, src: Any, dst: Any) -> Array:
+    def score(self, src: Any, dst: Any, *, at: Any = None) -> Array:
         """Score pairs of nodes.
 
         Parameters
         ----------
         src, dst
             Equally long columns of ids, or a single id for either. Unknown ids are allowed.
+        at
+            The time of the question, as for `recommend`.
 
         Returns
         -------
@@ -51,11 +89,12 @@ class LinkQueries(Queries):
         True
         """
         with self._learner.lock:
-            ends = [self._rows(src, SRC), self._rows(dst, DST)]
+            retriever = self._retriever()
+            ends = [self._visible(retriever, self._ids(ids), end) for ids, end in ((src, SRC), (dst, DST))]
             if not (is_scalar(src) or is_scalar(dst) or len(ends[0]) == len(ends[1])):
                 raise InputError(f"There are {len(ends[0])} sources, but {len(ends[1])} destinations.")
             sources, targets = (np.array(rows) for rows in np.broadcast_arrays(*ends))
-            return np.asarray(self._learner.model.score(sources, targets), np.float64)
+            return np.asarray(retriever.score(self._questions(sources, at), targets), np.float64)
 
     def recommend(
         self,
@@ -65,14 +104,18 @@ class LinkQueries(Queries):
         allow: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
         *,
-        basket: Iterable[Id] | None = None,
-    ) -> Ranking:
+        basket: Basket | None = None,
+        at: Any = None,
+    ) -> Recommendations:
         """Recommend the destinations that a node is likeliest to reach next.
+
+        With `blend`, every event that has been pushed counts, whether or not its window has closed.
 
         Parameters
         ----------
         node
-            The source's id. An unknown node gets what is popular now.
+            The source's id, or None for an anonymous visitor. With no known node or item, the answer is what is
+            popular now, and its `fallback` is true.
         k
             How many to give. The list is shorter if fewer are eligible.
         exclude_seen
@@ -80,17 +123,21 @@ class LinkQueries(Queries):
         allow, exclude
             Give only these ids; never give these ids.
         basket
-            In place of a node: the destinations that an anonymous visitor holds. They are left out of the answer.
+            The destinations that the visitor holds now, latest last, or a dict of them with their weights. An id
+            that is repeated weighs more. They are left out of the answer, and nothing is stored.
+        at
+            The time of the question, in any form that `push` takes. By default it is the time of the latest
+            event, closed window or `advance`.
 
         Returns
         -------
-        list of (id, score)
-            Best first.
+        Recommendations
+            A list of `(id, score)`, best first.
 
         Raises
         ------
         InputError
-            If `k` is no whole number, or an id is of the wrong kind.
+            If `k` is no whole number, an id is of the wrong kind, `at` is no time, or a weight is negative.
 
         Examples
         --------
@@ -102,22 +149,22 @@ class LinkQueries(Queries):
         >>> [item for item, score in shop.recommend("ann", exclude_seen=True, exclude=["egg"])]
         ['jam']
         """
+        if not is_scalar(node):
+            raise InputError("recommend takes one node. For several, use recommend_many.")
         if basket is None:
-            if not is_scalar(node):
-                raise InputError("recommend takes one node. For several, use recommend_many.")
-            return self.recommend_many([node], k, exclude_seen, allow, exclude)[0]
-        if node is not None:
-            raise InputError("Give a node or a basket, not both.")
-        learner = self._learner
-        with learner.lock:
-            ids = self._ids(basket)
-            banned = ids if exclude is None else pa.concat_arrays([ids, self._ids(exclude)])
-            filters = self._filter(Filters(False, allow, banned), ids[:0], _NOBODY, DST)
-            if not (k := at_most(k, len(filters.pool))):
-                return []
-            items = self._known(ids)
-            top = learner.model.retriever().for_basket(items, k, filters) if len(items) else None
-            return self._named(top or learner.fallback.retriever().top(_NOBODY, k, filters))[0]
+            return self.recommend_many([node], k, exclude_seen, allow, exclude, at=at)[0]
+        with self._learner.lock:
+            retriever, asker, (items, weights) = self._retriever(), self._ids([node]), self._weighed(basket)
+            banned = items if exclude is None else pa.concat_arrays([items, self._ids(exclude)])
+            wanted, question = (
+                Filters(exclude_seen, allow, banned),
+                self._holding(retriever, asker, items, weights, at),
+            )
+            filters = self._eligible(retriever, wanted, asker)
+            k = at_most(k, len(filters.pool))
+            if k and len(question.items) and retriever.takes_baskets:
+                return Recommendations(self._named(retriever.for_basket(question, k, filters))[0], False)
+            return self.recommend_many(asker, k, *wanted, at=at)[0]
 
     def recommend_many(
         self,
@@ -126,20 +173,22 @@ class LinkQueries(Queries):
         exclude_seen: bool = False,
         allow: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
-    ) -> list[Ranking]:
+        *,
+        at: Any = None,
+    ) -> list[Recommendations]:
         """Give what `recommend` gives for each of several nodes, at less cost.
 
         Parameters
         ----------
         nodes
             The sources' ids.
-        k, exclude_seen, allow, exclude
+        k, exclude_seen, allow, exclude, at
             As for `recommend`, which also says what is raised.
 
         Returns
         -------
         list
-            A list of `(id, score)` for each node.
+            The `Recommendations` of each node.
 
         Examples
         --------
@@ -149,21 +198,18 @@ class LinkQueries(Queries):
         >>> [ranking[0][0] for ranking in shop.recommend_many(["ann", "bob"])]
         ['tea', 'jam']
         """
-        learner = self._learner
-        with learner.lock:
-            ids = self._ids(nodes)
-            sources = learner.network.nodes.find(ids, SRC)
-            filters = self._filter(Filters(exclude_seen, allow, exclude), ids, sources, DST)
-            k, known = at_most(k, len(filters.pool)), sources >= 0
-            if k and len(sources) and known.all():
-                return self._named(learner.model.retriever().top(sources, k, filters))
-            top = Top.empty(len(sources), k)
-            for model, chosen in ((learner.model, known), (learner.fallback, ~known)):
-                if k and chosen.any():
-                    top.rows[chosen], top.scores[chosen] = model.retriever().top(
-                        sources[chosen], k, filters.of(chosen)
-                    )
-            return self._named(top)
+        with self._learner.lock:
+            retriever, ids = self._retriever(), self._ids(nodes)
+            questions = self._questions(self._visible(retriever, ids, SRC), at)
+            filters = self._eligible(retriever, Filters(exclude_seen, allow, exclude), ids)
+            top = answer(
+                retriever,
+                self._learner.fallback.retriever(),
+                questions,
+                at_most(k, len(filters.pool)),
+                filters,
+            )
+            return list(map(Recommendations, self._named(top), (questions.sources < 0).tolist()))
 
     def rank(
         self,
@@ -172,22 +218,24 @@ class LinkQueries(Queries):
         exclude_seen: bool = False,
         allow: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
-    ) -> Ranking:
+        *,
+        at: Any = None,
+    ) -> Recommendations:
         """Put given destinations in order for a node, as when reranking the results of a search.
 
         Parameters
         ----------
         node
-            The source's id. For an unknown node the order is by popularity.
+            The source's id. For an unknown node the order is by popularity, and `fallback` is true.
         items
             The destinations' ids. Repeats count once.
-        exclude_seen, allow, exclude
+        exclude_seen, allow, exclude, at
             As for `recommend`, which also says what is raised.
 
         Returns
         -------
-        list of (id, score)
-            The eligible items, best first. Unknown items come last, and ties keep their order.
+        Recommendations
+            The eligible items with their scores, best first. Unknown items come last, and ties keep their order.
 
         Examples
         --------
@@ -199,29 +247,34 @@ class LinkQueries(Queries):
         """
         learner = self._learner
         with learner.lock:
-            nodes, asker = learner.network.nodes, self._ids([node])
+            retriever, observer, asker = self._retriever(), learner.observer, self._ids([node])
             ids = self._ids(id_column(items, learner.buffer.validator.id_type).drop_null()).unique()
-            rows, source = nodes.find(ids, DST), nodes.find(asker, SRC)
-            model = learner.model if source[0] >= 0 else learner.fallback
-            scores = np.array(model.score(source.repeat(len(rows)), rows))
+            rows, source = self._visible(retriever, ids, DST), self._visible(retriever, asker, SRC)
+            scorer = retriever if retriever.live or source[0] >= 0 else learner.fallback.retriever()
+            scores = np.array(scorer.score(self._questions(source.repeat(len(rows)), at), rows))
             scores[rows < 0] = scores.min(initial=np.inf if len(rows) else 0)
 
             def find(others: pa.Array) -> Array:
                 """Filters apply to unknown items too, so those get rows past the last."""
-                found, places = nodes.find(others, DST), pc.index_in(others, ids).fill_null(-1).to_numpy()
-                return np.where((found < 0) & (places >= 0), nodes.size + places, found)
+                found, places = observer.find(others, DST), pc.index_in(others, ids).fill_null(-1).to_numpy()
+                return np.where((found < 0) & (places >= 0), observer.size + places, found)
 
-            filters = self._filter(Filters(exclude_seen, allow, exclude), asker, _NOBODY, DST, find, len(ids))
+            seen, wanted = self._seen(asker) if exclude_seen else [], Filters(exclude_seen, allow, exclude)
+            filters = self._filter(wanted, np.array([-1], np.int32), seen, rows[:0], find, len(ids))
             order, own = np.lexsort((rows < 0, -scores)), find(ids)
             order = order[np.isin(own[order], filters.passing(0, own))]
-        return list(zip(ids.take(order).to_pylist(), scores[order].tolist(), strict=True))
+        return Recommendations(
+            list(zip(ids.take(order).to_pylist(), scores[order].tolist(), strict=True)), bool(source[0] < 0)
+        )
 
-    def explain(self, node: Id | None, items: Iterable[Id], basket: Iterable[Id] | None = None) -> list[str]:
+    def explain(
+        self, node: Id | None, items: Iterable[Id], basket: Basket | None = None, *, at: Any = None
+    ) -> list[str]:
         """Give the main reason for recommending each item.
 
         Parameters
         ----------
-        node, basket
+        node, basket, at
             As they were given to `recommend`.
         items
             The ids that it returned.
@@ -229,7 +282,14 @@ class LinkQueries(Queries):
         Returns
         -------
         list of str
-            For each item `seen before`, `similar to X` or `trending`.
+            For each item one of `seen before`, `similar to X` and `trending`, or `popular now` for a fallback.
+            `blend` may also say `they wrote to you`, `due again`, `often follows X`, `often comes before X`,
+            `bought with X`, `often reached with X` or `in touch with X`.
+
+        Raises
+        ------
+        InputError
+            As `recommend` does.
 
         Examples
         --------
@@ -241,23 +301,77 @@ class LinkQueries(Queries):
         """
         learner = self._learner
         with learner.lock:
-            ids, asker, retriever = self._ids(items), self._ids([node]), learner.model.retriever()
-            source, rows = int(self._rows(asker, SRC)[0]), self._rows(ids, DST)
-            known, found = np.flatnonzero(rows >= 0), []
-            if basket is not None:
-                found = retriever.likenesses(self._known(basket), rows[known])
-            elif source >= 0 and learner.model is not learner.fallback:
-                found = retriever.reasons(source, rows[known])
-            reasons = dict(zip(known.tolist(), found, strict=False))
-            lately = set(learner.pending_contacts(asker)[1].to_pylist())
-            texts = []
-            for place, item in enumerate(ids.to_pylist()):
-                words, row = SEEN if item in lately else reasons.get(place, TRENDING)
-                texts.append(
-                    words if row < 0 else words.format(learner.network.nodes.names(np.array([row]))[0])
-                )
+            retriever, asker, ids = self._retriever(), self._ids([node]), self._ids(items)
+            question = self._holding(retriever, asker, *self._weighed(() if basket is None else basket), at)
+            rows, seen = (
+                self._visible(retriever, ids, DST),
+                np.concatenate([rows for _, rows in self._seen(asker)]),
+            )
+            if not retriever.takes_baskets:
+                question = Questions.of(*question[:3])
+            personal, known = question.sources[0] >= 0 or len(question.items) > 0, np.flatnonzero(rows >= 0)
+            found = (
+                retriever.reasons(question, rows[known])
+                if personal and learner.model is not learner.fallback
+                else []
+            )
+            reasons, texts = dict(zip(known.tolist(), found, strict=False)), []
+            for place, old in enumerate(np.isin(learner.observer.find(ids, DST), seen).tolist()):
+                reason = reasons.get(place, TRENDING if personal else POPULAR)
+                words, row = SEEN if old and (reason == TRENDING or not retriever.live) else reason
+                texts.append(words if row < 0 else words.format(learner.observer.names(np.array([row]))[0]))
             return texts
 
-    def _known(self, ids: Any) -> Array:
-        rows = self._rows(ids, DST)
-        return distinct(rows[rows >= 0])
+    def _retriever(self) -> Retriever:
+        retriever = self._learner.model.retriever()
+        if retriever.live:
+            self._learner.observer.catch_up()
+        return retriever
+
+    def _visible(self, retriever: Retriever, ids: pa.Array, end: int) -> Array:
+        """The rows of some ids, with -1 for those that a model cannot know."""
+        return (self._learner.observer if retriever.live else self._learner.network.nodes).find(ids, end)
+
+    def _questions(self, sources: Array, at: Any) -> Questions:
+        learner = self._learner
+        time = learner.observer.now if at is None else learner.buffer.validator.moment(at)
+        return Questions.of(sources, learner.network.recent.size, time)
+
+    def _eligible(self, retriever: Retriever, wanted: Filters, askers: pa.Array) -> CandidateFilter:
+        seen = self._seen(askers) if wanted.exclude_seen else []
+        pool = self._learner.observer.pool if retriever.live else self._learner.network.pool
+        return self._filter(
+            wanted,
+            self._visible(retriever, askers, SRC),
+            seen,
+            pool,
+            partial(self._visible, retriever, end=DST),
+        )
+
+    def _weighed(self, basket: Basket) -> tuple[pa.Array, Array]:
+        """A basket's ids, and their weights."""
+        ids = self._ids(list(basket) if isinstance(basket, Mapping) else basket)
+        try:
+            weights = np.array(
+                list(basket.values()) if isinstance(basket, Mapping) else np.ones(len(ids)), np.float64
+            )
+        except (TypeError, ValueError):
+            weights = np.array([np.nan])
+        if weights.ndim != 1 or not ((weights >= 0) & (weights <= MAX_WEIGHT)).all():
+            raise InputError(f"A basket's weights must be numbers from 0 to {MAX_WEIGHT:g}.")
+        return ids, weights
+
+    def _holding(
+        self, retriever: Retriever, asker: pa.Array, items: pa.Array, weights: Array, at: Any
+    ) -> Questions:
+        """One question, with a basket's known items: the heaviest first, then the latest, at a mean weight of 1."""
+        rows = self._visible(retriever, items, DST)
+        usable = (rows >= 0) & (weights > 0)
+        held, latest, places = np.unique(rows[usable][::-1], return_index=True, return_inverse=True)
+        sums = np.bincount(places, weights[usable][::-1])
+        order, question = (
+            np.lexsort((latest, -sums)),
+            self._questions(self._visible(retriever, asker, SRC), at),
+        )
+        shares = (sums[order] / sums.mean() if len(sums) else sums).astype(np.float32)
+        return question._replace(offsets=np.array([0, len(held)]), items=held[order], weights=shares)

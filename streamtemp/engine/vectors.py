@@ -1,6 +1,7 @@
 """An engine's queries about vectors: where a node is, where it has been, and which nodes are near it."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,8 @@ class VectorQueries(Queries):
             query, end = self._vectors(row), int(nodes.sides.values[row[0]])
             normalise(query)
             wanted = Filters(exclude_seen and not nodes.bipartite, allow, exclude)
-            filters = self._filter(wanted, self._ids([node]), row, end)
+            seen = self._seen(self._ids([node])) if wanted.exclude_seen else []
+            filters = self._filter(wanted, row, seen, nodes.members(end), partial(nodes.find, end=end))
             k = at_most(k, len(filters.pool))
             return self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
 

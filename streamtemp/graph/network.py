@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamtemp.graph.nodes import DST, SRC, Nodes
+from streamtemp.graph.questions import Questions
+from streamtemp.graph.recent import RecentEvents, has_events
 from streamtemp.graph.seen import SeenPairs
 from streamtemp.numeric.arrays import State, distinct, with_room
 from streamtemp.numeric.jit import Array
@@ -55,6 +57,7 @@ class Network:
         self.undirected = undirected and not bipartite  # Links between two sides have no direction to drop.
         self.nodes = Nodes(bipartite)
         self.seen = SeenPairs(self.nodes)
+        self.recent = RecentEvents()
         self.windows = 0
         self.clock = 0.0
         self.now = 0
@@ -82,10 +85,24 @@ class Network:
         """The rows of a window's sources and destinations, with -1 for unknown nodes."""
         return self.nodes.find(window.events.src, SRC), self.nodes.find(window.events.dst, DST)
 
+    def at_close(self, sources: Array) -> Questions:
+        """The questions that some sources would have asked as the last learned window ended."""
+        return Questions.of(sources, self.recent.closed, self.now)
+
+    def as_of(self, rows: Array, cuts: Array) -> Array:
+        """The rows, with -1 for each that was unheard of before its cut in the recent events."""
+        return np.where(
+            (self.nodes.learned(rows) >= 0) | has_events(self.recent.arrays, rows, cuts), rows, -1
+        )
+
     def admit(self, window: Window, src: Array, dst: Array) -> tuple[Array, Array]:
-        """Give the window's new nodes rows. Takes what `find` gave, and returns it without any -1."""
-        self.nodes.window = self.windows + 1
-        return self.nodes.admit(window.events.src, src, SRC), self.nodes.admit(window.events.dst, dst, DST)
+        """Give the window's new nodes rows, and log its events. Takes what `find` gave, and returns it without -1."""
+        self.nodes.window, events = self.windows + 1, window.events
+        src, dst = self.nodes.admit(events.src, src, SRC), self.nodes.admit(events.dst, dst, DST)
+        self.recent.take_back()
+        self.recent.append(src, dst, events.time, events.weight, self.undirected)
+        self.recent.learning = self.recent.size
+        return src, dst
 
     def snapshot(self, window: Window, src: Array, dst: Array) -> Snapshot:
         """The window as models see it, given the rows from `admit`."""
@@ -113,17 +130,21 @@ class Network:
         """Make a learned window part of what is known."""
         self.nodes.mark_active(snapshot.nodes)
         self.seen.add(*snapshot.arcs[:3], snapshot.end)
+        self.recent = self.recent.close()
         self.windows, self.clock, self.now = snapshot.number, snapshot.clock, snapshot.end
 
     def drop(self, gone: Array) -> None:
         """Forget the nodes whose rows are marked in `gone`."""
         self.seen.drop(gone)
+        self.recent = self.recent.without(gone)
         self.nodes.drop(np.flatnonzero(gone))
 
     def state(self) -> State:
-        return {"clock": self.clock, "now": self.now, "nodes": self.nodes.state(), "seen": self.seen.state()}
+        parts = {"nodes": self.nodes.state(), "seen": self.seen.state(), "recent": self.recent.state()}
+        return {"clock": self.clock, "now": self.now} | parts
 
     def restore(self, state: State) -> None:
         self.nodes.restore(state["nodes"])
         self.seen.restore(state["seen"])
+        self.recent = RecentEvents.restored(state["recent"])
         self.windows, self.clock, self.now = self.nodes.window, state["clock"], state["now"]

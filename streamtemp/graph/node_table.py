@@ -68,8 +68,8 @@ class NodeTable:
             rows, matrix, into = rows.astype(np.int32, copy=False), _as_words(values), _as_words(out)
             over_blocks(lambda i, j: gather(matrix, rows[i:j], into[i:j]), len(rows), _BLOCK)
         else:
-            out[:] = values[rows]
-            out[rows < 0] = 0
+            out[:] = values.take(rows, axis=0, mode="clip")
+            out[(rows < 0) | (rows >= len(values))] = 0
         return out
 
     def view(self, *columns: Array) -> tuple[Array, ...]:

@@ -68,6 +68,12 @@ class Nodes:
             rows[self.last_active.values[rows] == 0] = -1
         return rows
 
+    def learned(self, rows: Array) -> Array:
+        """The rows, with -1 for any that no closed window has held, such as a provisional one."""
+        return np.where(
+            (rows < self.size) & (self.last_active.values.take(rows, mode="clip") > 0), rows, np.int32(-1)
+        )
+
     def names(self, rows: Array) -> pa.Array:
         """The ids of some rows, as the user gave them."""
         return self.ids.names(rows)

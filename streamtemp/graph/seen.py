@@ -215,7 +215,7 @@ def destinations(heads: Array, links: Array, sources: Array, limit: int) -> tupl
     """Up to `limit` of each source's destinations, newest first, as offsets and rows."""
     offsets, found = np.zeros(len(sources) + 1, np.int64), np.empty(16 * len(sources) + 16, np.int32)
     for i in range(len(sources)):
-        entry, size = heads[sources[i]] if sources[i] >= 0 else 0, offsets[i]
+        entry, size = heads[sources[i]] if 0 <= sources[i] < len(heads) else 0, offsets[i]
         while entry != 0 and size - offsets[i] < limit:
             if size == len(found):
                 found = np.concatenate((found, found))

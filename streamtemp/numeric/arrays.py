@@ -59,3 +59,8 @@ def spans(firsts: Array, lasts: Array) -> tuple[Array, Array]:
     sizes = lasts - firsts
     owners = np.arange(len(sizes)).repeat(sizes)
     return owners, np.arange(len(owners)) + (lasts - sizes.cumsum())[owners]
+
+
+def floats(fields: str) -> np.dtype[Any]:
+    """A record of float32 fields, whose names are given with spaces between them."""
+    return np.dtype([(name, np.float32) for name in fields.split()])

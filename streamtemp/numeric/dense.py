@@ -20,11 +20,11 @@ def gram(left: Array, right: Array) -> Array:
 
 @kernel
 def gather(matrix: Array, rows: Array, out: Array) -> None:
-    """out[i] = matrix[rows[i]]"""
+    """out[i] = matrix[rows[i]], or zeros for a row that the matrix lacks."""
     for i in range(len(rows)):
         prefetch_row(matrix, rows[min(i + _AHEAD, len(rows) - 1)])
         row = rows[i]
-        if row < 0:
+        if not 0 <= row < len(matrix):
             out[i] = 0
             continue
         for column in range(matrix.shape[1]):

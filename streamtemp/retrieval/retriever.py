@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from streamtemp.graph.network import Network
+from streamtemp.graph.questions import Questions
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.filters import CandidateFilter
@@ -21,7 +22,7 @@ class Reason(NamedTuple):
     row: int = -1
 
 
-SEEN, TRENDING = Reason("seen before"), Reason("trending")
+SEEN, TRENDING, POPULAR = Reason("seen before"), Reason("trending"), Reason("popular now")
 
 
 class Scorer(Protocol):
@@ -37,34 +38,53 @@ class Scorer(Protocol):
 class Retriever:
     """Answers queries for any model. One that has a faster or better way overrides `Model.retriever`."""
 
+    live = False  # Whether it reads the recent events. If not, it is given only rows that closed windows have held.
+    exact = False  # Set it to search without any index, which only queries under the lock may update.
+
     def __init__(self, model: Scorer, space: VectorSpace | None = None) -> None:
         self.model, self.space = model, space or VectorSpace(model.network, model.vectors)
 
-    def top(self, sources: Array, k: int, filters: CandidateFilter) -> Top:
+    def score(self, questions: Questions, dst: Array) -> Array:
+        """The score of one destination for each question. They hold no baskets."""
+        return np.asarray(self.model.score(questions.sources, dst))
+
+    def candidates(self, question: Questions, k: int) -> Array:
+        """About k promising destinations for one question."""
+        return self.model.candidates(int(question.sources[0]), k)
+
+    def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
         """Each source's k best eligible rows. More candidates are fetched until k pass, or none are left."""
-        top = Top.empty(len(sources), k)
-        for i, source in enumerate(sources.tolist()):
+        top = Top.empty(len(questions.sources), k)
+        for i in range(len(questions.sources)):
             wanted, rows = k + len(filters.banned(i)), filters.pool[:0]
             while len(rows) < k and max(4 * wanted, _FEW) < len(filters.pool):
-                rows = filters.passing(i, np.unique(self.model.candidates(source, wanted)).astype(np.int32))
+                found = self.candidates(questions.take([i]), wanted)
+                rows = filters.passing(i, np.unique(found).astype(np.int32))
                 wanted *= 4
             rows = filters.passing(i, filters.pool) if len(rows) < k else rows
-            top.fill(i, rows, np.asarray(self.model.score(np.full(len(rows), source, np.int32), rows)))
+            top.fill(i, rows, self.score(questions.take(np.full(len(rows), i)), rows))
         return top
 
-    def for_basket(self, items: Array, k: int, filters: CandidateFilter) -> Top | None:
-        """The k best rows for a visitor of whom only these items are known, or None if the model cannot tell."""
-        vectors = self.space.vectors(items)
-        if vectors is None:
-            return None
-        query = np.array(vectors.mean(axis=0, keepdims=True), np.float32)
-        normalise(query)
+    @property
+    def takes_baskets(self) -> bool:
+        """Whether `for_basket` can be used. By default that takes vectors."""
+        return self.space.vectors(np.empty(0, np.int32)) is not None
+
+    def for_basket(self, question: Questions, k: int, filters: CandidateFilter) -> Top:
+        """The k best rows for one question with a basket."""
+        rows = self.model.network.nodes.learned(np.append(question.items, question.sources))
+        vectors = np.asarray(self.space.vectors(rows.clip(0))) * (rows[:, None] >= 0)
+        parts = np.array([question.weights @ vectors[:-1], vectors[-1]], np.float32)
+        normalise(parts)
+        normalise(query := parts.sum(axis=0, keepdims=True))
         return self.space.nearest(query, k, filters)
 
-    def reasons(self, source: int, dst: Array) -> list[Reason]:
-        """Why each destination is recommended to a known source."""
-        seen, sources = self.model.network.seen, np.full(len(dst), source, np.int32)
-        alike = self.likenesses(seen.destinations(sources[:1], 256)[1], dst)
+    def reasons(self, question: Questions, dst: Array) -> list[Reason]:
+        """Why each destination is recommended in answer to one question."""
+        seen, nodes = self.model.network.seen, self.model.network.nodes
+        sources = question.sources.repeat(len(dst))
+        past = question.items if len(question.items) else seen.destinations(question.sources, 256)[1]
+        alike = self.likenesses(past[nodes.learned(past) >= 0], nodes.learned(dst).clip(0))
         return [SEEN if old else reason for old, reason in zip(seen.holds(sources, dst), alike, strict=True)]
 
     def likenesses(self, past: Array, dst: Array) -> list[Reason]:
@@ -74,3 +94,16 @@ class Retriever:
             return [TRENDING] * len(dst)
         cosines = vectors @ earlier.T / (np.linalg.norm(earlier, axis=1) + 1e-30)
         return [Reason("similar to {}", row) for row in past[cosines.argmax(axis=1)].tolist()]
+
+
+def answer(
+    retriever: Retriever, fallback: Retriever, questions: Questions, k: int, filters: CandidateFilter
+) -> Top:
+    """The served lists. A model that is not live leaves the sources that it does not know to the fallback."""
+    known, top = (questions.sources >= 0) | retriever.live, Top.empty(len(questions.sources), k)
+    if k and len(known) and known.all():
+        return retriever.top(questions, k, filters)
+    for chosen, own in ((known, retriever), (~known, fallback)):
+        if k and chosen.any():
+            top.rows[chosen], top.scores[chosen] = own.top(questions.take(chosen), k, filters.of(chosen))
+    return top

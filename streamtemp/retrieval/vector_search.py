@@ -24,10 +24,12 @@ class VectorSearch:
         """Say that the table has been restored."""
         self._parts.each(_Part.reset)
 
-    def top(self, queries: Array, k: int, filters: CandidateFilter, cosine: bool = True) -> Top:
+    def top(
+        self, queries: Array, k: int, filters: CandidateFilter, cosine: bool = True, exact: bool = False
+    ) -> Top:
         """For each query, the k eligible rows with the highest cosine, or dot product."""
         # The whole pool decides this, so that the number of shards changes no answer.
-        indexed = cosine and len(filters.pool) > index.EXACT
+        indexed = cosine and not exact and len(filters.pool) > index.EXACT
         tops = self._parts.ask(_Part.top, queries, k, filters, cosine, indexed)
         return tops[0] if len(tops) == 1 else Top.merged(tops)
 

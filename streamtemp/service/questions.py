@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from streamtemp import Engine
 from streamtemp.engine.queries import Ranking, Side
+from streamtemp.engine.recommending import weighed_basket
 from streamtemp.errors import InputError
 
 MAX_BODY = 1 << 20
@@ -18,12 +19,19 @@ Id = Annotated[
 ]
 K = Annotated[int, Field(ge=1, le=MAX_K, description="How many to give.")]
 OnSide = Annotated[Side, Field(description="Which is meant, if a source and a destination share the id.")]
+At = Annotated[
+    Annotated[str, Field(max_length=64)] | int | float | None,
+    Field(description="The time of the question, as the log writes times. By default, the latest event's."),
+]
 
 
 class Scored(BaseModel):
     node: str | int
     score: float
     reason: str | None = None
+    fallback: bool | None = Field(
+        None, description="True if nothing personal was known, so that this is only popular."
+    )
 
 
 class Vector(BaseModel):
@@ -53,20 +61,27 @@ class Recommend(_Filtered):
 
     node: Id | None = None
     basket: list[Id] | None = Field(
-        None, max_length=MAX_BASKET, description="In place of a node: destinations."
+        None,
+        max_length=MAX_BASKET,
+        description="The destinations that the node, or an anonymous visitor, holds.",
     )
+    basket_weights: list[float] | None = Field(
+        None, max_length=MAX_BASKET, description="One for each of those."
+    )
+    at: At = None
     k: K = 10
     explain: bool = Field(False, description="Give each result's main reason.")
 
     def answer(self, engine: Engine) -> list[Scored]:
-        if (self.node is None) == (self.basket is None):
-            raise InputError("Give a node or a basket, one of the two.")
-        node, basket = None if self.node is None else engine.parse_id(self.node), _own(engine, self.basket)
-        filters = self.filters(engine)
+        if self.node is None and self.basket is None:
+            raise InputError("Give a node, a basket, or both.")
+        node, filters = None if self.node is None else engine.parse_id(self.node), self.filters(engine)
+        basket = weighed_basket(_own(engine, self.basket), self.basket_weights)
         with engine.frozen():
-            results = _scored(engine.recommend(node, self.k, basket=basket, **filters))
+            ranking = engine.recommend(node, self.k, basket=basket, at=self.at, **filters)
+            results = _scored(ranking, ranking.fallback)
             if self.explain:
-                reasons = engine.explain(node, [result.node for result in results], basket)
+                reasons = engine.explain(node, [result.node for result in results], basket, at=self.at)
                 for result, reason in zip(results, reasons, strict=True):
                     result.reason = reason
         return results
@@ -88,10 +103,12 @@ class Rank(_Filtered):
 
     node: Id
     items: list[Id] = Field(max_length=MAX_IDS)
+    at: At = None
 
     def answer(self, engine: Engine) -> list[Scored]:
         items = [engine.parse_id(item) for item in self.items]
-        return _scored(engine.rank(engine.parse_id(self.node), items, **self.filters(engine)))
+        ranking = engine.rank(engine.parse_id(self.node), items, at=self.at, **self.filters(engine))
+        return _scored(ranking, ranking.fallback)
 
 
 class Vectors(Question):
@@ -111,5 +128,5 @@ def _own(engine: Engine, texts: list[str] | None) -> list[str | int] | None:
     return None if texts is None else [engine.parse_id(text) for text in texts]
 
 
-def _scored(ranking: Ranking) -> list[Scored]:
-    return [Scored(node=node, score=score) for node, score in ranking]
+def _scored(ranking: Ranking, fallback: bool = False) -> list[Scored]:
+    return [Scored(node=node, score=score, fallback=fallback or None) for node, score in ranking]

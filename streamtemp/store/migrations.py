@@ -3,10 +3,20 @@
 import numpy as np
 import pyarrow as pa
 
+from streamtemp.graph.recent import RecentEvents
+from streamtemp.ingest.times import EARLIEST
 from streamtemp.numeric.arrays import State
 from streamtemp.windows import watermark
 
 _HALF_LIVES = np.array([1 / 4, 2, 16, 256])  # In windows, as they always were in format 1.
+_RANKER_INPUTS = """
+sent_slow sent_lasting sent_habit sent_recency received_slow received_lasting received_habit received_recency
+seen two_steps two_steps_recent two_steps_number three_steps three_steps_recent three_steps_number cosine
+long_taste short_taste vector_length links_in_instant links_in_fast links_in_slow links_in_lasting
+new_in_instant new_in_fast new_in_slow new_in_lasting reached_recency links_out_instant links_out_fast
+links_out_slow new_out_fast active_recency youth degree known source_contacts source_out_fast source_out_slow
+source_new_slow source_in_fast source_active source_reached source_youth
+"""  # In format 2, in the order of their columns.
 
 
 def migrate(state: State, version: int, one_direction: bool) -> None:
@@ -24,6 +34,9 @@ def migrate(state: State, version: int, one_direction: bool) -> None:
             _shrink_blend(state["network"]["nodes"]["tables"], name, model, one_direction)
         state["memory"], state["totals"]["dropped_pairs"] = {"usage": 0, "events": 0}, 0
         state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
+        state["network"]["recent"] = RecentEvents().state()
+        for model in state["models"].values():
+            _shrink_ranker_buffer(model)
 
 
 def _give_blend_ages(network: State, name: str, model: State) -> None:
@@ -65,6 +78,23 @@ def _ages(counts: np.ndarray, window: float) -> np.ndarray:
     return np.where(counts[..., 3] > 1e-12, ages, 1e18)
 
 
+def _shrink_ranker_buffer(model: State) -> None:
+    """Format 2 remembered groups of 64 pairs, in steps of 1/1024. Format 3 has groups of 32, in steps of 1/8.
+
+    A group keeps its links and a random half or so of its other pairs, which then each stand for more.
+    """
+    if not (model.keys() >= {"contacts", "ranker", "watch"} and (ranker := model["ranker"])):
+        return
+    labels = ranker["marks"][:, 0]
+    kept = np.argsort(np.random.default_rng(0).random(labels.shape) - 2 * labels)[:, :32]
+    marks, links = np.take_along_axis(ranker["marks"], kept[:, None], 2), labels.sum(axis=1, keepdims=True)
+    marks[:, 1] += (1 - marks[:, 0]) * np.log((64 - links) / (32 - links))
+    features = np.take_along_axis(ranker["features"], kept[..., None], 1)
+    ranker |= {"marks": marks, "features": np.rint(features / 128).astype(np.uint8), "groups": len(marks)}
+    ranker |= {"names": _RANKER_INPUTS.split(), "moments": ranker.pop("powers")}
+    _shrink_ranker_buffer(model.get("embedding", {}))
+
+
 def _give_clock_votes(windower: State) -> None:
     """Format 2 kept no order of arrival across open windows, so their events are numbered window by window.
 
@@ -88,7 +118,13 @@ def _give_clock_votes(windower: State) -> None:
         "lines": np.array([line for _, line in gate["places"]], np.int64),
     }
     windower["guard"] = {"held": held, "clock": clock, "recent": recent, "rejected": 0}
-    windower |= {"closed": {}, "most_open": 2**60, "splits": 0, "next_serial": count + len(time)}
+    windower |= {
+        "closed": {},
+        "most_open": 2**60,
+        "splits": 0,
+        "announced": EARLIEST,
+        "next_serial": count + len(time),
+    }
 
 
 def _keep_pushed_spellings(validator: State) -> None:

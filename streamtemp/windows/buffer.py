@@ -141,13 +141,6 @@ class EventBuffer:
         self.windower.done(window)
         self.learned += len(window.events)
 
-    def pending_for(self, ids: pa.Array, mirrored: bool) -> list[EventBatch]:
-        """Batches that hold every pending event from these ids, and if `mirrored` every one to them."""
-        batches, asked = self.windower.pending, set(ids.to_pylist()) if self._singles else ()
-        if own := [event for event in self._singles if event[0] in asked or (mirrored and event[1] in asked)]:
-            batches.append(self._batch_of(own)[0])
-        return batches
-
     def state(self) -> State:
         self.settle()
         counts = [self.read, self.learned, self.skipped, self.rejected]

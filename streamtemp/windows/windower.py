@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from streamtemp.ingest.events import EventBatch
-from streamtemp.ingest.times import LATEST
+from streamtemp.ingest.times import EARLIEST, LATEST
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
 from streamtemp.windows.guard import Held, TimestampGuard
@@ -48,6 +48,7 @@ class Windower:
         self.rule, self.guard = rule, TimestampGuard(rule, on_reject)
         self.most_open = 2**60  # Open windows that hold so many events are learned so far, and then go on.
         self.late = self.splits = 0
+        self.announced = EARLIEST  # The latest time given to `advance`.
         self._open: dict[int, OpenWindow] = {}
         self._closed: deque[OpenWindow] = deque()
         self._last_done: int | None = None
@@ -115,6 +116,7 @@ class Windower:
         self._place(*self.guard.release(before=time))
         self.rule.advance(time)
         self.guard.move_to(time)
+        self.announced = max(self.announced, time)
         self._close_before(self.rule.frontier)
 
     def close_open(self, accept_before: int = LATEST) -> None:
@@ -183,6 +185,7 @@ class Windower:
             "closed": {str(place): window.state() for place, window in enumerate(self._closed)},
             "late": self.late,
             "most_open": self.most_open,
+            "announced": self.announced,
             "splits": self.splits,
             "last_done": self._last_done,
             "next_serial": self._next_serial,
@@ -197,6 +200,7 @@ class Windower:
             state["next_serial"],
         )
         self.most_open, self.splits = state["most_open"], state["splits"]
+        self.announced = state["announced"]
         self._open = {int(index): OpenWindow.restored(saved) for index, saved in state["open"].items()}
         self._closed = deque(map(OpenWindow.restored, state["closed"].values()))
         self._close_before(self.rule.frontier)
@@ -254,6 +258,7 @@ class Windower:
         opening = np.sort(time[first:][:5])  # One or two of these may be wrong in their own way.
         start = int(opening[opening >= opening[len(opening) // 2] - (far - (self.guard.latest or 0))][0])
         self.guard.set_back(start)
+        self.announced = EARLIEST
 
         # What came before the run and lies beyond its start was released on the wrong clock, or the run is history.
         displaced = (np.arange(len(time)) < first) & (time > start) & ~behind

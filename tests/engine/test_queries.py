@@ -52,7 +52,12 @@ def test_an_empty_allow_list_allows_nothing(shop):
 
 def test_an_unknown_user_gets_what_is_popular_now(shop):
     heat = np.bincount(DST, 0.5 ** ((TIME[-1] // DAY - TIME // DAY) / 2))
-    assert names(shop.recommend("a stranger", 5)) == [f"i{item}" for item in np.argsort(-heat)[:5]]
+    ranking, hottest = shop.recommend("a stranger", 5), [f"i{item}" for item in np.argsort(-heat)]
+    assert ranking.fallback and not shop.recommend(REGULAR).fallback
+    if shop.config.model == "blend":  # It learns what newcomers reach.
+        assert set(names(ranking)) <= set(hottest[:50])
+    else:
+        assert names(ranking) == hottest[:5]
 
 
 @pytest.mark.parametrize("user", ["ann", "newcomer"])
@@ -82,9 +87,7 @@ def test_a_basket_brings_items_of_its_kind_and_stores_nothing(blend, community):
     before, found = blend.status(), names(blend.recommend(basket=basket))
     assert not set(found) & set(basket) and blend.status() == before
     assert np.mean([COMMUNITY[int(item[1:])] == community for item in found]) >= 0.8
-    assert {reason.removeprefix("similar to ") for reason in blend.explain(None, found, basket)} <= set(
-        basket
-    )
+    assert {reason.split()[-1] for reason in blend.explain(None, found, basket)} <= set(basket)
 
 
 def test_a_new_item_can_be_recommended_from_the_next_window(blend):
@@ -92,10 +95,11 @@ def test_a_new_item_can_be_recommended_from_the_next_window(blend):
 
 
 def test_explain_gives_each_results_main_reason(blend):
-    assert set(blend.explain(REGULAR, BOUGHT)) == {"seen before"}
-    assert set(blend.explain("a stranger", BOUGHT)) == {"trending"}
+    own = blend.explain(REGULAR, BOUGHT)
+    assert {"seen before", "due again"} <= set(own) and "trending" not in own
+    assert set(blend.explain("a stranger", BOUGHT)) == {"popular now"}
     reasons = set(blend.explain(REGULAR, names(blend.recommend(REGULAR, 200, exclude_seen=True))))
-    assert reasons - {"trending"} and reasons <= {"trending", *(f"similar to {item}" for item in BOUGHT)}
+    assert reasons - {"trending"} and {reason.split()[-1] for reason in reasons} <= {"trending", *BOUGHT}
 
 
 def test_similar_agrees_with_numpy_and_honours_filters(blend):

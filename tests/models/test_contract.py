@@ -122,6 +122,7 @@ def test_queries_from_another_thread_see_whole_windows(model):
     def scores_by_window(engine):
         for day in days:
             engine.push(SRC[day], DST[day], TIME[day])
+            yield engine.score(*asked).tobytes()
             engine.flush()
             yield engine.score(*asked).tobytes()
 

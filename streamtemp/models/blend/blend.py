@@ -12,19 +12,18 @@ from streamtemp.models.blend.candidates import QUOTA
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.blend.drift import DriftWatch
 from streamtemp.models.blend.examples import Examples, draw_examples
+from streamtemp.models.blend.lessons import draw_lessons
 from streamtemp.models.blend.pairs import PairBuilder
 from streamtemp.models.blend.ranker import Ranker
 from streamtemp.models.blend.retriever import BlendRetriever
 from streamtemp.models.model import Apply, Model, StagedModel, prepared
 from streamtemp.models.registry import model_class
 from streamtemp.models.settings import Settings
-from streamtemp.numeric.arrays import State
+from streamtemp.numeric.arrays import State, distinct
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.random import key_for
-from streamtemp.numeric.threads import over_blocks, side_by_side
+from streamtemp.numeric.threads import side_by_side
 from streamtemp.windows.snapshot import Snapshot
-
-_PAIRS = 4096  # Described at a time.
 
 
 class BlendSettings(Settings):
@@ -51,10 +50,11 @@ class BlendSettings(Settings):
 class Blend(StagedModel):
     """The default model. No one signal predicts best on every log, so it learns their mix from the stream.
 
-    It retrieves and then ranks. A source's candidates are its remembered contacts, the ends of its short random
-    walks, what is trending, and the popular nodes nearest to its taste. Each pair is described by fading counts,
-    walk probabilities, cosines and the two nodes' activity. A small neural network scores it, and is trained on
-    each window after predicting it. A score is roughly the log-probability of the source's next link.
+    It retrieves and then ranks. A source's candidates are its contacts, what has come with or after its latest items,
+    the ends of short random walks, and what is trending. Each pair is described by decayed counts, times since events,
+    co-occurrences, walk probabilities and cosines, all as of the question: an event counts before its window closes.
+    A small neural network scores the pair. It is trained on each window after predicting it, with questions like those
+    that users ask. A score is roughly the log-probability of the source's next link.
 
     Settings
     --------
@@ -62,6 +62,8 @@ class Blend(StagedModel):
         The model that supplies vectors, `retrofit` by default, or `none`. Its own settings are `embedding.NAME`.
     memory, walks
         Whether the pairs' counts, and walks, are used.
+    device
+        Where the embedding runs, if it can use a GPU.
 
     References
     ----------
@@ -94,9 +96,11 @@ class Blend(StagedModel):
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         key = self.key(snapshot, "examples") >> 2
-        examples = (
-            draw_examples(snapshot, self.network.pool, self._builder, self._ranker, key) if train else None
-        )
+        examples = None
+        if train:
+            lessons = draw_lessons(self.network, snapshot, self._ranker.studied, key)
+            pool = self.network.pool if len(self.network.pool) else distinct(snapshot.dst)
+            examples = draw_examples(lessons, pool, self._builder, self._ranker, key)
         jobs = [partial(self._train, examples, snapshot), partial(self._contacts.prepare, snapshot)]
         if self._embedding:
             jobs.insert(0, partial(prepared, self._embedding, snapshot, train))
@@ -110,20 +114,10 @@ class Blend(StagedModel):
         return apply
 
     def score(self, src: Array, dst: Array) -> Array:
-        order, scores = np.argsort(src, kind="stable"), np.empty(len(src))
-
-        def score_block(i: int, j: int) -> None:
-            owners, first = src[order[i:j]], np.ones(j - i + 1, bool)
-            np.not_equal(owners[1:], owners[:-1], out=first[1:-1])
-            starts = np.flatnonzero(first)
-            pairs = self._builder.pairs(owners[starts[:-1]], (starts, dst[order[i:j]]))
-            scores[order[i:j]] = self._ranker.score(pairs.features)
-
-        over_blocks(score_block, len(src), _PAIRS)
-        return scores
+        return self.retriever().score(self.network.at_close(src), dst)
 
     def candidates(self, src: int, k: int) -> Array:
-        return self._builder.pairs(np.array([src], np.int32), quota=max(k, QUOTA)).dst
+        return self._builder.pairs(self.network.at_close(np.array([src])), quota=max(k, QUOTA)).dst
 
     def retriever(self) -> BlendRetriever:
         return BlendRetriever(self, self._space, self._builder, self._ranker)
@@ -154,7 +148,7 @@ class Blend(StagedModel):
         served, drifted = self._ranker.served, False
         if examples:
             served = self._ranker.train(examples.features, examples.marks, self.key(snapshot, "replay") >> 1)
-            drifted = self._watch.update(examples.hits)
+            drifted = snapshot.number > 1 and self._watch.update(examples.hits)  # Nothing can hit at first.
 
         def apply() -> None:
             self._ranker.served, self.drifted = served, drifted

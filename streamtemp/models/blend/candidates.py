@@ -1,66 +1,104 @@
-"""Finds the destinations that are worth scoring for a source."""
+"""Finds the destinations that are worth scoring for a question."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.signals import LONG_TASTE
-from streamtemp.models.blend.walks import OWN, THREE, TWO, WalkTable, entry_of, highest
+from streamtemp.graph.recent import RECEIVED, SENT
+from streamtemp.models.blend.context import LEADERS, LONG_TASTE, Context, Knowledge, Scratch
+from streamtemp.models.blend.walks import OWN, THREE, TWO
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, holds
+from streamtemp.numeric.row_map import enter, entry_of, highest
 
 QUOTA = 96  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
+_LATEST = 128  # The latest contacts in each direction.
 
 
 class Search(NamedTuple):
-    """How candidates are found, for every source alike."""
+    """How candidates are found, for every question alike."""
 
     quota: int  # 0 to find none.
-    walks: bool
-    bipartite: bool  # If so, walks of two steps end on the wrong side.
-    trending: Array  # The most popular destinations, best first.
+    trending: Array  # The most popular destinations of the closed windows, best first.
     directions: Array  # Their unit vectors.
 
 
 @inline
-def _barred(node: int, source: int, allowed: Array, bans: Array) -> bool:
-    return node == source or (len(allowed) > 0 and not allowed[node]) or holds(bans, 0, len(bans), node)
+def most_candidates(quota: int) -> int:
+    """How many can be found beside the source's contact list."""
+    return 4 * quota + 5 * LEADERS + 2 * _LATEST if quota else 0
+
+
+@inline
+def _is_open(row: int, slots: Array, rows: Array, allowed: Array, bans: Array) -> bool:
+    """Whether a row is eligible, and has not been found yet."""
+    return not (
+        entry_of(slots, rows, row) or (len(allowed) and not allowed[row]) or holds(bans, 0, len(bans), row)
+    )
 
 
 @kernel
 def find_candidates(
+    knowledge: Knowledge,
+    scratch: Scratch,
+    context: Context,
     search: Search,
-    table: WalkTable,
-    entries: int,
-    source: int,
-    tastes: Array,
+    basket: Array,
+    given: Array,
     allowed: Array,
     bans: Array,
     found: Array,
-) -> int:
-    """Write eligible contacts, ends of walks, trending nodes and near vectors to `found`. Returns how many."""
-    (slots, nodes, notes), trending = table, search.trending
-    size, free = 0, np.ones(entries, float32)
-    for entry in range(1, entries):
-        if _barred(nodes[entry], source, allowed, bans):
-            free[entry] = 0
-        elif notes[OWN, entry]:
-            found[size], free[entry] = nodes[entry], 0
-            size += 1
-    for note in range(THREE if search.bipartite else TWO, OWN, THREE):
-        for entry in highest((notes[note][:entries] + notes[note + 1][:entries]) * free, search.quota):
-            found[size], free[entry] = nodes[entry], 0
-            size += 1
+) -> tuple[int, int]:
+    """Write a question's candidates to `found`, and then the `given` rows that are not among them.
+
+    Returns the number of candidates, and that of all the rows.
+    """
+    (_, nodes, notes), history, trending, reached = (
+        scratch.walks,
+        scratch.history,
+        search.trending,
+        context.walk_entries,
+    )
+    room = most_candidates(search.quota) + len(context.counts) + len(basket) + 2
+    slots, rows, count = np.zeros(4096 if room < 2048 else 65_536, np.uint16), np.empty(room, np.int32), 1
+    count = enter(slots, rows, count, context.source)[1]
+    for row in basket:
+        count = enter(slots, rows, count, row)[1]
+    first, free = count, np.zeros(reached, float32)
+
+    for entry in range(1, reached):
+        if _is_open(nodes[entry], slots, rows, allowed, bans):
+            free[entry] = not notes[OWN, entry]
+            count = enter(slots, rows, count, nodes[entry])[1] if notes[OWN, entry] else count
+    for note in range(
+        THREE if knowledge.bipartite else TWO, OWN, THREE
+    ):  # Two steps end on the source's own side.
+        for entry in highest((notes[note][:reached] + notes[note + 1][:reached]) * free, search.quota):
+            count, free[entry] = enter(slots, rows, count, nodes[entry])[1], 0
     nearness, wanted = np.zeros(len(trending), float32), search.quota
-    for i in range(len(trending)):
-        if free[entry_of(slots, nodes, trending[i])] and not _barred(trending[i], source, allowed, bans):
+    for i, row in enumerate(trending):
+        if _is_open(row, slots, rows, allowed, bans):
             if wanted:
-                found[size], size, wanted = trending[i], size + 1, wanted - 1
+                count, wanted = enter(slots, rows, count, row)[1], wanted - 1
             else:
-                cosine = dot(tastes, LONG_TASTE, search.directions, i)
+                cosine = dot(context.tastes, LONG_TASTE, search.directions, i)
                 nearness[i] = (cosine + abs(cosine)) / (float32(1.05) - cosine)
     for i in highest(nearness, search.quota // 3):
-        found[size] = trending[i]
-        size += 1
-    return size
+        count = enter(slots, rows, count, trending[i])[1]
+
+    for entry in range(1, context.history_entries):
+        is_late = min(history.events[entry, SENT].rank, history.events[entry, RECEIVED].rank) < _LATEST
+        if is_late and _is_open(history.rows[entry], slots, rows, allowed, bans):
+            count = enter(slots, rows, count, history.rows[entry])[1]
+    for row in context.leaders.reshape(-1):
+        if row >= 0 and _is_open(row, slots, rows, allowed, bans):
+            count = enter(slots, rows, count, row)[1]
+
+    size = count - first
+    for i in range(size):
+        found[i] = rows[first + i]
+    for row in given:
+        found[size] = row
+        size += entry_of(slots, rows, row) < first
+    return count - first, size

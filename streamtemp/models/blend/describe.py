@@ -7,6 +7,8 @@ from numba import types
 from numba.extending import intrinsic
 from numpy import float32
 
+from streamtemp.graph.associations import ASSOCIATION
+from streamtemp.graph.recent import RECEIVED, SENT, prefetch_latest
 from streamtemp.models.blend.contact_lists import (
     AGE,
     BACK,
@@ -15,15 +17,27 @@ from streamtemp.models.blend.contact_lists import (
     NEVER,
     NODE,
     TOTALS,
-    ContactArrays,
     prefetch_node,
     read_node,
 )
+from streamtemp.models.blend.context import (
+    ACQUAINTED,
+    ALIKE_SOURCES,
+    HOT,
+    RELATED,
+    WARM,
+    Context,
+    Knowledge,
+    Scratch,
+    evidence,
+    learned,
+)
 from streamtemp.models.blend.features import FEATURES
-from streamtemp.models.blend.signals import Pair, products_of, walks_to
-from streamtemp.models.blend.walks import OWN, THREE, TWO, WalkTable, entry_of
+from streamtemp.models.blend.signals import Asked, Pair, activity_of, products_of, standing, walks_to
+from streamtemp.models.blend.walks import OWN, THREE, TWO
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch_row
+from streamtemp.numeric.row_map import entry_of
 
 WIDTH = len(FEATURES)
 _COMPILED: tuple[Any, ...] = tuple(inline(feature.compute) for feature in FEATURES)
@@ -59,39 +73,69 @@ def _take_logarithms(values: Array) -> None:
 
 @kernel
 def describe(
-    contacts: ContactArrays,
-    vectors: Array,
-    table: WalkTable,
-    source: int,
-    counts: Array,
-    tastes: Array,
-    candidates: Array,
-    features: Array,
+    knowledge: Knowledge, scratch: Scratch, context: Context, candidates: Array, features: Array
 ) -> None:
-    """Write a row of `features` for each candidate. `counts` is the source's contact list, `table` its walks."""
-    totals, met = np.empty(2 * TOTALS, float32), np.zeros((len(counts) + 1) * COUNTS, float32)
+    """Write a row of `features` for each of a question's candidates."""
+    contacts, vectors, log, (walks, history, found) = (
+        knowledge.contacts,
+        knowledge.vectors,
+        knowledge.log,
+        scratch,
+    )
+    totals, met = np.empty(2 * TOTALS, float32), np.zeros((len(context.counts) + 1) * COUNTS, float32)
     met[AGE] = met[BACK + AGE] = NEVER  # The first record stands for a candidate that is no contact.
-    for i, count in enumerate(counts.reshape(-1)):
+    for i, count in enumerate(context.counts.reshape(-1)):
         met[COUNTS + i] = count
     nodes, records, of_candidate = totals.view(NODE), met.view(CONTACT), totals[TOTALS:]
-    read_node(contacts, source, totals)
+    associations = found.counts.reshape(-1).view(ASSOCIATION)
+    read_node(contacts, learned(knowledge, context.source), totals)
+    since_close = max(context.time - knowledge.closed_at, 0) * 1e-6
+    asked = Asked(
+        float32(since_close),
+        float32(context.cut - knowledge.closed),
+        float32(context.basket),
+        float32(len(context.counts)),
+    )
     for i, candidate in enumerate(candidates):
         ahead = candidates[min(i + 6, len(candidates) - 1)]
         prefetch_node(contacts.totals, contacts.stamps, ahead)
         prefetch_row(vectors, ahead)
-        read_node(contacts, candidate, of_candidate)
-        entry = entry_of(table.slots, table.nodes, candidate)
-        contact = records[np.uint32(table.notes[OWN, entry])]
+        prefetch_latest(
+            log,
+            ahead,
+            candidates[min(i + 4, len(candidates) - 1)],
+            candidates[min(i + 2, len(candidates) - 1)],
+        )
+        row = learned(knowledge, candidate)
+        read_node(contacts, row, of_candidate)
+        walked = entry_of(walks.slots, walks.nodes, candidate)
+        contact = records[np.uint32(walks.notes[OWN, walked])]
+        lately, associated = (
+            entry_of(history.slots, history.rows, candidate),
+            entry_of(found.slots, found.rows, candidate),
+        )
+        activity = activity_of(log, candidate, context.cut, context.time)
         pair = Pair(
             source=nodes[0],
             candidate=nodes[1],
             sent=contact.sent,
             received=contact.received,
-            two_steps=walks_to(table, TWO, entry),
-            three_steps=walks_to(table, THREE, entry),
-            vector=products_of(vectors, tastes, candidate),
-            contacts=len(counts),
-            known=candidate >= 0,
+            two_steps=walks_to(walks, TWO, walked),
+            three_steps=walks_to(walks, THREE, walked),
+            vector=products_of(vectors, context.tastes, row),
+            known=row >= 0,
+            asked=asked,
+            to=history.events[lately, SENT],
+            back=history.events[lately, RECEIVED],
+            outgoing=history.summary[SENT],
+            incoming=history.summary[RECEIVED],
+            goes=associations[associated],
+            activity=activity,
+            related=standing(context.leads, RELATED, evidence(found.counts, associated, RELATED)),
+            alike=standing(context.leads, ALIKE_SOURCES, evidence(found.counts, associated, ALIKE_SOURCES)),
+            acquainted=standing(context.leads, ACQUAINTED, evidence(found.counts, associated, ACQUAINTED)),
+            hot=standing(context.leads, HOT, activity.heat[1]),
+            warm=standing(context.leads, WARM, activity.heat[2]),
         )
         _write_features(pair, features[i])
     _take_logarithms(features.reshape(-1))

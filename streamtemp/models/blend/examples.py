@@ -1,25 +1,23 @@
-"""The ranker's training examples: pairs as they looked before a window, labelled by what happened in it."""
+"""The ranker's training examples: pairs as they looked when a question was asked, labelled by what followed."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from streamtemp.models.blend.candidates import QUOTA
+from streamtemp.models.blend.lessons import Lessons
 from streamtemp.models.blend.mlp import GROUP, LABEL, OFFSET, UNSEEN
 from streamtemp.models.blend.pairs import SEEN_COLUMN, PairBuilder
 from streamtemp.models.blend.ranker import Ranker
-from streamtemp.numeric.arrays import distinct_pairs
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import holds
 from streamtemp.numeric.random import below, uniform
 from streamtemp.numeric.threads import over_blocks
-from streamtemp.windows.snapshot import Snapshot
 
-_SOURCES = 512
-_NEWCOMERS = 4  # Sources with no past are all alike, so one in so many is enough.
-
-_LINKS = 64  # Of one source's links, at most so many are added to its candidates.
-_STRANGERS = 16  # Random nodes, which stand for all that were not retrieved. A newcomer weighs as one more.
+_LINKS = 64  # Of one source's links, the most that are added to its candidates.
+_STRANGERS = (
+    16  # Random nodes, which stand for all that were not retrieved. Row -1, an unknown node, is a 17th.
+)
 
 
 class Examples(NamedTuple):
@@ -31,43 +29,21 @@ class Examples(NamedTuple):
 
 
 def draw_examples(
-    snapshot: Snapshot, pool: Array, builder: PairBuilder, ranker: Ranker, key: int
+    lessons: Lessons, pool: Array, builder: PairBuilder, ranker: Ranker, key: int
 ) -> Examples | None:
-    """Examples from a window that has not been learned yet, or None if it offers none."""
-    if not len(pool):
-        return None
-    sources, bounds, links = _links_of_some(snapshot, key)
+    """Describe and score each lesson's candidates as a query would, and keep a group of them."""
+    questions, bounds, links, ahead = lessons
 
     def block(i: int, j: int) -> Examples:
-        given = further_pairs(sources[i:j], bounds[i:j], links, pool, key + 2 * i)
-        starts, retrieved, dst, features = builder.pairs(sources[i:j], given, QUOTA)
+        given = further_pairs(questions.sources[i:j], bounds[i:j], links, pool, key + 2 * i)
+        starts, retrieved, dst, features = builder.pairs(questions.take(np.s_[i:j]), given, QUOTA)
         pairs = starts, retrieved, dst, features[:, SEEN_COLUMN] == 0, ranker.score(features)
         places, marks, hits = choose_examples(*pairs, bounds[i:j], links, len(pool), key + 2 * i + 1)
-        return Examples(features.take(places, axis=0), marks, hits)
+        return Examples(features.take(places, axis=0), marks, hits[: max(ahead - i, 0)])
 
-    if not len(sources):
+    if not len(bounds):
         return None
-    return Examples(*map(np.concatenate, zip(*over_blocks(block, len(sources), 32), strict=True)))
-
-
-def _links_of_some(snapshot: Snapshot, key: int) -> tuple[Array, Array, Array]:
-    """Some of the window's sources, and the bounds of each one's ascending destinations in the third array.
-
-    A newcomer is row -1, as it was when the window was scored.
-    """
-    timely = int(snapshot.time.searchsorted(snapshot.start))
-    src, dst = snapshot.local_src[timely:], snapshot.local_dst[timely:]
-    if snapshot.undirected:
-        src, dst = np.concatenate([src, dst]), np.concatenate([dst, src])
-    rows, chosen = np.where(snapshot.new, -1, snapshot.nodes), np.zeros(len(snapshot.nodes), bool)
-    chosen[src] = True
-    askers = np.flatnonzero(chosen & ((rows >= 0) | (snapshot.nodes % _NEWCOMERS == 0)))
-    if len(askers) > 64:  # The drift watch sees only the first of them, so their order matters too.
-        askers = np.random.default_rng(key).choice(askers, min(len(askers), _SOURCES), replace=False)
-        chosen[:], chosen[askers] = False, True
-        src, dst = src[chosen[src]], dst[chosen[src]]
-    keys = distinct_pairs(src, rows[dst] + 1)
-    return rows[askers], keys.searchsorted(np.add.outer(askers, (0, 1)) << 32), keys.astype(np.int32) - 1
+    return Examples(*map(np.concatenate, zip(*over_blocks(block, len(bounds), 16), strict=True)))
 
 
 @kernel

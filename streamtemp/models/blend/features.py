@@ -2,7 +2,7 @@
 
 To add a feature, add an entry to `FEATURES`. Columns, the ranker's size and the migration of saved states follow
 from the table: a saved ranker starts the new feature at weight zero. The tests will then ask for a row in
-docs/blend.md, and for a line of plain numpy in tests/models/blend/reference.py.
+docs/blend.md, and for a line of plain numpy in tests/models/blend/reference.py or live_reference.py.
 """
 
 from collections.abc import Callable
@@ -15,8 +15,9 @@ from streamtemp.models.blend.signals import Pair
 from streamtemp.numeric.jit import inline
 
 # Groups of features, which `explain` and the setting `memory=false` treat as one.
-PAIR, SEEN, WALKS, VECTORS = "pair", "seen", "walks", "vectors"
+SEEN, WALKS, VECTORS = "seen", "walks", "vectors"
 POPULARITY, CANDIDATE, SOURCE = "popularity", "candidate", "source"
+REPEAT, REPLY, RHYTHM, SEQUENCE = "repeat", "reply", "rhythm", "sequence"
 
 
 class Feature(NamedTuple):
@@ -41,27 +42,46 @@ def closeness(product: float32, length: float32) -> float32:
     return (float32(1.02) * length + product) / (float32(1.05) * length - product) if length else float32(0)
 
 
+@inline
+def rank(ahead: float32) -> float32:
+    """Its logarithm falls by 1 whenever the number ahead doubles, and is 0 for what has no rank."""
+    return float32(256) / (ahead + float32(1))
+
+
+@inline
+def interval(events: Any) -> float32:
+    """The mean seconds between a pair's timestamps."""
+    return (events.first_age - events.age) / (events.times - float32(1)) if events.times > 1 else NEVER
+
+
+@inline
+def overdue(events: Any) -> float32:
+    """The time since a pair's last event in its mean intervals, or 0 if it has had only one."""
+    return events.age / (interval(events) + float32(1)) if events.times > 1 else float32(0)
+
+
 # A constant factor lifts small values to where log₂(1 + x) tells them apart.
 # fmt: off
 FEATURES = [
-    Feature("sent_slow", PAIR, "Events from the source to the candidate, fading slowly",
+    # As of the last closed window.
+    Feature("sent_slow", REPEAT, "Events from the source to the candidate, fading slowly",
             lambda p: 4 * p.sent.slow, prior=0.3),
-    Feature("sent_lasting", PAIR, "The same, hardly fading",
+    Feature("sent_lasting", REPEAT, "The same, hardly fading",
             lambda p: 4 * p.sent.lasting, prior=0.3),
-    Feature("sent_habit", PAIR, "The same, halving with every three events that the source sends",
+    Feature("sent_habit", REPEAT, "The same, halving with every three events that the source sends",
             lambda p: 4 * p.sent.habit, prior=0.4),
-    Feature("sent_recency", PAIR, "How recent the last of them is",
+    Feature("sent_recency", REPEAT, "How recent the last of them is",
             lambda p: recency(p.sent.age), prior=0.1),
-    Feature("received_slow", PAIR, "Events from the candidate to the source, fading slowly",
+    Feature("received_slow", REPLY, "Events from the candidate to the source, fading slowly",
             lambda p: 4 * p.received.slow, prior=0.3),
-    Feature("received_lasting", PAIR, "The same, hardly fading",
+    Feature("received_lasting", REPLY, "The same, hardly fading",
             lambda p: 4 * p.received.lasting, prior=0.3),
-    Feature("received_habit", PAIR, "The same, halving with every three events that the source receives",
+    Feature("received_habit", REPLY, "The same, halving with every three events that the source receives",
             lambda p: 4 * p.received.habit, prior=0.4),
-    Feature("received_recency", PAIR, "How recent the last of them is",
+    Feature("received_recency", REPLY, "How recent the last of them is",
             lambda p: recency(p.received.age), prior=0.1),
     Feature("seen", SEEN, "Whether the source has ever reached the candidate",
-            lambda p: 3 * (p.sent.age < NEVER / 2)),
+            lambda p: 3 * (min(p.sent.age, p.to.age) < NEVER / 2)),
     Feature("two_steps", WALKS, "The chance that a walk of two steps ends at the candidate",
             lambda p: 500 * p.two_steps.chance, prior=0.2),
     Feature("two_steps_recent", WALKS, "The same, setting out to the source's latest contacts",
@@ -117,7 +137,7 @@ FEATURES = [
     Feature("known", CANDIDATE, "Whether a closed window has held the candidate",
             lambda p: 3 * p.known),
     Feature("source_contacts", SOURCE, "The source's remembered contacts",
-            lambda p: p.contacts),
+            lambda p: p.asked.contacts),
     Feature("source_out_fast", SOURCE, "Links from the source, fading fast",
             lambda p: p.source.links_out.fast),
     Feature("source_out_slow", SOURCE, "The same, fading slowly",
@@ -132,6 +152,132 @@ FEATURES = [
             lambda p: recency(p.source.since_reached)),
     Feature("source_youth", SOURCE, "How recent the source's first event is",
             lambda p: recency(p.source.since_first)),
+
+    # As of the question.
+    Feature("to_short", REPEAT, "Latest events from the source to the candidate, halving with nearly every next one",
+            lambda p: 64 * p.to.short, prior=0.15),
+    Feature("to_medium", REPEAT, "The same, halving with every three of the source's events in that direction",
+            lambda p: 64 * p.to.medium, prior=0.2),
+    Feature("to_long", REPEAT, "The same, halving with every twenty",
+            lambda p: 16 * p.to.long, prior=0.2),
+    Feature("to_times", REPEAT, "The number of their distinct timestamps",
+            lambda p: p.to.times),
+    Feature("to_recency", REPEAT, "How recent the last of them is",
+            lambda p: recency(p.to.age), prior=0.05),
+    Feature("to_previous", REPEAT, "How recent the one before is",
+            lambda p: recency(p.to.previous_age)),
+    Feature("to_turns", REPEAT, "How few timestamps the source has had since the last",
+            lambda p: rank(p.to.turns)),
+    Feature("to_rank", REPEAT, "How few other contacts it has had in that direction since",
+            lambda p: rank(p.to.rank)),
+    Feature("back_short", REPLY, "Latest events from the candidate to the source, halving with nearly every next one",
+            lambda p: 64 * p.back.short, prior=0.15),
+    Feature("back_medium", REPLY, "The same, halving with every three of the source's events in that direction",
+            lambda p: 64 * p.back.medium, prior=0.2),
+    Feature("back_long", REPLY, "The same, halving with every twenty",
+            lambda p: 16 * p.back.long, prior=0.2),
+    Feature("back_times", REPLY, "The number of their distinct timestamps",
+            lambda p: p.back.times),
+    Feature("back_recency", REPLY, "How recent the last of them is",
+            lambda p: recency(p.back.age), prior=0.05),
+    Feature("back_previous", REPLY, "How recent the one before is",
+            lambda p: recency(p.back.previous_age)),
+    Feature("back_turns", REPLY, "How few timestamps the source has had since the last",
+            lambda p: rank(p.back.turns)),
+    Feature("back_rank", REPLY, "How few other contacts it has had in that direction since",
+            lambda p: rank(p.back.rank)),
+    Feature("reply_due", REPLY, "Whether the candidate has reached the source since the source last reached it",
+            lambda p: 7 * (p.back.age < p.to.age), prior=0.1),
+    Feature("to_share", REPEAT, "The pair's count beside that of the source's strongest contact",
+            lambda p: 64 * p.to.medium / (p.outgoing.strongest + 1e-6)),
+    Feature("to_daily", REPEAT, "The pair's events on earlier days at about this time of day",
+            lambda p: 4 * p.to.daily),
+    Feature("due", RHYTHM, "The time since the pair's last event, in its usual intervals",
+            lambda p: 8 * overdue(p.to)),
+    Feature("interval", RHYTHM, "How short that usual interval is",
+            lambda p: recency(interval(p.to))),
+    Feature("next", SEQUENCE, "How often the candidate came right after the source's last item",
+            lambda p: 2000 * p.goes.next, prior=0.1),
+    Feature("after_last", SEQUENCE, "How often it came soon after that item",
+            lambda p: 2000 * p.goes.after_last, prior=0.1),
+    Feature("after", SEQUENCE, "How often it came soon after any of the last items",
+            lambda p: 2000 * p.goes.after, prior=0.1),
+    Feature("before", SEQUENCE, "How often it came soon before them",
+            lambda p: 2000 * p.goes.before),
+    Feature("together", SEQUENCE, "How often it came at the same time as they did",
+            lambda p: 2000 * p.goes.together, prior=0.1),
+    Feature("alike", SEQUENCE, "How often it came near them for sources that share several",
+            lambda p: 2000 * p.goes.alike),
+    Feature("support", SEQUENCE, "The number of events behind these counts",
+            lambda p: p.goes.support),
+    Feature("related_share", SEQUENCE, "The first five together, beside the best candidate that is new to the source",
+            lambda p: 64 * p.related.share),
+    Feature("related_rank", SEQUENCE, "Its rank by them, among those candidates",
+            lambda p: rank(p.related.rank)),
+    Feature("alike_share", SEQUENCE, "`alike` beside the best such candidate",
+            lambda p: 64 * p.alike.share),
+    Feature("alike_rank", SEQUENCE, "Its rank by that",
+            lambda p: rank(p.alike.rank)),
+    Feature("onward", WALKS, "How often the source's latest contacts have just reached the candidate",
+            lambda p: 200 * p.goes.onward),
+    Feature("shared", WALKS, "How often the candidate has just reached them",
+            lambda p: 200 * p.goes.shared),
+    Feature("copied", WALKS, "How often the candidate was just reached together with the source",
+            lambda p: 32 * p.goes.copied),
+    Feature("acquainted_rank", WALKS, "Its rank by these three, among the candidates that are new to the source",
+            lambda p: rank(p.acquainted.rank)),
+    Feature("present_taste", VECTORS, "The candidate's cosine with the mean of the source's last items",
+            lambda p: closeness(p.vector.present_taste, p.vector.length)),
+    Feature("heat_32", POPULARITY, "Votes for the candidate, halving with every 32 in the stream",
+            lambda p: 16 * p.activity.heat[0]),
+    Feature("heat_256", POPULARITY, "The same, halving with every 256",
+            lambda p: 8 * p.activity.heat[1], prior=0.2),
+    Feature("heat_2048", POPULARITY, "The same, halving with every 2,048",
+            lambda p: 4 * p.activity.heat[2], prior=0.2),
+    Feature("heat_16384", POPULARITY, "The same, halving with every 16,384",
+            lambda p: 2 * p.activity.heat[3]),
+    Feature("hot_rank", POPULARITY, "Its rank by heat, among the candidates that are new to the source",
+            lambda p: rank(p.hot.rank)),
+    Feature("just_reached", POPULARITY, "How recently anyone reached the candidate",
+            lambda p: recency(p.activity.since_reached)),
+    Feature("fifth_last", POPULARITY, "How recent the fifth event from last to reach it is",
+            lambda p: recency(p.activity.since_fifth)),
+    Feature("first_reached", CANDIDATE, "How recent the first such event in the log of recent events is",
+            lambda p: recency(p.activity.since_first)),
+    Feature("just_active", CANDIDATE, "How recently the candidate reached anyone",
+            lambda p: recency(p.activity.since_sent)),
+    Feature("source_last", SOURCE, "How recent the source's last event is",
+            lambda p: recency(p.outgoing.age)),
+    Feature("source_previous", SOURCE, "How recent the one before is",
+            lambda p: recency(p.outgoing.previous_age)),
+    Feature("source_called", SOURCE, "How recently anyone reached the source",
+            lambda p: recency(p.incoming.age)),
+    Feature("source_events", SOURCE, "The source's events among the last 768 that it took part in",
+            lambda p: p.outgoing.events),
+    Feature("source_variety", SOURCE, "Their distinct destinations",
+            lambda p: p.outgoing.contacts),
+    Feature("source_size", SOURCE, "Its events at its last timestamp",
+            lambda p: p.outgoing.last_size),
+    Feature("since_close", SOURCE, "The time since the last closed window ended",
+            lambda p: p.asked.since_close),
+    Feature("open_events", SOURCE, "The stream's events since then",
+            lambda p: p.asked.open_events),
+    Feature("basket", SOURCE, "The number of items in the basket",
+            lambda p: 4 * p.asked.basket),
+    Feature("warm_rank", POPULARITY, "Its rank by `heat_2048`, among the candidates that are new to the source",
+            lambda p: rank(p.warm.rank)),
+    Feature("warm_share", POPULARITY, "Its `heat_2048` beside that of the best such candidate",
+            lambda p: 64 * p.warm.share),
+    Feature("to_since", REPEAT, "How few events the stream has had since the source last reached the candidate",
+            lambda p: recency(100 * p.to.since)),
+    Feature("back_since", REPLY, "How few it has had since the candidate last reached the source",
+            lambda p: recency(100 * p.back.since)),
+    Feature("to_follows", REPEAT, "How often the source reached the candidate next, after events like its last one",
+            lambda p: 8 * p.to.follows),
+    Feature("to_last", REPEAT, "Whether the source was the last to reach the candidate",
+            lambda p: 7 * (p.to.age < NEVER and p.to.age <= p.activity.since_reached * 1.0001)),
+    Feature("back_last", REPLY, "Whether the source is the last that the candidate reached",
+            lambda p: 7 * (p.back.age < NEVER and p.back.age <= p.activity.since_sent * 1.0001)),
 ]
 # fmt: on
 

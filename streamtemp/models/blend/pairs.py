@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.graph.network import Network
-from streamtemp.models.blend.candidates import Search, find_candidates
-from streamtemp.models.blend.contact_lists import AGE, BACK, COUNTS, LONGEST, NEVER, ContactArrays
+from streamtemp.graph.questions import Questions
+from streamtemp.models.blend.candidates import Search, find_candidates, most_candidates
 from streamtemp.models.blend.contacts import Contacts
+from streamtemp.models.blend.context import Knowledge, context_of, empty_scratch
 from streamtemp.models.blend.describe import WIDTH, describe
-from streamtemp.models.blend.features import NAMES, PAIR, columns_of
-from streamtemp.models.blend.signals import tastes_of
-from streamtemp.models.blend.walks import clear, empty_table, walk
+from streamtemp.models.blend.features import NAMES, REPEAT, REPLY, RHYTHM, columns_of
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.retrieval.filters import CandidateFilter
@@ -24,7 +23,7 @@ _NO_VECTORS = np.zeros((0, 0), np.float32)
 
 
 class Pairs(NamedTuple):
-    """Source i has the pairs from `starts[i]` to `starts[i + 1]`. The first `retrieved[i]` are its candidates."""
+    """Question i has the pairs from `starts[i]` to `starts[i + 1]`. The first `retrieved[i]` are its candidates."""
 
     starts: Array
     retrieved: Array
@@ -33,7 +32,7 @@ class Pairs(NamedTuple):
 
 
 class PairBuilder:
-    """Finds and describes pairs as of the last closed window. Make a new one when a window has closed."""
+    """Finds and describes pairs, for serving and training alike. Make a new one when a window has closed."""
 
     def __init__(
         self, network: Network, contacts: Contacts, space: VectorSpace | None, memory: bool, walks: bool
@@ -43,36 +42,38 @@ class PairBuilder:
 
     def pairs(
         self,
-        sources: Array,
+        questions: Questions,
         given: tuple[Array, Array] | None = None,
         quota: int = 0,
         filters: CandidateFilter | None = None,
-        basket: Array | None = None,
     ) -> Pairs:
-        """Each source's candidates, if there is a quota, then its `given` destinations (offsets and rows)."""
-        contacts, blank = self._contacts, CandidateFilter.open(sources, len(sources))
-        vectors = self._space.matrix() if self._space else _NO_VECTORS
-        lists = contacts.of(sources) if basket is None else _just_met(basket[:LONGEST])
-        directions = self._directions if quota else _NO_VECTORS
-        search = Search(
-            min(quota, _AMPLE), self._walks, self._network.bipartite, contacts.trending, directions
+        """Each question's candidates, if there is a quota, then its `given` destinations (offsets and rows)."""
+        network, contacts, sources = self._network, self._contacts, questions.sources
+        recent, blank, known = (
+            network.recent,
+            CandidateFilter.open(sources, len(sources)),
+            network.nodes.learned(sources),
         )
+        vectors = self._space.matrix() if self._space else _NO_VECTORS
+        tables = contacts.arrays, vectors, network.nodes.last_active.values
+        knowledge = Knowledge(
+            *tables, recent.arrays, recent.closed, network.now, network.bipartite, self._walks
+        )
+        search = Search(min(quota, _AMPLE), contacts.trending, self._directions if quota else _NO_VECTORS)
         given = given or (blank.offsets, blank.bans)
         pairs = Pairs(
-            *_build(contacts.arrays, vectors, search, sources, lists, given, (filters or blank)[1:])
+            *_build(knowledge, search, questions, contacts.of(known), given, (filters or blank)[1:])
         )
-        if contacts.any_cut(sources):  # A hub's list does not hold all that it has seen.
-            seen = self._network.seen.holds(sources.repeat(np.diff(pairs.starts)), pairs.dst)
-            pairs.features[:, SEEN_COLUMN] = seen * np.float32(2)
+        if contacts.any_cut(known):  # A hub's list does not hold all that it has seen.
+            seen = network.seen.holds(known.repeat(np.diff(pairs.starts)), pairs.dst)
+            pairs.features[:, SEEN_COLUMN] = np.maximum(pairs.features[:, SEEN_COLUMN], seen * np.float32(2))
         if not self._memory:
-            pairs.features[:, columns_of(PAIR)] = 0
+            pairs.features[:, columns_of(REPEAT, REPLY, RHYTHM)] = 0
         return pairs
 
-    def features(self, source: int, dst: Array, basket: Array | None = None) -> Array:
-        """A row for each of one source's destinations."""
-        return self.pairs(
-            np.array([source], np.int32), (np.array([0, len(dst)]), dst), basket=basket
-        ).features
+    def features(self, question: Questions, dst: Array) -> Array:
+        """A row for each of one question's destinations."""
+        return self.pairs(question, (np.array([0, len(dst)]), dst)).features
 
     @cached_property
     def _directions(self) -> Array:
@@ -83,49 +84,50 @@ class PairBuilder:
         return directions
 
 
-def _just_met(rows: Array) -> tuple[Array, Array, Array]:
-    """The contact list of a visitor who has reached these rows a moment ago."""
-    counts = np.zeros((len(rows), COUNTS), np.float32)
-    counts[:, :AGE], counts[:, BACK + AGE] = 1, NEVER
-    return np.array([0, len(rows)]), rows, counts
-
-
 @kernel
 def _build(
-    contacts: ContactArrays,
-    vectors: Array,
+    knowledge: Knowledge,
     search: Search,
-    sources: Array,
+    questions: Questions,
     lists: tuple[Array, Array, Array],
     given: tuple[Array, Array],
     filters: tuple[Array, Array, Array],
 ) -> tuple[Array, Array, Array, Array]:
-    """The fields of `Pairs`. One set of walks serves both to find a source's candidates and to describe them."""
-    (list_offsets, all_others, all_counts), (given_offsets, given_rows) = lists, given
-    allowed, ban_offsets, all_bans = filters
-    room = (
-        (len(all_others) + 4 * search.quota * len(sources)) * (search.quota > 0)
-        + given_offsets[-1]
-        - given_offsets[0]
+    """The fields of `Pairs`."""
+    (list_offsets, others, counts), (given_offsets, given_rows), (allowed, ban_offsets, bans) = (
+        lists,
+        given,
+        filters,
     )
-    dst, features, table = np.empty(room, np.int32), np.empty((room, WIDTH), np.float32), empty_table()
-    starts, retrieved = np.zeros(len(sources) + 1, np.int64), np.zeros(len(sources), np.int64)
-    for i, source in enumerate(sources):
-        start, first, last = starts[i], list_offsets[i], list_offsets[i + 1]
-        others, counts = all_others[first:last], all_counts[first:last]
-        entries = walk(contacts, table, source, others, counts, search.walks)
-        tastes = tastes_of(vectors, source, others, counts)
+    room = given_offsets[-1] - given_offsets[0] + 1
+    if search.quota:
+        room += len(others) + len(questions.items) + most_candidates(search.quota) * len(questions.sources)
+    dst, features, scratch = np.empty(room, np.int32), np.empty((room, WIDTH), np.float32), empty_scratch()
+    starts, retrieved = (
+        np.zeros(len(questions.sources) + 1, np.int64),
+        np.zeros(len(questions.sources), np.int64),
+    )
+    for i, source in enumerate(questions.sources):
+        own, held = (
+            slice(list_offsets[i], list_offsets[i + 1]),
+            slice(questions.offsets[i], questions.offsets[i + 1]),
+        )
+        basket, weights, cut, time = (
+            questions.items[held],
+            questions.weights[held],
+            questions.cuts[i],
+            questions.times[i],
+        )
+        context = context_of(knowledge, scratch, source, cut, time, basket, weights, others[own], counts[own])
+        rows, start = given_rows[given_offsets[i] : given_offsets[i + 1]], starts[i]
         if search.quota:
-            bans = all_bans[ban_offsets[i] : ban_offsets[i + 1]]
-            retrieved[i] = find_candidates(search, table, entries, source, tastes, allowed, bans, dst[start:])
-        stop, found = start + retrieved[i], dst[start : start + retrieved[i]]
-        for node in given_rows[given_offsets[i] : given_offsets[i + 1]]:
-            repeated = False
-            for place in range(len(found)):
-                repeated |= found[place] == node
-            dst[stop] = node
-            stop += not repeated
-        describe(contacts, vectors, table, source, counts, tastes, dst[start:stop], features[start:stop])
-        starts[i + 1] = stop
-        clear(table, entries)
+            banned = bans[ban_offsets[i] : ban_offsets[i + 1]]
+            retrieved[i], size = find_candidates(
+                knowledge, scratch, context, search, basket, rows, allowed, banned, dst[start:]
+            )
+            rows = dst[start : start + size]
+        for place, row in enumerate(rows):
+            dst[start + place] = row
+        starts[i + 1] = start + len(rows)
+        describe(knowledge, scratch, context, dst[start : starts[i + 1]], features[start : starts[i + 1]])
     return starts, retrieved, dst[: starts[-1]], features[: starts[-1]]

@@ -4,62 +4,68 @@ from itertools import pairwise
 
 import numpy as np
 
+from streamtemp.graph.questions import Questions
 from streamtemp.models.blend.candidates import QUOTA
-from streamtemp.models.blend.features import POPULARITY, VECTORS, WALKS, columns_of
 from streamtemp.models.blend.pairs import PairBuilder
 from streamtemp.models.blend.ranker import Ranker
+from streamtemp.models.blend.reasons import find_reasons
 from streamtemp.models.model import Model
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks
 from streamtemp.retrieval.filters import CandidateFilter
-from streamtemp.retrieval.retriever import SEEN, TRENDING, Reason, Retriever
+from streamtemp.retrieval.retriever import Reason, Retriever
 from streamtemp.retrieval.space import VectorSpace
 from streamtemp.retrieval.top import Top
 
 _FEW = 512  # If no more nodes than this are eligible, all are scored.
+_PAIRS = 4096  # Described at a time.
 
 
 class BlendRetriever(Retriever):
     """Applies a query's filters while it gathers candidates, so that few are scored in vain."""
 
+    live = takes_baskets = True
+
     def __init__(self, model: Model, space: VectorSpace | None, builder: PairBuilder, ranker: Ranker) -> None:
         super().__init__(model, space)
         self._builder, self._ranker = builder, ranker
 
-    def top(self, sources: Array, k: int, filters: CandidateFilter, basket: Array | None = None) -> Top:
-        top, quota = Top.empty(len(sources), k), max(2 * k, QUOTA) * (len(filters.pool) > _FEW)
+    def score(self, questions: Questions, dst: Array) -> Array:
+        (order, runs), scores = questions.alike(), np.empty(len(dst))
+
+        def score_block(i: int, j: int) -> None:
+            starts = np.concatenate([[i], runs[runs.searchsorted(i, "right") : runs.searchsorted(j)], [j]])
+            pairs = self._builder.pairs(questions.take(order[starts[:-1]]), (starts - i, dst[order[i:j]]))
+            scores[order[i:j]] = self._ranker.score(pairs.features)
+
+        if len(dst):
+            over_blocks(score_block, len(dst), _PAIRS)
+        return scores
+
+    def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
+        top = Top.empty(len(questions.sources), k)
 
         def retrieve(i: int, j: int) -> None:
-            own = filters._replace(offsets=filters.offsets[i : j + 1])
-            pairs = self._builder.pairs(sources[i:j], None, quota, own, basket)
+            own, given = filters._replace(offsets=filters.offsets[i : j + 1]), None
+            if len(filters.pool) <= _FEW:
+                eligible = [filters.passing(place, filters.pool) for place in range(i, j)]
+                given = np.cumsum([0, *map(len, eligible)]), np.concatenate(eligible)
+            pairs = self._builder.pairs(questions.take(np.s_[i:j]), given, max(2 * k, QUOTA), own)
             scores = self._ranker.score(pairs.features)
             for place, (start, stop) in enumerate(pairwise(pairs.starts.tolist()), i):
-                if stop - start >= k:
+                if given or stop - start >= k:
                     top.fill(place, pairs.dst[start:stop], scores[start:stop])
                 else:
                     rows = filters.passing(place, filters.pool)
                     top.fill(
-                        place, rows, self._ranker.score(self._builder.features(sources[place], rows, basket))
+                        place, rows, self._ranker.score(self._builder.features(questions.take([place]), rows))
                     )
 
-        over_blocks(retrieve, len(sources), 16)
+        over_blocks(retrieve, len(questions.sources), 16)
         return top
 
-    def for_basket(self, items: Array, k: int, filters: CandidateFilter) -> Top:
-        return self.top(np.array([-1], np.int32), k, filters, items)
+    def for_basket(self, question: Questions, k: int, filters: CandidateFilter) -> Top:
+        return self.top(question, k, filters)
 
-    def reasons(self, source: int, dst: Array) -> list[Reason]:
-        """An unseen node is trending if it stands out from the candidates more by popularity than by nearness."""
-        features = self._builder.features(source, dst)
-        field = self._builder.pairs(np.array([source], np.int32), quota=QUOTA).features
-        usual = np.median(field, axis=0) if len(field) else np.zeros(features.shape[1])
-
-        def without(*groups: str) -> Array:
-            changed, columns = features.copy(), columns_of(*groups)
-            changed[:, columns] = usual[columns]
-            return self._ranker.score(changed)
-
-        reasons = zip(
-            super().reasons(source, dst), without(POPULARITY) < without(WALKS, VECTORS), strict=True
-        )
-        return [TRENDING if hot and reason != SEEN else reason for reason, hot in reasons]
+    def reasons(self, question: Questions, dst: Array) -> list[Reason]:
+        return find_reasons(self, self._builder, self._ranker, question, dst)

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.contact_lists import EVER, HABIT, LATELY
+from streamtemp.graph.recent import EVENT, RECEIVED, SENT, RecentArrays, before, heat_of
+from streamtemp.models.blend.contact_lists import NEVER
+from streamtemp.models.blend.context import LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
 from streamtemp.models.blend.walks import WalkTable
-from streamtemp.numeric.jit import Array, inline, kernel
-from streamtemp.numeric.primitives import dot, prefetch_row
-
-OWN_VECTOR, LONG_TASTE, SHORT_TASTE = range(3)  # The rows of `tastes`.
+from streamtemp.numeric.jit import Array, inline
 
 
 class Walks(NamedTuple):
@@ -22,17 +21,45 @@ class Walks(NamedTuple):
 
 
 class Products(NamedTuple):
-    """The candidate's vector: its length, which is 0 if it has none, and its dot products with the `tastes`."""
+    """The candidate's vector: its length, which is 0 if it has none, and its dot products with the source's tastes."""
 
     length: float32
     own: float32
     long_taste: float32
     short_taste: float32
+    present_taste: float32
+
+
+class Activity(NamedTuple):
+    """A node's recent events with anyone. Ages are in seconds."""
+
+    heat: tuple[float32, float32, float32, float32]  # Votes for it, at the half-lives in `graph.recent`.
+    since_reached: float32
+    since_fifth: float32  # Since it was reached the fifth time from last.
+    since_first: float32
+    since_sent: float32
+
+
+class Standing(NamedTuple):
+    """The candidate's evidence of one kind, beside that of the leaders among the nodes new to the source."""
+
+    share: float32  # Of the best leader's.
+    rank: float32  # The leaders that have more, or NEVER if it has none.
+
+
+class Asked(NamedTuple):
+    """The question itself."""
+
+    since_close: float32  # Seconds since the last closed window ended.
+    open_events: float32  # Events of the whole stream since then.
+    basket: float32  # The number of items.
+    contacts: float32  # The length of the source's contact list.
 
 
 class Pair(NamedTuple):
-    """All that a feature may read. The records are described in `contact_lists`."""
+    """All that a feature may read."""
 
+    # As of the last closed window. The records are described in `contact_lists`.
     source: Any  # A NODE record.
     candidate: Any  # A NODE record.
     sent: Any  # A DIRECTION record, from the source to the candidate.
@@ -40,8 +67,21 @@ class Pair(NamedTuple):
     two_steps: Walks
     three_steps: Walks
     vector: Products
-    contacts: int  # The length of the source's contact list.
-    known: bool  # Whether the candidate is.
+    known: bool  # Whether a closed window has held the candidate.
+
+    # As of the question. The records are described in `graph.history` and `graph.associations`.
+    asked: Asked
+    to: Any  # An EVENTS record, from the source to the candidate.
+    back: Any  # An EVENTS record, from the candidate to the source.
+    outgoing: Any  # A SUMMARY record of all that the source sent.
+    incoming: Any  # A SUMMARY record of all that it received.
+    goes: Any  # An ASSOCIATION record: how the candidate goes with the source's last items or its basket.
+    activity: Activity  # The candidate's.
+    related: Standing  # By coming before, with and after those items.
+    alike: Standing  # By sources that share them.
+    acquainted: Standing  # By the source's latest contacts.
+    hot: Standing  # By heat that halves with every 256 votes.
+    warm: Standing  # By heat that halves with every 2,048.
 
 
 @inline
@@ -49,35 +89,58 @@ def walks_to(table: WalkTable, note: int, entry: int) -> Walks:
     return Walks(table.notes[note, entry], table.notes[note + 1, entry], table.notes[note + 2, entry])
 
 
-@kernel
-def tastes_of(vectors: Array, source: int, others: Array, counts: Array) -> Array:
-    """Three unit vectors: the source's own, and the means of its contacts' by long-term counts and by habit."""
-    tastes = np.zeros((3, vectors.shape[1]), float32)
-    slow, fast = tastes[LONG_TASTE], tastes[SHORT_TASTE]
-    for i in range(len(others) if vectors.shape[1] else 0):
-        prefetch_row(vectors, others[min(i + 6, len(others) - 1)])
-        other, habit = np.uint32(others[i]), counts[i, HABIT]
-        strength = np.sqrt(counts[i, LATELY] + counts[i, EVER])
-        for column in range(vectors.shape[1]):
-            slow[column] += strength * vectors[other, column]
-        for column in range(vectors.shape[1] if habit > 1e-3 else 0):
-            fast[column] += habit * vectors[other, column]
-    for column in range(vectors.shape[1]):
-        tastes[OWN_VECTOR, column] = vectors[source, column] if source >= 0 else slow[column]
-    for taste in range(len(tastes)):
-        scale = float32(1) / np.sqrt(dot(tastes, taste, tastes, taste) + float32(1e-12))
-        for column in range(vectors.shape[1]):
-            tastes[taste, column] *= scale
-    return tastes
-
-
 @inline
 def products_of(vectors: Array, tastes: Array, candidate: int) -> Products:
-    square = own = slow = fast = float32(0)
+    square = own = slow = fast = present = float32(0)
     if candidate < 0 or not vectors.shape[1]:
-        return Products(square, own, slow, fast)
+        return Products(square, own, slow, fast, present)
     for column in range(vectors.shape[1]):
         value = vectors[np.uint32(candidate), column]
         square, own = square + value * value, own + value * tastes[OWN_VECTOR, column]
         slow, fast = slow + value * tastes[LONG_TASTE, column], fast + value * tastes[SHORT_TASTE, column]
-    return Products(np.sqrt(square + float32(1e-12)), own, slow, fast)
+        present += value * tastes[PRESENT_TASTE, column]
+    return Products(np.sqrt(square + float32(1e-12)), own, slow, fast, present)
+
+
+@inline
+def _age(log: RecentArrays, entry: int, exists: bool, now: int) -> float32:
+    return float32(max(now - log.time[log.entries[entry, EVENT]], 0) * 1e-6) if exists else NEVER
+
+
+@inline
+def activity_of(log: RecentArrays, node: int, cut: int, now: int) -> Activity:
+    start, stop = before(log, node, RECEIVED, cut)
+    heat = float32(0), float32(0), float32(0), float32(0)
+    if stop > start:
+        last = log.entries[stop - 1, EVENT]
+        heat = (
+            heat_of(log, last, cut, 0),
+            heat_of(log, last, cut, 1),
+            heat_of(log, last, cut, 2),
+            heat_of(log, last, cut, 3),
+        )
+    first, end = before(log, node, SENT, cut)
+    since_reached, since_fifth = (
+        _age(log, stop - 1, stop > start, now),
+        _age(log, stop - 5, stop - 5 >= start, now),
+    )
+    return Activity(
+        heat,
+        since_reached,
+        since_fifth,
+        _age(log, start, stop > start, now),
+        _age(log, end - 1, end > first, now),
+    )
+
+
+@inline
+def standing(leads: Array, kind: int, amount: float32) -> Standing:
+    ahead, best = np.int32(0), amount
+    if amount == 0:
+        return Standing(amount, NEVER)
+    for place in range(leads.shape[1]):
+        ahead, best = (
+            np.int32(ahead + (leads[kind, place] > amount * float32(1.001))),
+            max(best, leads[kind, place]),
+        )
+    return Standing(amount / best, float32(ahead))

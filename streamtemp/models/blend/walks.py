@@ -6,11 +6,12 @@ Each step follows at most 32 contacts of at most 32 nodes, which bounds the cost
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint32
+from numpy import float32
 
 from streamtemp.models.blend.contact_lists import BACK, HABIT, LONGEST, MASS, TOTALS, ContactArrays, pull
-from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.row_map import enter, entry_of, highest
 
 # The lines of `notes`. From TWO and from THREE on stand the probability by long memory, that by habit, and the
 # number of walks. OWN is the node's place in the source's own contact list, counted from 1.
@@ -36,55 +37,8 @@ def empty_table() -> WalkTable:
 
 
 @kernel
-def clear(table: WalkTable, entries: int) -> None:
-    table.slots[:] = 0
-    for note in range(OWN + 1):
-        table.notes[note][:entries] = 0
-
-
-@inline
-def _slot(slots: Array, nodes: Array, node: int) -> uint32:
-    slot = uint32(uint32(node) * uint32(2654435761)) >> uint32(32 - _BITS)
-    nodes[0] = node  # So one test finds both the node and an empty slot.
-    while nodes[slots[slot]] != node:
-        slot = (slot + uint32(1)) & uint32(len(slots) - 1)
-    return slot
-
-
-@inline
-def entry_of(slots: Array, nodes: Array, node: int) -> int:
-    return slots[_slot(slots, nodes, node)]  # type: ignore[no-any-return]
-
-
-@inline
-def _note(slots: Array, nodes: Array, entries: int, node: int) -> tuple[np.uint16, int]:
-    """A node's entry, made if need be, and the new number of entries."""
-    slot = _slot(slots, nodes, node)
-    fresh = slots[slot] == 0
-    entry = np.uint16(slots[slot] + fresh * entries)
-    slots[slot], nodes[entry] = entry, node
-    return entry, entries + fresh
-
-
-@kernel
-def highest(scores: Array, count: int) -> Array:
-    """The places of the `count` highest scores above 0. Those within about a tenth of each other count as tied.
-
-    A tally of the floats' leading bits finds the threshold several times faster than a heap would.
-    """
-    bits, tally, top = scores.view(uint32), np.zeros(4096, np.int16), uint32(0)
-    for i in range(len(bits)):
-        tally[bits[i] >> uint32(20)] += 1
-        top = max(top, bits[i] >> uint32(20))
-    floor, ties = np.int64(top), min(count, len(bits) - tally[0])
-    while tally[floor] < ties:
-        floor, ties = floor - 1, ties - tally[floor]
-    places, size = np.empty(count + 1, np.int32), 0
-    for i in range(len(bits)):
-        level = np.int64(bits[i] >> uint32(20))
-        tied = (level == floor) & (ties > 0)
-        places[size], size, ties = i, size + ((level > floor) | tied), ties - tied
-    return places[:size]
+def clear(table: WalkTable) -> None:
+    table.slots[:], table.notes[:] = 0, 0
 
 
 @kernel
@@ -105,7 +59,7 @@ def _step(
         start, size, mass = spans[ends[i], 0], spans[ends[i], 1], totals[ends[i], MASS] + float32(1e-9)
         slow, fast = chances[0, i] / mass, chances[1, i] / mass
         for contact in range(np.uint64(start), np.uint64(start + min(size, _BRANCHES))):
-            entry, entries = _note(slots, nodes, entries, others[contact])
+            entry, entries = enter(slots, nodes, entries, others[contact])
             notes[note, entry] += slow * pulls[contact]
             notes[note + 1, entry] += fast * pulls[contact]
             notes[note + 2, entry] += float32(1)
@@ -120,7 +74,7 @@ def walk(
     slots, nodes, notes = table
     firsts, entries, slow, fast = np.empty((3, len(others)), float32), 1, float32(1e-9), float32(1e-9)
     for i in range(len(others)):
-        entry, entries = _note(slots, nodes, entries, others[i])
+        entry, entries = enter(slots, nodes, entries, others[i])
         notes[OWN, entry] = i + 1
         firsts[0, i], firsts[1, i] = pull(counts, i), counts[i, HABIT] + counts[i, BACK + HABIT]
         firsts[2, i], slow, fast = firsts[0, i] + 4 * firsts[1, i], slow + firsts[0, i], fast + firsts[1, i]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streamtemp.graph.network import Network
+from streamtemp.graph.questions import Questions
 from streamtemp.models.embedding.hadamard import fit_hadamard
 from streamtemp.models.model import Apply, StagedModel
 from streamtemp.models.settings import Settings, VectorSettings
@@ -80,7 +81,7 @@ class VectorModel(StagedModel):
     def candidates(self, src: int, k: int) -> Array:
         return (
             self.retriever()
-            .top(np.array([src], np.int32), k, CandidateFilter.open(self.network.pool, 1))
+            .top(Questions.of(np.array([src]), 0, 0), k, CandidateFilter.open(self.network.pool, 1))
             .found(0)
         )
 
@@ -116,15 +117,17 @@ class _TableSpace(VectorSpace):
 class _VectorRetriever(Retriever):
     model: VectorModel
 
-    def top(self, sources: Array, k: int, filters: CandidateFilter) -> Top:
+    def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
         model = self.model
-        queries = model.forecast(sources)
+        queries = model.forecast(questions.sources)
         if model.hadamard is not None:
             find = partial(search, model.all_forecasts()) if model.forecasts else model.search.top
             return find(queries * model.hadamard, k, filters, cosine=False)
         normalise(queries)
         if not model.forecasts:
-            return model.search.top(queries, k, filters)
+            return model.search.top(queries, k, filters, exact=self.exact)
         forecasts = model.all_forecasts()  # Any window may move them all.
+        if self.exact:
+            return search(forecasts, queries, k, filters)
         versions = np.broadcast_to(np.int32(model.network.windows), len(forecasts))
         return model.forecast_index.search(forecasts, versions, queries, k, filters)

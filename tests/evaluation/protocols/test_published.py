@@ -62,7 +62,7 @@ def test_edgebank_has_dyglibs_figure_with_historical_negatives(uci):
 def test_edgebank_has_tgbs_figure_on_wikipedia(wikipedia):
     protocol = TGB(wikipedia)
     assert round(protocol.run(EdgeBank)["mrr"], 3) == 0.495
-    assert "all 1,000 destinations" in protocol.notes[0]
+    assert any("all 1,000 destinations" in note for note in protocol.notes)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from streamtemp.models.blend.mlp import GROUP, LABEL, UNSEEN, add_gradient, forward, loss_gradient
-from streamtemp.models.blend.walks import highest
 from streamtemp.numeric.simd import LANES
 
 
@@ -14,7 +13,7 @@ def network(features, weights):
 
 def group(width=6):
     random, marks = np.random.default_rng(0), np.zeros((3, GROUP), np.float32)
-    marks[LABEL, [0, 40]], marks[UNSEEN, 32:] = 1, 1
+    marks[LABEL, [0, 20]], marks[UNSEEN, 16:] = 1, 1
     return (
         random.standard_normal((GROUP, width), "f"),
         marks,
@@ -34,7 +33,7 @@ def test_the_loss_gradient_is_that_of_two_softmaxes():
     scores, slopes = features[:, 0] - np.log(np.exp(features[:, 0]).sum()), np.empty(GROUP, np.float32)
     unseen = np.exp(scores) * marks[UNSEEN]
     loss_gradient(scores, marks, slopes)
-    expected = np.exp(scores) - marks[LABEL] / 2 + unseen / unseen.sum() - np.eye(GROUP)[40]
+    expected = np.exp(scores) - marks[LABEL] / 2 + unseen / unseen.sum() - np.eye(GROUP)[20]
     np.testing.assert_allclose(slopes, expected, atol=1e-5)
 
 
@@ -48,12 +47,3 @@ def test_the_gradient_of_the_weights_agrees_with_finite_differences(width):
         (network(features, weights + nudge) - network(features, weights - nudge)) / 2e-7 for nudge in nudges
     ]
     np.testing.assert_allclose(gradient.ravel(), np.array(slopes) @ work[1], atol=1e-4)
-
-
-def test_the_highest_scores_are_found_up_to_near_ties_and_zeros_never():
-    scores = np.random.default_rng(0).lognormal(0, 3, 2000).astype(np.float32)
-    scores[::2] = 0
-    places = highest(scores, 96)
-    assert len(set(places)) == 96 and scores[places].min() * 1.13 > np.delete(scores, places).max()
-    assert highest(scores, 1500).tolist() == list(range(1, 2000, 2))
-    assert not len(highest(scores[::2].copy(), 5))

@@ -1,0 +1,198 @@
+"""What others reached before, with and after a source's latest items, and whom its latest contacts deal with.
+
+The *seeds* are the source's last distinct destinations, or its basket. Each seed's latest visits lead to the places
+in the visitors' own lists, where the events nearby are counted. This is the idea of sequential rules and of session
+kNN (Ludewig and Jannach, "Evaluation of Session-based Recommendation Algorithms", 2018), worked out at query time.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import float32
+
+from streamtemp.graph.history import History, empty_history, read_history
+from streamtemp.graph.questions import Questions
+from streamtemp.graph.recent import EVENT, OTHER, PLACE, RECEIVED, SENT, STEP, RecentArrays, before
+from streamtemp.numeric.arrays import floats
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.row_map import enter, entry_of
+
+SEEDS, BASKET = 12, 48  # The most seeds from a source's history, and from a basket.
+_VISITS, _OF_ONE_SEED = 640, 192  # The most visits that are read in all, and of one seed.
+_NEAR, _TOGETHER = 6, 24  # A visitor's events on each side of a visit: at other times, and at the same time.
+_CONTACTS, _THEIRS = 8, 32  # The latest contacts whose own events are read, and how many of those.
+_MOST = 12_000  # entries
+
+ASSOCIATION = floats("next after_last after before together alike support onward shared copied")
+"""How strongly a node goes with the seeds. The first five are about the share of a seed's visits in which it came
+right after the last seed, soon after that, soon after any, soon before any, or at the same time. `alike` weighs each
+visitor by how many seeds it shares, and `support` counts the visits. Between people, `onward` is how often the latest
+contacts reached it, `shared` how often it reached them, and `copied` how often it was reached along with the source."""
+FIELDS = ASSOCIATION.itemsize // 4
+NEXT, AFTER_LAST, AFTER, BEFORE, TOGETHER, ALIKE, SUPPORT, ONWARD, SHARED, COPIED = range(FIELDS)
+
+
+class Associations(NamedTuple):
+    """A `row_map` of the nodes that were counted."""
+
+    slots: Array
+    rows: Array
+    counts: Array  # (entries, fields)
+
+
+@kernel
+def empty_associations() -> Associations:
+    return Associations(
+        np.zeros(1 << 15, np.uint16),
+        np.empty(_MOST + 1, np.int32),
+        np.empty((_MOST + 1, FIELDS), float32),
+    )
+
+
+@kernel
+def seeds_of(history: History, entries: int) -> tuple[Array, Array]:
+    """The source's last distinct destinations, newest first, and their weights."""
+    seeds, weights, size = (
+        np.empty(SEEDS, np.int32),
+        np.empty(SEEDS, float32),
+        min(int(history.summary[SENT].contacts), SEEDS),
+    )
+    for entry in range(1, entries):
+        sent = history.events[entry, SENT]
+        if sent.rank < SEEDS:
+            seeds[int(sent.rank)], weights[int(sent.rank)] = (
+                history.rows[entry],
+                np.sqrt(sent.medium * np.sqrt(sent.short)),
+            )
+    return seeds[:size], weights[:size]
+
+
+@inline
+def _entry(found: Associations, entries: int, row: int) -> tuple[Any, int]:
+    """A row's entry, with zeros if it is new. Once the table is full, new rows share one that nothing leads to."""
+    if entries == _MOST:
+        return np.uint16(entry_of(found.slots, found.rows, row) or _MOST), entries
+    entry, grown = enter(found.slots, found.rows, entries, row)
+    if grown > entries:
+        for field in range(FIELDS):
+            found.counts[entry, field] = 0
+    return entry, grown
+
+
+@kernel
+def read_associations(
+    log: RecentArrays, source: int, cut: int, seeds: Array, weights: Array, found: Associations
+) -> int:
+    """Fill `found` with what goes with some seeds, of which the first is the last one. Returns the entries in use."""
+    found.slots[:], found.counts[0], found.counts[_MOST] = 0, 0, 0
+    visits, seed_of, shares = (
+        np.empty(_VISITS, np.int64),
+        np.empty(_VISITS, np.int32),
+        np.empty(_VISITS, float32),
+    )
+    slots, visitors, likeness = (
+        np.zeros(2048, np.uint16),
+        np.empty(_VISITS + 1, np.int32),
+        np.zeros(_VISITS + 1, float32),
+    )
+    last_seed, size, count, entries = np.full(_VISITS + 1, -1, np.int32), 0, 1, 1
+    total = remaining = weights.sum() + float32(1e-20)
+    for seed in range(len(seeds)):
+        start, stop = before(log, seeds[seed], RECEIVED, cut)
+        due = (_VISITS - size) * (weights[seed] / max(remaining, weights[seed]) + 1 / (len(seeds) - seed)) / 2
+        taken = min(stop - start, int(due), _OF_ONE_SEED)
+        remaining -= weights[seed]
+        for visit in range(stop - taken, stop):
+            visitor = log.entries[visit, OTHER]
+            prefetch(log.spans, 6 * visitor)
+            visits[size], seed_of[size], shares[size] = (
+                visit,
+                seed,
+                weights[seed] / total / float32(taken + 2),
+            )
+            entry, count = enter(slots, visitors, count, visitor)
+            if last_seed[entry] != seed and visitor != source:
+                last_seed[entry] = seed
+                likeness[entry] += weights[seed] / total / np.log2(float32(2 + stop - start))
+            size += 1
+
+    for i in range(size):
+        ahead = log.entries[visits[min(i + 4, size - 1)]]
+        for offset in (-_NEAR, 0, _NEAR):
+            prefetch(log.entries, 3 * (log.spans[ahead[OTHER], SENT, 0] + ahead[PLACE] + offset))
+        visitor, share, is_last = log.entries[visits[i], OTHER], shares[i], seed_of[i] == 0
+        start = log.spans[visitor, SENT, 0]
+        stop, at = start + log.spans[visitor, SENT, 1], start + log.entries[visits[i], PLACE]
+        step, first, last = log.entries[at, STEP], at, at + 1
+        while first > max(start, at - _TOGETHER) and log.entries[first - 1, STEP] == step:
+            first -= 1
+        while last < min(stop, at + 1 + _TOGETHER) and log.entries[last, STEP] == step:
+            last += 1
+        dilution = float32(1) / np.sqrt(
+            float32(max(last - first - 1, 1))
+        )  # A large basket says less of each pair.
+        alike = likeness[entry_of(slots, visitors, visitor)] ** 2 * dilution
+        for place in range(max(start, min(first, at - _NEAR)), min(stop, max(last, at + 1 + _NEAR))):
+            if place == at or log.entries[place, EVENT] >= cut:
+                continue
+            entry, entries = _entry(found, entries, log.entries[place, OTHER])
+            distance = log.entries[place, STEP] - step
+            nearness = float32(1) / float32(max(abs(distance), 1))
+            if distance > 0 and is_last:
+                found.counts[entry, NEXT] += share * (place == last)
+                found.counts[entry, AFTER_LAST] += share * nearness
+            found.counts[entry, AFTER if distance > 0 else BEFORE if distance else TOGETHER] += (
+                share * nearness * dilution
+            )
+            found.counts[entry, ALIKE] += alike * nearness
+            found.counts[entry, SUPPORT] += 1
+    return entries
+
+
+@kernel
+def counts_by_seed(log: RecentArrays, question: Questions, rows: Array) -> tuple[Array, Array]:
+    """One question's seeds, and how some rows go with each of them alone: (rows, seeds, fields), times its weight."""
+    source, cut, history, found = question.sources[0], question.cuts[0], empty_history(), empty_associations()
+    seeds, weights = seeds_of(history, read_history(log, source, cut, question.times[0], history))
+    if len(question.items):
+        seeds, weights = question.items[:BASKET], question.weights[:BASKET]
+    counts = np.zeros((len(rows), len(seeds), FIELDS), float32)
+    for i, seed in enumerate(seeds):
+        read_associations(log, source, cut, seeds[i : i + 1], np.ones(1, float32), found)
+        for place, row in enumerate(rows):
+            for field in range(FIELDS if row != seed else 0):
+                counts[place, i, field] = (
+                    weights[i] * found.counts[entry_of(found.slots, found.rows, row), field]
+                )
+    return seeds, counts
+
+
+@kernel
+def add_acquaintances(
+    log: RecentArrays,
+    source: int,
+    cut: int,
+    history: History,
+    contacts: int,
+    found: Associations,
+    entries: int,
+) -> int:
+    """Add the counts that only a network of one kind of node has. Returns the new number of entries."""
+    for contact in range(1, min(contacts, _CONTACTS + 1)):
+        weight = history.events[contact, SENT].short + history.events[contact, RECEIVED].short
+        weight = np.sqrt(min(weight, float32(1))) / float32(contact)
+        for direction in (SENT, RECEIVED):
+            start, stop = before(log, history.rows[contact], direction, cut)
+            for i in range(min(stop - start, _THEIRS)):
+                entry, entries = _entry(found, entries, log.entries[stop - 1 - i, OTHER])
+                found.counts[entry, ONWARD + direction] += weight / float32(4 + i)
+    start, stop = before(log, source, RECEIVED, cut)
+    for i in range(min(stop - start, _CONTACTS)):
+        first, last = before(log, log.entries[stop - 1 - i, OTHER], SENT, cut)
+        at = first + log.entries[stop - 1 - i, PLACE]
+        for place in range(max(first, at - _TOGETHER), min(last, at + 1 + _TOGETHER)):
+            if place != at and log.entries[place, STEP] == log.entries[at, STEP]:
+                entry, entries = _entry(found, entries, log.entries[place, OTHER])
+                found.counts[entry, COPIED] += float32(1) / float32(1 + i)
+    return entries

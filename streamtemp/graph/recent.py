@@ -1,0 +1,255 @@
+"""The latest events in the order of their coming, indexed by source and by destination.
+
+The log is read *as of* an event number, its cut. A query reads as of now, a training example as of just before its
+own timestamp, and a window's score as of the window's start. One piece of code thus serves all three, and none of
+them can look ahead.
+
+Only the events of closed windows are saved. The index is made from them again, and no answer depends on its layout.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamtemp.numeric.arrays import State, with_room
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.primitives import prefetch
+
+MOST, KEPT = 1_500_000, 750_000  # Once the closed windows hold the most events, all but the last are let go.
+SENT, RECEIVED = range(2)  # A node's two lists.
+START, LENGTH, ROOM = range(3)  # Of a list, in `spans`.
+
+# An entry of a list: the event's other end, its number in the log, and a third column. In a SENT list that is the
+# source's STEP, which rises by 1 with each new timestamp and by 3 after a pause. In a RECEIVED list it is the
+# event's PLACE in its source's SENT list.
+OTHER, EVENT, STEP, PLACE = 0, 1, 2, 2
+_PAUSE = 30 * 60 * 10**6
+
+# An event is a vote for its destination, unless its source is among the last `_VOTERS` to have reached it.
+# A destination's heat is its count of votes, which decays with the votes of the whole stream at these half-lives.
+HALF_LIVES = np.array([32, 256, 2048, 16_384], np.float32)
+_VOTERS = 8
+_SAVED = {"src": np.int32, "dst": np.int32, "time": np.int64, "weight": np.float32}
+
+
+class RecentArrays(NamedTuple):
+    """The log as kernels read it. The first six have a row for each event."""
+
+    src: Array
+    dst: Array
+    time: Array
+    weight: Array
+    votes: Array  # The votes cast so far. So no one source can make a destination hot, or age the others.
+    heat: Array  # (events, 4) The destination's votes at each half-life, this event's included.
+    entries: Array  # (entries, 3) All the lists, each oldest first.
+    spans: Array  # (nodes, 2, 3)
+
+
+class RecentEvents:
+    """Holds the events of closed windows, then those of the window being learned, then those of open windows."""
+
+    def __init__(self) -> None:
+        self.closed = self.learning = self.size = 0  # Where each of the three parts ends.
+        derived = np.zeros(0, np.int32), np.zeros((0, len(HALF_LIVES)), np.float32)
+        index = np.zeros((64, 3), np.int32), np.zeros((1, 2, 3), np.int32)
+        self.arrays = RecentArrays._make([*(np.zeros(0, kind) for kind in _SAVED.values()), *derived, *index])
+        self._used = 0  # Of the entries.
+        self._shorter: RecentEvents | None = None
+
+    def append(
+        self, src: Array, dst: Array, time: Array, weight: Array | None, mirrored: bool = False
+    ) -> None:
+        """Add events between rows, and if `mirrored` each one's reverse too."""
+        if mirrored:
+            ends = np.stack([src, dst], axis=1)
+            src, dst, time = ends.ravel(), ends[:, ::-1].ravel(), time.repeat(2)
+            weight = None if weight is None else weight.repeat(2)
+        if not len(src):
+            return
+        arrays, stop, nodes = self.arrays, self.size + len(src), max(src.max(), dst.max()) + 1
+        if stop > len(arrays.src) or nodes > len(arrays.spans):
+            columns = (with_room(column, stop) for column in arrays[:6])
+            arrays = RecentArrays._make([*columns, arrays.entries, with_room(arrays.spans, nodes)])
+        for column, values in zip(arrays, (src, dst, time, 1 if weight is None else weight), strict=False):
+            column[self.size : stop] = values
+        if not self.size:  # Each list can be given its room at once.
+            self._used = _allot(arrays.spans, arrays.src[:stop], arrays.dst[:stop])
+            arrays = arrays._replace(entries=with_room(arrays.entries, self._used))
+        while self.size < stop:
+            self.size, self._used, needed = _index(arrays, self.size, stop, self._used)
+            if needed:
+                arrays = arrays._replace(entries=with_room(arrays.entries, needed))
+        self.arrays = arrays
+
+    def take_back(self) -> None:
+        """Remove the events of open windows."""
+        _unindex(self.arrays, self.learning, self.size)
+        self.size = self.learning
+
+    def prepare_to_close(self) -> None:
+        """If the window being learned makes the log too long, index its last part aside, while queries go on."""
+        if self.learning > MOST and self._shorter is None:
+            self._shorter = self._of(np.s_[self.learning - KEPT : self.learning])
+
+    def close(self) -> "RecentEvents":
+        """Count the window being learned as closed. Returns the log to go on with."""
+        self.prepare_to_close()
+        self.closed = self.learning
+        return self._shorter or self
+
+    def without(self, gone: Array) -> "RecentEvents":
+        """The closed windows' events, but none with a row that is true in `gone`."""
+        src, dst = self.arrays.src[: self.closed], self.arrays.dst[: self.closed]
+        return self._of(np.flatnonzero(~(gone[src] | gone[dst])))
+
+    def state(self) -> State:
+        return {name: column[: self.closed] for name, column in zip(_SAVED, self.arrays, strict=False)}
+
+    @staticmethod
+    def restored(state: State) -> "RecentEvents":
+        log = RecentEvents()
+        log.append(*(state[name] for name in _SAVED))
+        log.closed = log.learning = log.size
+        return log
+
+    def _of(self, events: Any) -> "RecentEvents":
+        return self.restored(
+            {name: column[events] for name, column in zip(_SAVED, self.arrays, strict=False)}
+        )
+
+
+@inline
+def before(log: RecentArrays, node: int, direction: int, cut: int) -> tuple[int, int]:
+    """Where a node's list starts in `entries`, and where it ends as of a cut. Any row is allowed, -1 too."""
+    if not 0 <= node < len(log.spans):
+        return 0, 0
+    low = start = np.int64(log.spans[node, direction, START])
+    high = start + log.spans[node, direction, LENGTH]
+    if high > low and log.entries[high - 1, EVENT] >= cut:
+        while low < high:
+            middle = (low + high) >> 1
+            if log.entries[middle, EVENT] < cut:
+                low = middle + 1
+            else:
+                high = middle
+    return start, high  # type: ignore[return-value]
+
+
+@inline
+def prefetch_latest(log: RecentArrays, third: int, second: int, first: int) -> None:
+    """Start loading the last event that reached each of three nodes, which will be read in turn: a step for each."""
+    prefetch(log.spans, 6 * third + 3)
+    if 0 <= second < len(log.spans):
+        start = log.spans[second, RECEIVED, START]
+        prefetch(log.entries, 3 * start)
+        prefetch(log.entries, 3 * (start + log.spans[second, RECEIVED, LENGTH]) - 2)
+    if 0 <= first < len(log.spans) and log.spans[first, RECEIVED, LENGTH]:
+        event = log.entries[log.spans[first, RECEIVED, START] + log.spans[first, RECEIVED, LENGTH] - 1, EVENT]
+        prefetch(log.time, event)
+        prefetch(log.votes, event)
+        prefetch(log.heat, 4 * event)
+
+
+@inline
+def heat_of(log: RecentArrays, event: int, cut: int, speed: int) -> np.float32:
+    """The heat of an event's destination as of a cut, if that event is the last to reach it."""
+    half_lives = np.float32(log.votes[cut - 1] - log.votes[event]) / HALF_LIVES[speed]
+    return log.heat[event, speed] * np.exp2(-min(half_lives, np.float32(60)))  # type: ignore[no-any-return]
+
+
+@kernel
+def reached_since(log: RecentArrays, sources: Array, cut: int) -> tuple[Array, Array]:
+    """The events of some sources from a cut on: each one's place in `sources`, and its destination."""
+    bounds, size = np.empty((len(sources), 2), np.int64), 0
+    for i, source in enumerate(sources):
+        bounds[i, 0], bounds[i, 1] = (
+            before(log, source, SENT, cut)[1],
+            before(log, source, SENT, len(log.src))[1],
+        )
+        size += bounds[i, 1] - bounds[i, 0]
+    places, rows, size = np.empty(size, np.int64), np.empty(size, np.int32), 0
+    for i in range(len(sources)):
+        for entry in range(bounds[i, 0], bounds[i, 1]):
+            places[size], rows[size], size = i, log.entries[entry, OTHER], size + 1
+    return places, rows
+
+
+@kernel
+def has_events(log: RecentArrays, rows: Array, cuts: Array) -> Array:
+    """Whether each row has an event before its cut."""
+    present = np.zeros(len(rows), np.bool_)
+    for i, row in enumerate(rows):
+        for direction in (SENT, RECEIVED):
+            start, stop = before(log, row, direction, cuts[i])
+            present[i] |= stop > start
+    return present
+
+
+@kernel
+def _allot(spans: Array, src: Array, dst: Array) -> int:
+    """Lay out empty lists with room for some events. Returns the entries that they take."""
+    spans[:] = 0
+    for event in range(len(src)):
+        spans[src[event], SENT, ROOM] += 1
+        spans[dst[event], RECEIVED, ROOM] += 1
+    used = 0
+    for span in spans.reshape(-1, 3):
+        span[START], span[ROOM] = used, span[ROOM] * 5 // 4
+        used += span[ROOM]
+    return used
+
+
+@kernel
+def _index(log: RecentArrays, first: int, stop: int, used: int) -> tuple[int, int, int]:
+    """Add events to their lists. Returns how far it came, the entries in use, and how many it needs to go on."""
+    entries, spans = log.entries, log.spans
+    for event in range(first, stop):
+        for ahead, direction in (
+            (log.src[min(event + 16, stop - 1)], SENT),
+            (log.dst[min(event + 16, stop - 1)], RECEIVED),
+        ):
+            prefetch(spans, 6 * ahead + 3 * direction)
+        for ahead, direction in (
+            (log.src[min(event + 8, stop - 1)], SENT),
+            (log.dst[min(event + 8, stop - 1)], RECEIVED),
+        ):
+            prefetch(entries, 3 * (spans[ahead, direction, START] + spans[ahead, direction, LENGTH]) - 1)
+        source, target = log.src[event], log.dst[event]
+        for node, direction in ((source, SENT), (target, RECEIVED)):
+            start, length = spans[node, direction, START], spans[node, direction, LENGTH]
+            if length == spans[node, direction, ROOM]:  # A full list moves to the end, with twice the room.
+                if used + 2 * length + 2 > len(entries):
+                    return event, used, used + 2 * length + 2
+                for i in range(length):
+                    for column in range(3):
+                        entries[used + i, column] = entries[start + i, column]
+                spans[node, direction, START], spans[node, direction, ROOM] = used, 2 * length + 2
+                used += 2 * length + 2
+
+        place, step = spans[source, SENT, LENGTH], 0
+        end = spans[source, SENT, START] + place
+        if place:
+            gap = abs(log.time[event] - log.time[entries[end - 1, EVENT]])
+            step = entries[end - 1, STEP] + (gap > 0) + 2 * (gap > _PAUSE)
+        entries[end, OTHER], entries[end, EVENT], entries[end, STEP] = target, event, step
+        spans[source, SENT, LENGTH] += 1
+
+        visits, vote = spans[target, RECEIVED, LENGTH], True
+        end = spans[target, RECEIVED, START] + visits
+        for visit in range(end - min(visits, _VOTERS), end):
+            vote &= entries[visit, OTHER] != source
+        log.votes[event] = (log.votes[event - 1] if event else 0) + vote
+        for speed in range(len(HALF_LIVES)):
+            log.heat[event, speed] = vote + (
+                heat_of(log, entries[end - 1, EVENT], event + 1, speed) if visits else 0
+            )
+        entries[end, OTHER], entries[end, EVENT], entries[end, PLACE] = source, event, place
+        spans[target, RECEIVED, LENGTH] += 1
+    return stop, used, 0
+
+
+@kernel
+def _unindex(log: RecentArrays, first: int, stop: int) -> None:
+    for event in range(first, stop):
+        log.spans[log.src[event], SENT, LENGTH] -= 1
+        log.spans[log.dst[event], RECEIVED, LENGTH] -= 1
