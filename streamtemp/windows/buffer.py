@@ -15,7 +15,7 @@ from streamtemp.ingest.times import TimeUnit, from_micros
 from streamtemp.ingest.validator import PUSHED, Validator
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
-from streamtemp.windows.guard import WILD, Held
+from streamtemp.windows.guard import Held
 from streamtemp.windows.rules import WindowRule
 from streamtemp.windows.windower import Window, Windower
 
@@ -162,7 +162,8 @@ class EventBuffer:
         self._rejects.extend(rejects)
 
 
-def _report_wild(validator: Validator, rejects: list[Reject], wild: Held) -> None:
-    times = [from_micros(time, validator.own_unit) for time in wild.events.time.tolist()]
-    rows = zip(wild.files, wild.lines.tolist(), wild.events.src, wild.events.dst, times, strict=True)
-    rejects.extend(Reject(file, line, WILD, f"{src},{dst},{time}") for file, line, src, dst, time in rows)
+def _report_wild(validator: Validator, rejects: list[Reject], wild: Held, reasons: Array) -> None:
+    events, unit = wild.events, validator.own_unit
+    rows = zip(events.src.to_pylist(), events.dst.to_pylist(), events.time.tolist(), strict=True)
+    texts = (f"{src},{dst},{from_micros(time, unit)}" for src, dst, time in rows)
+    rejects.extend(map(Reject, wild.files, wild.lines.tolist(), reasons, texts))

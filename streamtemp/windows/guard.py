@@ -1,7 +1,7 @@
 """Holds the events whose time is ahead of the stream's clock, until `watermark` has judged them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from streamtemp.windows.watermark import (
     BOUNDARY,
     DISORDERED_UNTIL,
     DOUBTING_UNTIL,
+    FIRST,
     LATEST,
     NEXT_REVIEW,
     ORIGIN,
@@ -26,6 +27,10 @@ from streamtemp.windows.watermark import (
 )
 
 WILD = "the time is far ahead of the stream, and later events came nowhere near it"
+HISTORY = (
+    "the time is before this state's first event, and history cannot follow later events: "
+    "replay the history into a new state, and then the later events"
+)
 _LAST_WORD = 16  # At a flush, so many later events are enough to reject a far one.
 
 
@@ -39,7 +44,9 @@ class Held(NamedTuple):
     lines: Array
 
     @staticmethod
-    def of(events: EventBatch, serials: Array, file: str = "", lines: Array | None = None) -> "Held":
+    def of(
+        events: EventBatch, serials: Array, file: str = "(accepted earlier)", lines: Array | None = None
+    ) -> "Held":
         files = np.broadcast_to(np.array(file, object), len(events))
         lines = np.zeros(len(events), np.int64) if lines is None else lines
         return Held(events, serials, np.zeros(len(events), bool), files, lines)
@@ -54,13 +61,16 @@ class Held(NamedTuple):
         return Held(EventBatch.concat([self.events, later.events]), *columns)
 
 
+OnReject: TypeAlias = Callable[[Held, Array], None]
+"""Is told of rejected events, and the reason for each."""
+
 _NOTHING = Held.of(EventBatch.empty(), np.empty(0, np.int64))
 
 
 class TimestampGuard:
     """Decides when each event may go into a window, so that a few wrong times cannot close one."""
 
-    def __init__(self, rule: WindowRule, on_reject: Callable[[Held], None]) -> None:
+    def __init__(self, rule: WindowRule, on_reject: OnReject) -> None:
         self.held, self._on_reject = _NOTHING, on_reject
         self.rejected = 0
         self.changes = 0  # Rises when a hidden event is released, or one that was not hidden is rejected.
@@ -182,6 +192,7 @@ class TimestampGuard:
 
     def _reject(self, pool: Held, places: Array) -> None:
         if len(places):
-            self._on_reject(pool.take(places))
+            history = pool.events.time[places] < self._clock[FIRST]
+            self._on_reject(pool.take(places), np.array([WILD, HISTORY], object)[history.astype(int)])
             self.rejected += len(places)
             self.changes += not pool.hidden[places].all()

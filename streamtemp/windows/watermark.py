@@ -6,6 +6,7 @@ An event is *ahead* if its time would close a window, and *far* if it lies beyon
 - Any other event that is ahead is held. The clock moves when most of the recent events have got that far.
 - A far event is rejected once the events after it have stayed well behind it.
 - If the bulk of the events keeps coming from behind the clock, the clock was wrong, and must be set back.
+- But a run of events from before the beginning of an established stream is history, and is rejected.
 """
 
 from heapq import heapify, heappop, heappush
@@ -41,11 +42,14 @@ FAR_BEHIND = 17  # Recent events in order from far behind the clock, less twice 
 LAST_BEHIND = 18  # The time of the last event that was behind.
 LANDING = 19  # The clock just after its last jump.
 SUSPECT_UNTIL = 20  # Until so many have arrived, another sign of disorder is taken seriously.
-FIELDS = 21
+FIRST = 21  # The time at which the clock started,
+JUMPS = 22  # and its jumps since.
+FIELDS = 23
 
 RECENT = 2048  # `recent` is a ring of the times of so many arrivals.
 PATIENCE = 100  # Later events that must have come before a far one is rejected.
 _MINUTE = 60 * 10**6
+_ALMOST_A_YEAR = 300 * 1440 * _MINUTE
 _YOUNG = 32  # With fewer gaps than this, any gap is usual.
 _MEMORY = 2**16  # For so many events, a stream is remembered to have had disorder or wrong times.
 
@@ -107,10 +111,12 @@ def _believe(time: int, clock: Array, reach: Reach) -> None:
                 jumps = time >= _behind(clock, reach) + width + lateness
             if jumps:
                 clock[ORIGIN], clock[EARLIER_SUPPORT] = latest, clock[SUPPORT]
-                clock[LANDING], clock[SUPPORT] = time, 0
+                clock[LANDING], clock[SUPPORT], clock[JUMPS] = time, 0, clock[JUMPS] + 1
             # One pause may at most double the span, so that it says little about the stream's usual pace.
             clock[SPAN] += min(time - latest, max(clock[SPAN], _MINUTE))
             clock[GAPS], clock[LONGEST_GAP] = clock[GAPS] + 1, max(clock[LONGEST_GAP], time - latest)
+        else:
+            clock[FIRST] = time
         clock[LATEST] = time
         if time >= clock[BOUNDARY]:
             clock[BOUNDARY] = time + 1 if size else _behind(clock, reach) + width + lateness
@@ -152,6 +158,21 @@ def _fooled(time: int, clock: Array, reach: Reach) -> bool:
     longest_run = max(min(8 * _usual_size(clock, reach), clock[RELEASED] // 4), PATIENCE)
     undone = clock[SINCE_ORIGIN] >= max(clock[SUPPORT] + 1, 8 if far else 32)
     return undone or clock[FAR_BEHIND] >= longest_run  # type: ignore[no-any-return]
+
+
+@inline
+def _history(time: int, clock: Array, reach: Reach) -> bool:
+    """Whether an event goes on a run from before the beginning of a stream with two windows and 1,000 events.
+
+    Models would take such events for the latest. But a short stream that is ahead by a year more likely began
+    with a wrong clock, and is left to be set back.
+    """
+    if clock[FAR_BEHIND] < PATIENCE - 1 or time >= clock[FIRST]:
+        return False
+    established = clock[RELEASED] >= max(2 * reach[2], 1000) + PATIENCE and (
+        reach[2] > 0 or clock[JUMPS] >= 2
+    )
+    return established and (clock[FIRST] - time < _ALMOST_A_YEAR or clock[RELEASED] >= 10_000)  # type: ignore[no-any-return]
 
 
 @kernel
@@ -235,14 +256,17 @@ def judge(
     number of events that it has dealt with.
     """
     times, serials, hidden = events
-    order, rejected, stop = np.empty(len(times), np.int64), [0][:0], 0
+    order, rejected, lost, stop = np.empty(len(times), np.int64), np.empty(len(times), np.int64), 0, 0
     held = [(times[place], place) for place in range(first)]
     heapify(held)
     size = _release(until, held, clock, reach, order, 0) if until != UNSET else 0
     for event in range(first, len(times)):
         time, until = times[event], UNSET
         _arrive(time, clock, recent, reach[1])
-        if time < clock[BOUNDARY] or (not held and _expected(time, clock, reach)):
+        history = _history(time, clock, reach)
+        if history:
+            rejected[lost], hidden[event], lost = event, True, lost + 1
+        elif time < clock[BOUNDARY] or (not held and _expected(time, clock, reach)):
             _believe(time, clock, reach)
             order[size], clock[VOTES] = event, max(clock[VOTES] - 1, 0)
             size += 1
@@ -257,28 +281,30 @@ def judge(
             size = _release(until, held, clock, reach, order, size)
         if clock[ARRIVED] == clock[NEXT_REVIEW]:
             for place in _review(held, serials, event, clock, recent, reach):
-                rejected.append(place)
+                rejected[lost], lost = place, lost + 1
                 # If a jump as long was once believed, it no longer makes such a gap usual.
                 clock[LONGEST_GAP] = min(clock[LONGEST_GAP], (times[place] - clock[LATEST]) // 4)
-        if _fooled(time, clock, reach) and may_stop:
+        if not history and _fooled(time, clock, reach) and may_stop:
             stop = event + 1
             break
     places = np.empty(len(held), np.int64)
     for i in range(len(held)):
         places[i] = held[i][1]
-    return order[:size], np.array(rejected), places, stop
+    return order[:size], rejected[:lost], places, stop
 
 
 def new_clock() -> Array:
     """The clock of a stream that has had no event."""
     clock = np.zeros(FIELDS, np.int64)
-    clock[[LATEST, BOUNDARY, ORIGIN, LANDING, PEAK]] = UNSET
+    clock[[LATEST, BOUNDARY, ORIGIN, LANDING, PEAK, FIRST]] = UNSET
     return clock
 
 
 def set_back(clock: Array, time: int) -> None:
     """Start the clock again just before a time. It then moves only by vote, since it has been fooled once."""
     clock[[LONGEST_GAP, SUPPORT, VOTES, SINCE_ORIGIN, FAR_BEHIND]] = 0
+    if time < clock[FIRST]:
+        clock[[FIRST, JUMPS]] = time, 0
     clock[[LATEST, ORIGIN, BOUNDARY, LANDING]] = time - 1, time - 1, time + 1, UNSET
     clock[DISORDERED_UNTIL] = clock[ARRIVED] + _MEMORY
     clock[NEXT_REVIEW] = clock[ARRIVED] + PATIENCE

@@ -1,7 +1,6 @@
 """Collects events into open windows, and hands each over once it has closed."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -11,7 +10,7 @@ from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.times import EARLIEST, LATEST
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
-from streamtemp.windows.guard import Held, TimestampGuard
+from streamtemp.windows.guard import Held, OnReject, TimestampGuard
 from streamtemp.windows.open_window import OpenWindow
 from streamtemp.windows.rules import TimeWindows, WindowRule
 
@@ -44,7 +43,7 @@ class StreamClock:
 class Windower:
     """Sorts events into windows. An event is `pending` here until its window is `done`, or its time is rejected."""
 
-    def __init__(self, rule: WindowRule, on_reject: Callable[[Held], None]) -> None:
+    def __init__(self, rule: WindowRule, on_reject: OnReject) -> None:
         self.rule, self.guard = rule, TimestampGuard(rule, on_reject)
         self.most_open = 2**60  # Open windows that hold so many events are learned so far, and then go on.
         self.late = self.splits = 0

@@ -1,6 +1,8 @@
 """A minority of wrong times harms only those rows, and a clock that was fooled recovers."""
 
+import shutil
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,7 +74,7 @@ def test_a_sparse_stream_recovers_from_a_flushed_row_of_the_year_9999():
 
 
 @KINDS
-def test_history_after_live_events_gets_its_own_windows_and_loses_nothing(window):
+def test_history_after_a_few_live_events_gets_its_own_windows_and_loses_nothing(window):
     engine = Engine(window, "edgebank")
     push(engine, traffic(1200, 2, NOW + YEAR))
     history = push(engine, traffic())
@@ -80,6 +82,25 @@ def test_history_after_live_events_gets_its_own_windows_and_loses_nothing(window
     assert sum(report.start < NOW + 20 * HOUR for report in history) >= 19
     assert (counts(engine)["late"], counts(engine)["rejected"], counts(engine)["read"]) == (0, 0, 12_200)
     assert engine.clock.latest > (NOW + YEAR + 3 * HOUR) * 10**6
+
+
+@KINDS
+def test_history_after_an_established_stream_is_refused_with_the_way_to_load_it(window):
+    engine, live = Engine(window, "edgebank"), traffic(start=NOW + 30 * HOUR)
+    reports = push(engine, live[:5000]) + push(engine, traffic()) + push(engine, live[5000:])
+    assert (counts(engine)["late"], counts(engine)["rejected"]) == (99, 9901) and 19 <= len(reports) <= 20
+    (reason,) = set(engine.rejects()["reason"].to_pylist())
+    assert "replay the history into a new state" in reason
+
+
+@pytest.mark.parametrize("name", ["timed", "counted"])
+def test_a_state_of_format_2_whose_clock_is_stuck_recovers(tmp_path, name):
+    """Each has had 600 events at 20 a minute, five from 18 years later, and 600 more. No window closed again."""
+    shutil.copytree(Path(__file__).parent / "format-2" / name, tmp_path / name)
+    with Engine.open(tmp_path / name) as engine:
+        reports = push(engine, NOW + 3 * np.arange(1200, 1800))
+        assert len(reports) >= 4 and counts(engine)["pending"] <= 250
+        assert (counts(engine)["late"], counts(engine)["rejected"]) == (0, 5)
 
 
 @KINDS
