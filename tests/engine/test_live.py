@@ -49,9 +49,9 @@ def test_many_sources_can_make_an_item_popular_at_once_and_one_cannot():
     engine, time = Engine("1d", bipartite=True), np.arange(4000) * 100
     engine.push(np.arange(4000), time // 3000 + np.random.default_rng(0).integers(10, size=4000), time)
     engine.push(-1, [998] * 500, 400_000)
-    engine.push(np.arange(-40, -10), 999, 400_001)
-    ranking = names(engine.recommend(-2, 5))
-    assert ranking[0] == 999 and 998 not in ranking
+    engine.push([-3, *range(-40, -10)], [997] + [999] * 30, 400_000)
+    once, flooded = engine.score(-2, [997, 998])
+    assert engine.recommend(-2)[0][0] == 999 and flooded == pytest.approx(once, abs=0.1)
 
 
 def test_a_reply_that_is_due_comes_first():
@@ -96,8 +96,8 @@ def test_a_basket_is_completed_for_a_stranger_and_for_a_customer(shop):
 
 
 def test_the_weights_in_a_basket_count(shop):
-    assert set(names(shop.recommend(basket={180: 9, 240: 1}, k=2))) == {181, 182}
-    assert set(names(shop.recommend(basket={180: 1, 240: 9}, k=2))) == {241, 242}
+    assert set(names(shop.recommend(basket={210: 9, 240: 1}, k=2))) == {211, 212}
+    assert set(names(shop.recommend(basket={210: 1, 240: 9}, k=2))) == {241, 242}
     assert shop.recommend(basket=[180, 180, 210]) == shop.recommend(basket={180: 2, 210: 1})
     for weight in (-1, float("nan"), "heavy"):
         with pytest.raises(InputError, match="weights"):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32
 
-from streamtemp.graph.recent import EVENT, RECEIVED, SENT, RecentArrays, before, heat_of
+from streamtemp.graph.recent import EVENT, OTHER, RECEIVED, SENT, RecentArrays, before, heat_of
 from streamtemp.models.blend.contact_lists import NEVER
 from streamtemp.models.blend.context import LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
 from streamtemp.models.blend.walks import WalkTable
@@ -35,7 +35,9 @@ class Activity(NamedTuple):
 
     heat: tuple[float32, float32, float32, float32]  # Votes for it, at the half-lives in `graph.recent`.
     since_reached: float32
-    since_fifth: float32  # Since it was reached the fifth time from last.
+    since_fifth: (
+        float32  # Since it was reached the fifth time from last, where a run from one source counts once.
+    )
     since_first: float32
     since_sent: float32
 
@@ -120,17 +122,13 @@ def activity_of(log: RecentArrays, node: int, cut: int, now: int) -> Activity:
             heat_of(log, last, cut, 3),
         )
     first, end = before(log, node, SENT, cut)
-    since_reached, since_fifth = (
-        _age(log, stop - 1, stop > start, now),
-        _age(log, stop - 5, stop - 5 >= start, now),
-    )
-    return Activity(
-        heat,
-        since_reached,
-        since_fifth,
-        _age(log, start, stop > start, now),
-        _age(log, end - 1, end > first, now),
-    )
+    fifth, sources = stop - 1, 1
+    while sources < 5 and fifth > max(start, stop - 32):
+        fifth -= 1
+        sources += log.entries[fifth, OTHER] != log.entries[fifth + 1, OTHER]
+    since_reached, since_fifth = _age(log, stop - 1, stop > start, now), _age(log, fifth, sources == 5, now)
+    since_first, since_sent = _age(log, start, stop > start, now), _age(log, end - 1, end > first, now)
+    return Activity(heat, since_reached, since_fifth, since_first, since_sent)
 
 
 @inline

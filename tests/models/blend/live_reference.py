@@ -136,10 +136,10 @@ def live_features(src, dst, time, vectors, source, now, closed_at, basket=()):
     is_new = unmet & ~np.isin(np.arange(nodes), [source, *basket])
     related = standing(goes["after_last"] + goes["after"] + goes["together"] + goes["before"] / 2, is_new)
     alike, warm = standing(goes["alike"], is_new), standing(heat[2], unmet)
-    reached = {
-        place: np.array([nth(age[dst == node], place) for node in range(nodes)]) for place in (-1, -5, 0)
-    }
+    reached = {place: np.array([nth(age[dst == node], place) for node in range(nodes)]) for place in (-1, 0)}
     active, own_ages = np.array([nth(age[src == node], -1) for node in range(nodes)]), np.unique(age[sent])
+
+    fifth = [nth(age[dst == node][np.diff(src[dst == node], append=-1) != 0], -5) for node in range(nodes)]
 
     features = {}
     for name, own in (("to", to), ("back", back)):
@@ -182,7 +182,7 @@ def live_features(src, dst, time, vectors, source, now, closed_at, basket=()):
         "warm_share": 64 * warm[0],
         "warm_rank": warm[1],
         "just_reached": recency(reached[-1]),
-        "fifth_last": recency(reached[-5]),
+        "fifth_last": recency(np.array(fifth)),
         "first_reached": recency(reached[0]),
         "just_active": recency(active),
         "source_last": recency(nth(own_ages, 0)),
