@@ -159,11 +159,7 @@ class Replay(Source):
         return spans.snapshot_cuts(self.times, count)
 
     def _open(self, patterns: Sequence[str | os.PathLike[str]]) -> None:
-        versions, read = (
-            dict(self._position.get("delta", {})),
-            {mark["path"] for mark in self._position.get("files", ())},
-        )
-        self._versions = versions.copy()  # of Delta tables, once they are read
+        paths = []
         for pattern in patterns:
             if "://" in str(pattern):  # An address may hold a password, so it is not repeated.
                 raise InputError("Only files can be read here. Download a log first, or `follow` a broker.")
@@ -172,10 +168,12 @@ class Replay(Source):
                     raise InputError(
                         "The folder holds no logs." if Path(pattern).is_dir() else "No such file."
                     )
-                self._inputs += map(Input, table_files(found, reached := versions.copy(), read))
-                self._versions |= {
-                    root: number for root, number in reached.items() if number != versions.get(root)
-                }
+            paths += found
+        self._tables = dict(self._position.get("delta", {}))
+        read = [Path(mark["path"]) for mark in self._position.get("files", ())]
+        for path in table_files(paths, self._tables, read):
+            with about(str(path)):
+                self._inputs.append(Input(path))
         self._size = sum(file.size for file in self._inputs)
         saved = self._position.get("history", {})
         self._position["history"] = history(map(absolute, patterns), self._options.encoding, saved)
@@ -239,13 +237,13 @@ class Replay(Source):
         scan, saved = self._new_scan(self._parser, strict), {mark.path: mark for mark in self._offsets.marks}
         for file in self._inputs:
             self._scan(scan, file, None, saved.get(file.address) if file.address else None)
-        self._ends.append(self._offsets.saved | ({"delta": self._versions} if self._versions else {}))
+        self._ends.append(self._offsets.saved | ({"delta": self._tables} if self._tables else {}))
         if strict and not self._position.get("files"):
             scan.tally.check_ids(least=1)
             self._refuse_a_single_date()
         if not self._offsets.marks and not len(scan):
             raise InputError(
-                f"{', '.join(file.name for file in self._inputs[:3])}: There are no rows to read."
+                f"{', '.join(file.name for file in self._inputs[:3]) or 'The table'}: There are no rows to read."
             )
 
     def _refuse_a_single_date(self) -> None:

@@ -110,9 +110,7 @@ class Tail(Source):
         try:
             return self._ready()
         except AmbiguousDateError:
-            files = (
-                Input(file.path) for files in self._listing.logs.values() for file in files if file.listed
-            )
+            files = [Input(file.path) for log in self._listing.logs.values() for file in log if file.listed]
             if not (form := proven_format(files, self._parser.options)):
                 raise
             self._parser.times.form = form

@@ -263,9 +263,9 @@ class LinkQueries(Queries):
             filters = self._filter(wanted, np.array([-1], np.int32), seen, rows[:0], find, len(ids))
             order, own = np.lexsort((rows < 0, -scores)), find(ids)
             order = order[np.isin(own[order], filters.passing(0, own))]
-        return Recommendations(
-            list(zip(ids.take(order).to_pylist(), scores[order].tolist(), strict=True)), bool(source[0] < 0)
-        )
+        sides, bipartite = np.full(len(order), DST), learner.network.bipartite
+        names = learner.buffer.validator.as_given(ids.take(order), sides, bipartite)
+        return Recommendations(list(zip(names, scores[order].tolist(), strict=True)), bool(source[0] < 0))
 
     def explain(
         self, node: Id | None, items: Iterable[Id], basket: Basket | None = None, *, at: Any = None

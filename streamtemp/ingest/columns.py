@@ -68,9 +68,8 @@ def decoded(values: pa.Array | pa.ChunkedArray) -> pa.Array:
         return decoded(values.dictionary).take(values.indices)
     if isinstance(values, pa.LargeStringArray | pa.StringViewArray):
         return values.cast(pa.string())
-    return (
-        values.cast(pa.binary()) if isinstance(values, pa.LargeBinaryArray | pa.BinaryViewArray) else values
-    )
+    is_bytes = isinstance(values, pa.LargeBinaryArray | pa.BinaryViewArray)
+    return values.cast(pa.binary()) if is_bytes else values
 
 
 def as_text(values: pa.Array, faults: Faults) -> pa.Array:
@@ -110,11 +109,7 @@ def unchecked(values: pa.Array) -> pa.Array:
 def text_buffers(texts: pa.Array) -> tuple[Array, Array]:
     """The offsets and the bytes of a string array, without a copy. Value i is `data[offsets[i] : offsets[i + 1]]`."""
     _, ends, text = texts.buffers()
-    offsets = (
-        np.frombuffer(ends, np.int32, len(texts) + 1, 4 * texts.offset)
-        if len(texts)
-        else np.zeros(1, np.int32)
-    )
+    offsets = np.frombuffer(ends or bytes(4), np.int32, len(texts) + 1, 4 * texts.offset)
     data = np.frombuffer(text or b"", np.uint8)
     # Whether an array is writable is part of its type to numba, and each type is compiled anew.
     offsets.flags.writeable = data.flags.writeable = False

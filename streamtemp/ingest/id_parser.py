@@ -170,11 +170,9 @@ def id_column(values: Any, expected: pa.DataType | None) -> pa.Array:
     if ids.type == expected:
         return ids
     refuse_odd_ids(ids)
-    ids = (
-        integers_or_text(ids, {})
-        if ids.null_count < len(ids)
-        else pa.nulls(len(ids), expected or pa.string())
-    )
+    if ids.null_count == len(ids):
+        return pa.nulls(len(ids), expected or pa.string())
+    ids = integers_or_text(ids, {})
     return ids if expected is None else as_type(ids, expected)
 
 
@@ -205,17 +203,16 @@ def _style_of(ids: pa.Array) -> str | None:
     if pc.match_substring_regex(real, r"^\d+\.\d*[1-9]\d*$").true_count:  # Such as versions: 1.0, 1.1.
         return "verbatim"
     first = real[0].as_py()
-    return (
-        "digits" if re.search(r"\d", first) else "capitals" if re.fullmatch("[A-Z]{2,4}", first) else "words"
-    )
+    if re.search(r"\d", first):
+        return "digits"
+    return "capitals" if re.fullmatch("[A-Z]{2,4}", first) else "words"
 
 
 def _whole(text: str) -> str | None:
     """The digits of a whole number that was written as a float, or None if some of them may be lost."""
     number = Decimal(text.replace(",", "."))
-    is_rounded = (
-        int(number.as_tuple().exponent) > 0 and abs(number) >= 10**11
-    )  # Spreadsheets round from here on.
+    # Spreadsheets show numbers from 10¹¹ on with fewer digits.
+    is_rounded = int(number.as_tuple().exponent) > 0 and abs(number) >= 10**11
     return None if is_rounded or abs(number) >= 2**53 else f"{number.normalize():f}"
 
 

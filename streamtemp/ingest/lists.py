@@ -58,10 +58,8 @@ def list_separator(name: str, cells: Sequence[str]) -> str | None:
         if not (several := [parts for parts in lists if len(parts) > 1]):
             continue
         # In a list, the values that follow the mark are of the same sort as those that start a cell.
-        firsts, later = (
-            {parts[0] for parts in lists},
-            {part for parts in several for part in parts[1:] if part},
-        )
+        firsts = {parts[0] for parts in lists}
+        later = {part for parts in several for part in parts[1:] if part}
         recur = 2 * len(later & firsts) > len(later)
         are_codes = all(re.fullmatch(r"\S*[\d@]\S*", part) for parts in several for part in parts if part)
         is_common = 10 * len(several) >= len(lists)

@@ -90,11 +90,8 @@ class RowValidator:
         if weights is not None:
             live &= ~((weights >= 0) & (weights < MIN_WEIGHT))
         faults: Faults = {}
-        src, dst, times = (
-            self._end(fields, "src", faults),
-            self._end(fields, "dst", faults),
-            fields.columns["time"],
-        )
+        src, dst = self._end(fields, "src", faults), self._end(fields, "dst", faults)
+        times = fields.columns["time"]
         if not (is_number(times.type) or pa.types.is_timestamp(times.type) or pa.types.is_date(times.type)):
             times = as_text(times, faults)
         reject(faults | {NO_SOURCE: is_missing(src), NO_DESTINATION: is_missing(dst)})

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from string import digits
@@ -36,9 +36,7 @@ class Validator:
 
     def __init__(self, time_unit: TimeUnit | None) -> None:
         self.id_type: pa.DataType | None = None
-        self._integer_end: int | None = (
-            None  # 0 or 1, if only that end comes as integers, which are kept as text.
-        )
+        self._integer_end: int | None = None  # 0 or 1, if only that end comes as integers.
         self._times = TimeParser(time_unit)
         self._rows = RowValidator(self._times)
         self._dated: bool | None = None  # Whether the first events had dates. None before there are any.
@@ -119,9 +117,10 @@ class Validator:
         names: list[Any] = ids.to_pylist()
         if self._integer_end is None or not bipartite:
             return names
-        return [
-            int(name) if side == self._integer_end else name for name, side in zip(names, sides, strict=True)
-        ]
+        for place in np.flatnonzero(sides == self._integer_end).tolist():
+            with suppress(ValueError):  # A query may name any text.
+                names[place] = int(names[place])
+        return names
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:

@@ -84,6 +84,21 @@ def add(folder, rows, mode="append"):
     write_deltalake(folder, pa.table(list(zip(*rows, strict=True)), ["src", "dst", "time"]), mode=mode)
 
 
+def test_a_delta_tables_partitions_may_be_read_in_turn(tmp_path):
+    def append_rows(rows):
+        table = pa.table([*zip(*rows, strict=True), ["a", "b"]], ["src", "dst", "time", "site"])
+        write_deltalake(tmp_path, table, mode="append", partition_by="site")
+
+    append_rows(events(2))
+    append_rows(events(4, 2))
+    first = replay(tmp_path / "site=a")
+    DeltaTable(tmp_path).optimize.compact()
+    second = replay(tmp_path, position=first.position)
+    assert (first.events, second.events) == (events(4)[::2], events(4)[1::2])
+    append_rows(events(6, 4))
+    assert replay(tmp_path, position=second.position).events == events(6, 4)
+
+
 def test_a_delta_table_gives_each_row_once_however_it_is_compacted(tmp_path):
     add(tmp_path, events(3))
     add(tmp_path, events(6, 3))

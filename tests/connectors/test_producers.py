@@ -85,6 +85,11 @@ def test_a_quote_in_an_unquoted_id_is_text(read, separator):
     assert read(lines([("user", "track", "time"), *rows], separator)).events == rows
 
 
+def test_a_quoted_separator_is_kept_beside_a_note_that_spans_lines(read):
+    text = 'time;src;note;dst\n1;"a;b";"two\nlines";"c;d"\n2;e;x;f\n3;g;x;h\n'
+    assert read(text).events == [("a;b", "c;d", 1), ("e", "f", 2), ("g", "h", 3)]
+
+
 def test_a_quoted_address_may_still_span_lines(read):
     text = lines((*row, '"Flat 2\n12, High St, 3rd floor, Leeds"') for row in ROWS)
     outcome = read("user,item,time,address\n" + text)

@@ -49,6 +49,7 @@ def test_ids_of_any_type_come_back_as_given_and_as_a_file_gives_them(tmp_path, c
     engine = learned(table)
     assert engine.nodes("src") == ids and engine.knows(ids[-1], "src")
     assert [node for node, _ in engine.recommend(ids[-1])] == [item]
+    assert [node for node, _ in engine.rank(ids[-1], [item])] == [item]
     pq.write_table(table, tmp_path / "log")
     assert {src for src, _, _ in replay(tmp_path / "log").events} == set(map(str, ids))
 

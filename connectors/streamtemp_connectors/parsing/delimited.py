@@ -12,9 +12,9 @@ from streamtemp.errors import InputError
 from streamtemp.ingest.dates import DATE
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
+from streamtemp_connectors.parsing.column import Column
 from streamtemp_connectors.parsing.layout import Finding, Layout, lay_out, time_size
 from streamtemp_connectors.parsing.path_columns import path_columns
-from streamtemp_connectors.parsing.roles import Column
 
 SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 PREAMBLE = 50  # The most rows above the first event that can be titles.
@@ -162,10 +162,8 @@ def _lay_out(sample: _Sample, options: ReadOptions, earlier: Layout | None, path
         # A rotated log, or one part of a split file, may not repeat the header.
         if not konect and not any(_is_known(title, options) for title in titles):
             return Finding(earlier)
-    if (
-        not (body := [row.cells for row in rows if row.line >= skip and len(row.cells) == width])
-        and not timed
-    ):
+    body = [row.cells for row in rows if row.line >= skip and len(row.cells) == width]
+    if not (body or timed):
         return None
     filled = max(map(_filled, body), default=0)
     values = [[cells[place] for cells in body] for place in range(width)]
@@ -186,10 +184,8 @@ def _lay_out(sample: _Sample, options: ReadOptions, earlier: Layout | None, path
     )
     above = f"a header on line {skip}" if header else "KONECT's layout" if konect else "no header"
     above = "names in a comment" if titles and not header else above
-    finding.skip, finding.notes[0] = (
-        skip,
-        f"separated by {SEPARATORS[separator]}, with {above}; {finding.notes[0]}",
-    )
+    finding.skip = skip
+    finding.notes[0] = f"separated by {SEPARATORS[separator]}, with {above}; {finding.notes[0]}"
     if konect.startswith(("sym", "undirected")):
         finding.notes.append("its first line says that it is undirected (see --undirected)")
     if any(cells[0].startswith(("#", "%")) for cells in body):
@@ -212,9 +208,8 @@ def _aligned(titles: list[str], columns: Sequence[Column], separator: str) -> li
     if extra != 1:
         return titles
     timed = [place for place, title in enumerate(titles) if names.time_rank(title) is not None]
-    as_is, shifted = (
-        any(columns[n + by].has_dates or columns[n + by].has_epochs for n in timed) for by in (0, 1)
-    )
+    are_times = [column.has_dates or column.has_epochs for column in columns]
+    as_is, shifted = any(are_times[n] for n in timed), any(are_times[n + 1] for n in timed)
     if as_is != shifted and (as_is or has_row_names):
         return titles if as_is else ["", *titles]
     if _LIST.search(titles[-1]) or (not has_row_names and (as_is or not shifted)):

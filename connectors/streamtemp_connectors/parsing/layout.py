@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import kinds, names
+from streamtemp_connectors.parsing.column import Column
 from streamtemp_connectors.parsing.path_columns import path_columns
-from streamtemp_connectors.parsing.roles import Column, choose
+from streamtemp_connectors.parsing.roles import choose
 
 JSON = "json"  # Stands for the separator of records with named fields.
 

@@ -134,13 +134,9 @@ def is_anonymous_id(name: str) -> bool:
 def are_two_kinds(first: str, second: str) -> bool:
     """Whether one name is of people and the other of things, as `user_pseudo_id` and `clicked_article` are."""
     nouns = {stem(first), stem(second)}
-    for name in (first, second):
+    for name in (name for name in (first, second) if stem(name) not in PEOPLE | THINGS):
         noun = "".join([word for word in words(name) if word not in _QUALIFIERS][-1:])
-        nouns |= (
-            {noun, noun.removesuffix("s"), noun.removesuffix("id")}
-            if stem(name) not in PEOPLE | THINGS
-            else set()
-        )
+        nouns |= {noun, noun.removesuffix("s"), noun.removesuffix("id")}
     return bool(nouns & PEOPLE and nouns & THINGS)
 
 

@@ -61,10 +61,7 @@ class Parser:
         if self.times.is_new:
             refuse_spreadsheet_times(fields.columns["time"])
         rows = self._validator.validate(fields, file)
-        src, dst = (
-            ids if ids.type == pa.string() else ids.cast(pa.string())
-            for ids in (rows.events.src, rows.events.dst)
-        )
+        src, dst = rows.events.src.cast(pa.string()), rows.events.dst.cast(pa.string())
         return replace(rows, events=replace(rows.events, src=src, dst=dst))
 
     def prepared(self, fields: Fields, layout: Layout) -> Fields:

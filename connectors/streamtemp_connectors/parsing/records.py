@@ -11,11 +11,11 @@ from streamtemp.ingest.rows import Fields
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
+from streamtemp_connectors.parsing.column import Column
 from streamtemp_connectors.parsing.edgelist import edge_record
 from streamtemp_connectors.parsing.fields import shown
 from streamtemp_connectors.parsing.layout import JSON, Finding, Layout, lay_out
 from streamtemp_connectors.parsing.path_columns import path_columns
-from streamtemp_connectors.parsing.roles import Column
 
 MAX_DEPTH = 100
 # Numbers keep their spelling, so that the id 7 is the id "7", and no long one is rounded.

@@ -21,6 +21,11 @@ def _step(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=False, forceinline=True)(function))
 
 
+def _rare_step(function: Function) -> Function:
+    """Like `_step`, but called and not inlined, which keeps the main loop small."""
+    return cast(Function, numba.njit(_nrt=False)(function))
+
+
 @_step
 def _byte(data: Array, i: int) -> int:
     """The end of the data reads as a line end. An unsigned index spares numba's test for negative ones."""
@@ -57,7 +62,7 @@ def _field_end(data: Array, i: int, separator: int, doubled: bool) -> int:
         i += 1
 
 
-@_step
+@_rare_step
 def _outline(data: Array, i: int, separator: int, doubled: bool, time: int) -> tuple[int, int, int, int]:
     """The line from i, were quotes plain text: its end, its fields, and the digits and the length of field `time`."""
     fields = digits = length = 0
@@ -73,7 +78,7 @@ def _outline(data: Array, i: int, separator: int, doubled: bool, time: int) -> t
         i = end + 1 + doubled
 
 
-@_step
+@_rare_step
 def _is_like(
     data: Array, first: int, other: int, separator: int, doubled: bool, time: int, final: bool
 ) -> bool:
@@ -84,6 +89,16 @@ def _is_like(
         digits > 0 and its_digits > 0 and abs(digits - its_digits) + abs(length - its_length) <= 8
     )
     return alike and fields == its_fields and (final or end < len(data))
+
+
+@_rare_step
+def _is_unquoted_row(data: Array, i: int, separator: int, doubled: bool, least: int) -> bool:
+    """Whether the line from i leaves no quote open, and needs every separator in it to have `least` fields."""
+    end, fields, _, _ = _outline(data, i, separator, doubled, least)
+    quotes = 0
+    for place in range(i, end):
+        quotes += data[place] == QUOTE
+    return fields == least and quotes % 2 == 0
 
 
 @_step
@@ -152,28 +167,24 @@ def split(
             if _byte(data, i) == QUOTE:
                 # A quote that would put a whole row inside an id or a time is a stray one.
                 row = (least - 1) * (1 + doubled) if slot >= 0 else MAX_RECORD
-                close, crossed = _closing_quote(data, at, i, final, max_breaks, separator, doubled, time, row)
+                close, crossed = _closing_quote(
+                    data, at, i, final, max_breaks - breaks, separator, doubled, time, row
+                )
                 if close == len(data) and not final:
                     return count, at, line
                 after = close + 1 if separator == SPACE else _past_blanks(data, close + 1, separator)
+                is_closed = 0 <= close < len(data)
+                encloses = is_closed and _ends_field(data, after, separator, doubled)
                 # Files with other separators than these seldom quote anything, so there a stray quote is text.
                 is_strict = separator in (COMMA, SPACE)
-                is_closed = 0 <= close < len(data)
-                ends_field = is_closed and _ends_field(data, after, separator, doubled)
-                if (
-                    ends_field
-                    and not (is_strict or crossed)
-                    and _field_end(data, i, separator, doubled) < close
-                ):
-                    ends_field = _outline(data, at, separator, doubled, time)[1] > least
-                if ends_field:
+                # Whether the quote would join several fields matters only where it is in doubt.
+                joins = not (encloses and is_strict) and close > _field_end(data, i, separator, doubled)
+                if encloses and joins and not (is_strict or crossed or breaks) and fields < least:
+                    encloses = not _is_unquoted_row(data, at, separator, doubled, least)
+                if encloses:
                     start, end, sign, i = _past_blanks(data, i + 1, SPACE), close, -1, after
                     breaks += crossed
-                elif (
-                    slot >= 0
-                    and is_strict
-                    and not (is_closed and close < _field_end(data, i, separator, doubled))
-                ):
+                elif slot >= 0 and is_strict and (joins or not is_closed):
                     verdict = STRAY_QUOTE  # But `"Amber" (Live)` is text.
             if end < 0:
                 i = end = _field_end(data, i, separator, doubled)

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from streamtemp.errors import InputError
 from streamtemp.ingest.columns import decoded, elements, is_list, unchecked
 from streamtemp.ingest.rows import Fields, Rows
+from streamtemp_connectors.parsing.column import Column
 from streamtemp_connectors.parsing.fields import MAX_ROWS, SAMPLE, SHOWN
 from streamtemp_connectors.parsing.layout import Finding, Layout, lay_out
 from streamtemp_connectors.parsing.parser import Parser
-from streamtemp_connectors.parsing.roles import Column
 
 
 class Table:
