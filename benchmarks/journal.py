@@ -9,6 +9,7 @@ open, if `serve` is a second behind between compactions, or if its memory grows.
 
 import argparse
 import json
+import logging
 import re
 import shutil
 import subprocess
@@ -166,6 +167,7 @@ def serve(states):
 
 
 def rejects(states):
+    logging.disable(logging.WARNING)
     engine, memory = Engine.open(states[0]), []
     for _ in range(200):
         engine.push([None] * 5000, 1, START)

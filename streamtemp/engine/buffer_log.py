@@ -84,7 +84,7 @@ class BufferLog:
         for call in entry["calls"].values():
             if call["call"] == "take":
                 events, rejects = EventBatch(**copied(call["events"])), [_COUNTED] * call["rejects"]
-                source = call["time_unit"], rejects, call["skipped"], call["file"], call["lines"]
+                source = call["time_unit"], rejects, call["skipped"], call["file"], copied(call["lines"])
                 buffer.validator.restore(call["validator"])
                 buffer.take(SourceBatch(events, None, *source))
                 buffer.validator.restore(call["validator"])

@@ -85,9 +85,9 @@ def encode(state: State) -> bytes:
     return b"".join([schema.serialize(), batch.serialize()])
 
 
-def decode(content: bytes) -> State:
+def decode(content: memoryview) -> State:
     """The inverse of `encode`. The arrays are read-only views of `content`."""
-    stream = pa.ipc.open_stream(content)
+    stream = pa.ipc.open_stream(pa.py_buffer(content))
     return _from_batch(json.loads(stream.schema.metadata[b"outline"]), stream.read_next_batch())
 
 

@@ -86,7 +86,7 @@ class PatchableState:
         """Make room for what `patch` will be given. No array that `patch` has returned is changed by this."""
         if records:
             self._outline, self._sizes = json.loads(records[-1]["layout"].tobytes())
-            self._others = records[-1]["others"]
+            self._others = copied(records[-1]["others"])
         buffers = {}
         for name, size in self._sizes.items():
             buffers[name] = old = self._buffers.get(name, _NOTHING)

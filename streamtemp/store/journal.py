@@ -8,6 +8,7 @@ and reads only two chains, one of commits and one of changes. To keep the first 
 now and then written again as one MERGED record, which says nothing new to a reader that has followed them.
 """
 
+import mmap
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -25,6 +26,8 @@ _NONE = -1  # The parent of a chain's first record.
 _FIELDS = struct.Struct("<IqqI")  # Kind, parent, the content's length and its CRC. Their own CRC follows.
 _HEADER, _TRAILER = _FIELDS.size + 4, 8
 _MERGE_RUN, _MERGE_BYTES = 8, 64_000  # The fewest commits, and the most bytes, that are merged.
+_OVERHEAD = 4000  # The most of a small commit that is taken not to be events.
+_MAPPED = 1 << 20
 _RECORD_COST = 100_000  # Opening a record takes about as long as opening so many bytes of a checkpoint.
 
 
@@ -133,7 +136,7 @@ class Journal:
         self._reach(link, content)
         return Update(changes, commits)
 
-    def _reach(self, link: Link, content: bytes) -> None:
+    def _reach(self, link: Link, content: bytes | memoryview) -> None:
         self.end = link.offset + link.size
         self._newest = link.offset, self._header(link.kind, link.parent, content)
 
@@ -146,7 +149,7 @@ class Journal:
             offset = link.parent
         return links[::-1], states[::-1]
 
-    def _scan(self, file: BinaryIO) -> Iterator[tuple[Link, bytes]]:
+    def _scan(self, file: BinaryIO) -> Iterator[tuple[Link, memoryview]]:
         """The sound records from `end` on."""
         offset = self.end
         try:
@@ -157,7 +160,7 @@ class Journal:
         except (DamageError, EOFError) as error:
             self.damaged = isinstance(error, DamageError)
 
-    def _header(self, kind: int, parent: int, content: bytes) -> bytes:
+    def _header(self, kind: int, parent: int, content: bytes | memoryview) -> bytes:
         return self._signed(_FIELDS.pack(kind, parent, len(content), zlib.crc32(content)))
 
     def _signed(self, fields: bytes) -> bytes:
@@ -168,7 +171,7 @@ class Journal:
         file.writelines([self._header(kind, parent, content), content, offset.to_bytes(_TRAILER, "little")])
         chain.append(Link(offset, _HEADER + len(content) + _TRAILER, parent, kind))
 
-    def _read(self, file: BinaryIO, offset: int) -> tuple[Link, bytes]:
+    def _read(self, file: BinaryIO, offset: int) -> tuple[Link, memoryview]:
         """One record. Raises EOFError if it is cut short, as it is while the writer is still at it."""
         available = file.seek(0, 2) - offset - _HEADER - _TRAILER
         if available < 0:
@@ -179,17 +182,23 @@ class Journal:
             kind, parent, length, checksum = _FIELDS.unpack_from(header)
             if length > available:
                 raise EOFError
-            content = file.read(length)
+            content = _next_bytes(file, length)
             if zlib.crc32(content) == checksum:
                 return Link(offset, _HEADER + length + _TRAILER, parent, kind), content
         raise DamageError(f"{self.path.name} does not match its checksum")
 
 
+def _next_bytes(file: BinaryIO, length: int) -> memoryview:
+    """Large records are mapped, so that opening a full journal takes neither its size in memory nor a copy."""
+    if length < _MAPPED:
+        return memoryview(file.read(length))
+    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :][:length]
+
+
 def _mergeable(commits: list[Link]) -> int:
     """How many of the last commits to merge, or 0. One joins only if it is no larger than those after it together."""
-    shared = (
-        min(link.size for link in commits[-_MERGE_RUN:]) - 100
-    )  # The position and the like are kept once.
+    # About so much of each commit is a header and the like, which the merged one has only once.
+    shared = min(_OVERHEAD, *(link.size - 100 for link in commits[-_MERGE_RUN:]))
     run = size = 0
     for link in reversed(commits):
         own = max(link.size - shared, 100)

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pytest
 
 from streamtemp import Engine, stop_signals
+from streamtemp.engine import writer
 from streamtemp.errors import StateError
 from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.source import SourceBatch
@@ -275,13 +276,14 @@ def test_a_run_of_rejects_is_reported_at_once_and_then_seldom(caplog):
     assert counts == [3, 30, 300, 3] and "push, line 2503: the source is missing" in caplog.text
 
 
-def test_a_flood_of_rejects_waits_on_the_disk_and_counts_only_once_committed(tmp_path):
+def test_a_flood_of_rejects_waits_on_the_disk_and_counts_only_once_committed(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_SPILL", 100)
     with opened(tmp_path) as engine:
         engine.checkpoint(0)
         for _ in range(5):
-            engine.push([None] * 6000, 2, T)
-            assert len(engine._learner.output_rows.rejects) < 10_000
-        assert len(engine.rejects()) == 30_000 and len(Engine.open(tmp_path, read_only=True).rejects()) == 0
+            engine.push([None] * 60, 2, T)
+            assert len(engine._learner.output_rows.rejects) < 100
+        assert len(engine.rejects()) == 300 and len(Engine.open(tmp_path, read_only=True).rejects()) == 0
     with opened(tmp_path) as engine:
         engine.push(None, 2, T)
         engine.checkpoint(1)

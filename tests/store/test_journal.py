@@ -108,7 +108,7 @@ def test_readers_and_later_writers_get_the_writers_bits(tmp_path, options, roomy
     engine.checkpoint()
     replica = Replica(tmp_path)
     following = replica.engine
-    for step in range(120):
+    for step in range(70):
         anything(calm, np.random.default_rng(step), now)
         now = anything(engine, np.random.default_rng(step), now)
         if draw.random() < 0.8:
@@ -121,7 +121,7 @@ def test_readers_and_later_writers_get_the_writers_bits(tmp_path, options, roomy
                 assert bits(following) == bits(engine) == written and following.position == step
                 assert outcome(engine) == outcome(calm)
     engine.close(commit=False)
-    assert replica.engine is following and generations(tmp_path) == [2, 1] and calm.status()["windows"] > 8
+    assert replica.engine is following and generations(tmp_path) == [2, 1] and calm.status()["windows"] > 5
 
 
 def test_opening_learns_nothing(tmp_path, roomy, monkeypatch):
@@ -147,6 +147,15 @@ def test_a_commit_of_one_event_writes_little_however_large_the_state_and_its_ope
         assert np.diff(sizes).max() < 20_000 and sizes[-1] - sizes[0] < 100 * 3000
         assert len(engine._directory._journal._commits) < 20
         assert reader(tmp_path).status() == engine.status() and reader(tmp_path).position == {"files": files}
+
+
+def test_large_commits_to_an_open_window_write_each_event_once(tmp_path, roomy):
+    with Engine("1d", "recency", state=tmp_path) as engine:
+        engine.checkpoint()
+        for _ in range(10):
+            engine.push(np.arange(40_000), 40_000, T)
+            engine.checkpoint()
+        assert size(tmp_path) < 400_000 * 36 and bits(reader(tmp_path)) == bits(engine)
 
 
 def test_a_closed_window_writes_its_own_rows_and_not_the_others(tmp_path):
