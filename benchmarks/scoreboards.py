@@ -48,13 +48,10 @@ ROWS = {
     "roland-uci": Row(ROLAND, "UCI", None, "0.112 ROLAND", "week"),
     "roland-otc": Row(ROLAND, "Bitcoin-OTC", None, "0.194 ROLAND", "week"),
     "utg-uci": Row(UTG, "UCI", "7d", "0.356 NAT", "7d"),
-    "dyglib-wikipedia": Row(DyGLib, "Wikipedia", "20events", "99.32 TPNet", "1 to 200"),
-    "dyglib-wikipedia-1": Row(DyGLib, "Wikipedia", "1events", "99.32 TPNet", "1 to 200"),
-    "dyglib-uci": Row(DyGLib, "UCI", "20events", "97.35 TPNet", "1 to 200"),
-    "dyglib-uci-1": Row(DyGLib, "UCI", "1events", "97.35 TPNet", "1 to 200"),
-    "dyglib-enron": Row(DyGLib, "Enron", "20events", "92.90 TPNet", "1 to 200"),
+    "dyglib-wikipedia": Row(DyGLib, "Wikipedia", "200events", "99.32 TPNet", "200events"),
+    "dyglib-uci": Row(DyGLib, "UCI", "200events", "97.35 TPNet", "200events"),
+    "dyglib-enron": Row(DyGLib, "Enron", "200events", "92.90 TPNet", "200events"),
     "tgb-wikipedia": Row(TGB, "Wikipedia", "20events", "0.827 TPNet", "20events"),
-    "tgb-wikipedia-1": Row(TGB, "Wikipedia", "1events", "0.827 TPNet", "20events"),
 }
 
 

@@ -1,6 +1,7 @@
 """One closed window, as a model learns it."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,15 @@ import numpy as np
 from streamtemp.numeric.arrays import distinct_pairs
 from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.jit import Array
+
+
+class Asking(Enum):
+    """When a model is asked about a window's events, and what it may see then."""
+
+    ANY_TIME = auto()  # As an engine's users ask: before windows, at events, and with baskets.
+    BEFORE_WINDOW = auto()  # As the window before ends.
+    AT_TIMES = auto()  # At each event's time, with all the window's events hidden.
+    AT_EVENTS = auto()  # At each event's time, with every event of an earlier time known.
 
 
 class Arcs(NamedTuple):
@@ -44,6 +54,8 @@ class Snapshot:
         The rows that occur, ascending, and whether each occurs for the first time.
     local_src, local_dst : array
         Each event's ends as places in `nodes`. Node i of `graph` and `links` is row `nodes[i]`.
+    asking : Asking
+        The kind of question that the model will get, so that it can train on the same. Only protocols set it.
 
     Examples
     --------
@@ -71,6 +83,7 @@ class Snapshot:
     new: Array
     local_src: Array
     local_dst: Array
+    asking: Asking = Asking.ANY_TIME
 
     @cached_property
     def graph(self) -> Graph:

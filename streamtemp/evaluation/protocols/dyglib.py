@@ -12,6 +12,7 @@ from streamtemp.evaluation.protocols.protocol import Figures, TimeSplit
 from streamtemp.evaluation.protocols.trial import Trial
 from streamtemp.numeric.arrays import distinct_pairs, pair_keys
 from streamtemp.numeric.jit import Array
+from streamtemp.windows.snapshot import Asking
 
 BATCH = 200
 
@@ -20,7 +21,8 @@ class DyGLib(TimeSplit):
     """DyGLib's transductive protocol: AP and AUC of each event against one negative.
 
     Weights are learned from the first 70% of the events, less those of a tenth of the nodes. The last 15% are
-    scored. The metrics are taken within each 200 events and averaged, whatever the window.
+    scored. The metrics are taken within each 200 events and averaged, whatever the window. A model that reads
+    open windows, such as `blend`, sees every event of an earlier time, as DyGLib's neighbour samplers do.
 
     Parameters
     ----------
@@ -59,6 +61,7 @@ class DyGLib(TimeSplit):
     """
 
     name = "dyglib"
+    asking = Asking.AT_EVENTS
 
     def __init__(
         self, log: Log, window: str = "200events", split: str = "test", negatives: str = "random"
@@ -83,7 +86,8 @@ class DyGLib(TimeSplit):
         scores = np.empty((2, self.scored))
         for batch in self.stream(trial):
             events = np.s_[:, batch.first : batch.stop]
-            scores[events] = trial.score(src[events].ravel(), dst[events].ravel()).reshape(2, -1)
+            times = np.tile(self.held_out.time[batch.first : batch.stop], 2)
+            scores[events] = trial.score(src[events].ravel(), dst[events].ravel(), times).reshape(2, -1)
         truth = np.repeat([[1], [0]], self.scored, axis=1)
         batches = [(truth[:, span].ravel(), scores[:, span].ravel()) for span in self._spans]
         metrics = {"ap": average_precision_score, "auc": roc_auc_score}
@@ -94,8 +98,8 @@ class DyGLib(TimeSplit):
         drawn = "DyGLib's own draws" if self._strategy == "random" else "redrawn by DyGLib's recipe"
         return [
             f"The {self._strategy} negatives are {drawn}.",
-            f"Memory advances every {self.window}. In DyGLib, EdgeBank and memory modules advance every "
-            f"{BATCH} events, and the record holders see every earlier event.",
+            f"Memory advances every {self.window}, and in DyGLib every {BATCH} events. Like the record holders, a "
+            "model that reads open windows also sees every event of an earlier time. The baselines do not.",
         ]
 
     def _random(self, rng: np.random.RandomState) -> Iterator[Array]:

@@ -10,6 +10,7 @@ from streamtemp.evaluation.protocols.log import Log
 from streamtemp.evaluation.protocols.trial import Trial
 from streamtemp.models.model import Model
 from streamtemp.numeric.threads import serial_blas
+from streamtemp.windows.snapshot import Asking
 
 Figures: TypeAlias = dict[str, float]
 
@@ -26,11 +27,9 @@ class Protocol(ABC):
     """
 
     name: ClassVar[str]
-    redraws: ClassVar[bool] = (
-        False  # Whether the seed changes the split and negatives, and not just the model.
-    )
-
-    scored: int  # The number of events that are scored.
+    asking: ClassVar[Asking]
+    redraws: ClassVar[bool] = False  # Whether the seed also changes the split and the negatives.
+    scored: int
 
     def __init__(self, log: Log, window: str, split: str) -> None:
         if split not in ("test", "validation"):
@@ -72,7 +71,7 @@ class Protocol(ABC):
         {'mrr': 1.0, 'hits@10': 1.0}
         """
         with serial_blas():
-            return self.measure(Trial(self.log, model, settings or {}, seed))
+            return self.measure(Trial(self.log, model, settings or {}, seed, self.asking))
 
     @abstractmethod
     def measure(self, trial: Trial) -> Figures:
@@ -99,11 +98,11 @@ class TimeSplit(Protocol):
         return self.parts[2 if self.split == "test" else 1]
 
     def stream(self, trial: Trial) -> Iterator[Batch]:
-        """Yield each batch of the held-out part, once the model has learned exactly the events before it."""
+        """Yield each batch of the held-out part, once the model has learned exactly the batches before it."""
         training, validation, _ = self.parts
         trial.learn_all(training, self.batches(training), train=True)
         if self.split == "test":
             trial.learn_all(validation, self.batches(validation), train=False)
         for batch in self.batches(self.held_out):
-            yield batch
-            trial.learn(self.held_out, batch, train=False)
+            with trial.holding_out(self.held_out, batch):
+                yield batch

@@ -63,9 +63,10 @@ class Negatives:
             for first in range(batch.first, batch.stop, step):
                 events = np.arange(first, min(first + step, batch.stop))
                 negatives = [self.draw(event, rng) for event in events.tolist()]
-                counts, src = np.array([len(drawn) for drawn in negatives]), self.held_out.src[events]
+                counts = np.array([len(drawn) for drawn in negatives])
+                owners = np.concatenate([events, events.repeat(counts)])
                 dst = np.concatenate([self.held_out.dst[events], *negatives])
-                scores = trial.score(np.concatenate([src, src.repeat(counts)]), dst)
+                scores = trial.score(self.held_out.src[owners], dst, self.held_out.time[owners])
                 ranks[events] = mean_ranks(scores[: len(events)], scores[len(events) :], counts)
         return {"mrr": float(np.mean(1 / ranks)), "hits@10": float(np.mean(ranks <= 10))}
 

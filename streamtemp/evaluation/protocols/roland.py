@@ -13,6 +13,7 @@ from streamtemp.ingest.times import SECOND
 from streamtemp.numeric.arrays import pair_keys
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.random import key_for
+from streamtemp.windows.snapshot import Asking
 
 _DRAWN, _KEPT = 1500, 1000  # Negatives for each source, before and after its true pairs are removed.
 _SOURCES = 2048  # The most sources that are scored in one call, which bounds the memory of a busy week.
@@ -58,6 +59,7 @@ class ROLAND(Protocol):
     """
 
     name = "roland"
+    asking = Asking.BEFORE_WINDOW
     redraws = True
 
     def __init__(self, log: Log, window: str | None = None, split: str = "test") -> None:

@@ -5,6 +5,7 @@ from streamtemp.evaluation.protocols.log import Log
 from streamtemp.evaluation.protocols.protocol import Figures, TimeSplit
 from streamtemp.evaluation.protocols.ranking import Negatives
 from streamtemp.evaluation.protocols.trial import Trial
+from streamtemp.windows.snapshot import Asking
 
 # TGB's data sets by their number of events, with the negatives that its generators draw for each event.
 DATASETS = {
@@ -24,7 +25,8 @@ class TGB(TimeSplit):
     """The protocol of the Temporal Graph Benchmark: MRR and Hits@10 over the last 15% of the events.
 
     Weights are learned from the first 70%. Each event's destination is ranked among negatives, of which up to half
-    are its source's training destinations. A window is ranked before the model remembers it.
+    are its source's training destinations. The model is told the event's time, but sees none of a window's
+    events until all of them have been ranked.
 
     Parameters
     ----------
@@ -62,6 +64,7 @@ class TGB(TimeSplit):
     """
 
     name = "tgb"
+    asking = Asking.AT_TIMES
 
     def __init__(
         self, log: Log, window: str = "200events", split: str = "test", negatives: int | None = None

@@ -10,6 +10,7 @@ from streamtemp.evaluation.protocols.log import Log
 from streamtemp.evaluation.protocols.protocol import Figures, TimeSplit
 from streamtemp.evaluation.protocols.ranking import Negatives
 from streamtemp.evaluation.protocols.trial import Trial
+from streamtemp.windows.snapshot import Asking
 
 
 class UTG(TimeSplit):
@@ -51,6 +52,7 @@ class UTG(TimeSplit):
     """
 
     name = "utg"
+    asking = Asking.AT_TIMES
 
     def __init__(self, log: Log, window: str = "7d", split: str = "test") -> None:
         self.batches = Batching(window, log, whole=True)  # No snapshot is shared by two parts.

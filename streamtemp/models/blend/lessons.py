@@ -5,6 +5,8 @@ They are like those that users ask:
     before a window   what a source reaches anywhere in it
     at an event       what it reaches at this timestamp, asked just before, or else right after its event before
     with a basket     the rest of what it reaches at this timestamp, asked for the source or for nobody
+
+A benchmark protocol asks only one kind of question, which `Snapshot.asking` names. Then all are of that kind.
 """
 
 from typing import NamedTuple
@@ -16,7 +18,7 @@ from streamtemp.graph.questions import Occasions, Questions, draw_occasions
 from streamtemp.graph.recent import OTHER, SENT, RecentArrays, before
 from streamtemp.numeric.arrays import distinct_pairs
 from streamtemp.numeric.jit import Array, kernel
-from streamtemp.windows.snapshot import Snapshot
+from streamtemp.windows.snapshot import Asking, Snapshot
 
 # Questions asked before the window, and at its events: their number for each event, and their most.
 _RATES, _MOST = np.array([0.35, 0.75]), np.array([384, 1024])
@@ -42,10 +44,12 @@ def draw_lessons(network: Network, snapshot: Snapshot, studied: int, key: int) -
     need = _EXPERIENCE / (_EXPERIENCE + studied)
     wanted = len(snapshot.src) * max(need, 0.05) * _RATES + random.random(2)
     counts = np.minimum(wanted, _MOST * max(3 * need, 1)).astype(int)
+    if snapshot.asking is not Asking.ANY_TIME:
+        counts = counts.sum() * np.array([1, 0] if snapshot.asking is Asking.BEFORE_WINDOW else [0, 1])
     occasions = draw_occasions(network.recent, snapshot.start, counts[1], key + 1)
     ahead, at_events = (
         _before_window(network, snapshot, counts[0], random),
-        _at_events(network, occasions, random),
+        _at_events(network, occasions, snapshot.asking, random),
     )
     questions = Questions.joined([ahead[0], at_events[0]])
     owners = np.concatenate([ahead[1], at_events[1] + len(ahead[0].sources)])
@@ -75,17 +79,21 @@ def _before_window(
 
 
 def _at_events(
-    network: Network, occasions: Occasions, random: np.random.Generator
+    network: Network, occasions: Occasions, asking: Asking, random: np.random.Generator
 ) -> tuple[Questions, Array, Array]:
     """The same for some occasions, of which a few are asked about early, and a few with a basket."""
     (questions, previous, offsets, reached), log = occasions, network.recent.arrays
     sizes, luck = np.diff(offsets), random.random(len(previous))
+    owners = np.arange(len(sizes)).repeat(sizes)
+    if asking is Asking.AT_TIMES:
+        questions.cuts[:] = network.recent.closed
+    if asking is not Asking.ANY_TIME:
+        return questions, owners, reached
     early = (luck < _EARLY) & (previous >= network.recent.closed) & (previous < questions.cuts)
     questions.cuts[early], questions.times[early] = previous[early] + 1, log.time[previous[early]]
 
     # A basket shows a part of the occasion's own items, or where it has only one, the source's last few.
-    owners, shown = np.arange(len(sizes)).repeat(sizes), np.zeros(len(reached), bool)
-    baskets = [reached[:0]] * len(sizes)
+    baskets, shown = [reached[:0]] * len(sizes), np.zeros(len(reached), bool)
     for i in np.flatnonzero(luck > 1 - _BASKETS * np.where(sizes > 1, 3, 0.5)).tolist():
         own = reached[offsets[i] : offsets[i + 1]]
         if len(items := np.unique(own)) > 1:

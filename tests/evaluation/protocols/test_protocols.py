@@ -8,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from streamtemp import Model, StreamtempError
+from streamtemp import LiveModel, Model, StreamtempError
 from streamtemp.evaluation.protocols import ROLAND, TGB, UTG, DyGLib, Log
 from streamtemp.evaluation.protocols.ranking import Negatives, mean_ranks
 from streamtemp.evaluation.protocols.trial import Trial
 from streamtemp.ingest.events import EventBatch
 from streamtemp.models.baselines import EdgeBank, Recency
+from streamtemp.models.blend import Blend
+from streamtemp.models.blend.lessons import draw_lessons
 from streamtemp.models.registry import model_class
 
 HOUR = 3600 * 10**6
@@ -121,6 +123,86 @@ def test_changing_the_last_events_changes_nothing_that_came_before(name):
     assert lessons(before[same:])[0].events[-1][2] >= changed_from
 
 
+def blends_scores(protocol):
+    """Each score that `blend` gave, by the pair and the time of the question."""
+    scores = {}
+
+    class Noting(Trial):
+        def score(self, src, dst, times=None):
+            given = super().score(src, dst, times)
+            asked = np.broadcast_to(self.network.now if times is None else times, src.shape)
+            scores.update(
+                zip(zip(src.tolist(), dst.tolist(), asked.tolist(), strict=True), given, strict=True)
+            )
+            return given
+
+    protocol.measure(Noting(protocol.log, Blend, {}, 0, protocol.asking))
+    return scores
+
+
+@pytest.mark.parametrize(
+    ("name", "undirected"),
+    [("tgb", False), ("utg", False), ("roland", False), ("dyglib historical", False), ("dyglib", True)],
+)
+def test_no_score_of_blend_depends_on_events_at_or_after_its_time(name, undirected):
+    log = growing(500, undirected=undirected)
+    first = log.time.searchsorted(log.time[-25])
+    dst = log.events.dst.to_numpy().copy()
+    dst[first:] = np.roll(dst[first:], 7)
+    changed = log_of(log.events.src, dst, log.time, undirected=undirected)
+    protocols = [ALL[name](one, "test") for one in (log, changed)]
+    before, after = map(blends_scores, protocols)
+    shared = before.keys() & after.keys()
+    since = log.time[first]
+    if name == "utg":  # Its edges carry their snapshot's time.
+        ours, theirs = (set(events_of(protocol.log)) for protocol in protocols)
+        since = min(time for *_, time in ours ^ theirs)
+    earlier = [key for key in shared if key[2] <= since]
+    assert len(earlier) > 20
+    assert [before[key] for key in earlier] == [after[key] for key in earlier]
+    assert name == "roland" or any(before[key] != after[key] for key in shared)
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+@pytest.mark.parametrize("name", TIME_SPLITS)
+def test_a_live_model_sees_all_that_its_protocol_allows_and_no_more(name, undirected):
+    protocol, asked = TIME_SPLITS[name](growing(400, undirected=undirected), "validation"), set()
+
+    class Witness(LiveModel):
+        learn = candidates_at = lambda *_: None
+
+        def score_at(self, src, dst, moment):
+            sent = [len(moment.sent(row, 10**6)[0]) for row in range(self.network.nodes.size)]
+            assert all(sent[row] or len(moment.received(row)[0]) for row in {src, *dst} - {-1})
+            asked.add((moment.time, sum(sent) // (1 + undirected) - len(protocol.parts[0])))
+            return np.zeros(len(dst))
+
+    protocol.run(Witness)
+    times = protocol.held_out.time
+    assert asked == {
+        (time, times.searchsorted(time) if name.startswith("dyglib") else batch.first)
+        for batch in protocol.batches(protocol.held_out)
+        for time in times[batch.first : batch.stop]
+    }
+
+
+@pytest.mark.parametrize("name", ["tgb by time", "utg", "roland", "dyglib inductive"])
+def test_blend_trains_on_the_kind_of_question_that_its_protocol_asks(name):
+    drawn = []
+
+    class Student(EdgeBank):
+        def learn(self, snapshot, train=True):
+            questions, recent = draw_lessons(self.network, snapshot, 0, 0).questions, self.network.recent
+            earlier = snapshot.time.searchsorted(questions.times) if name.startswith("dyglib") else 0
+            times = [self.network.now] if name == "roland" else snapshot.time
+            assert (questions.cuts == recent.closed + earlier).all()
+            assert np.isin(questions.times, times).all() and not len(questions.items)
+            drawn.extend(questions.sources)
+
+    ALL[name](growing(), "test").run(Student)
+    assert len(drawn) > 300
+
+
 @pytest.mark.parametrize("split", ["validation", "test"])
 @pytest.mark.parametrize("name", TIME_SPLITS)
 def test_weights_are_learned_from_the_training_events_alone(name, split):
@@ -225,7 +307,7 @@ def test_our_figures_are_those_of_tgbs_own_evaluator(model):
     from tgb.linkproppred.evaluate import Evaluator
 
     protocol, evaluator = TGB(growing(), "20events", negatives=50), Evaluator("tgbl-wiki")
-    trial, rng, theirs = Trial(protocol.log, model, {}, 0), np.random.default_rng(42), []
+    trial, rng, theirs = Trial(protocol.log, model, {}, 0, TGB.asking), np.random.default_rng(42), []
     for batch in protocol.stream(trial):
         for event in range(batch.first, batch.stop):
             dst = np.append(protocol.held_out.dst[event], protocol.negatives.draw(event, rng))
