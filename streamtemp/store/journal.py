@@ -25,7 +25,10 @@ CHANGE, COMMIT, MERGED = range(3)
 _NONE = -1  # The parent of a chain's first record.
 _FIELDS = struct.Struct("<IqqI")  # Kind, parent, the content's length and its CRC. Their own CRC follows.
 _HEADER, _TRAILER = _FIELDS.size + 4, 8
-_MERGE_RUN, _MERGE_BYTES = 8, 64_000  # The fewest commits, and the most bytes, that are merged.
+_MERGE_RUN, _MERGE_BYTES = (
+    8,
+    64_000,
+)  # The fewest commits that are merged, and the most bytes after a tiny one.
 _OVERHEAD = 4000  # The most of a small commit that is taken not to be events.
 _MAPPED = 1 << 20
 _RECORD_COST = 100_000  # Opening a record takes about as long as opening so many bytes of a checkpoint.
@@ -199,10 +202,10 @@ def _mergeable(commits: list[Link]) -> int:
     """How many of the last commits to merge, or 0. One joins only if it is no larger than those after it together."""
     # About so much of each commit is a header and the like, which the merged one has only once.
     shared = min(_OVERHEAD, *(link.size - 100 for link in commits[-_MERGE_RUN:]))
-    run = size = 0
+    run, size, most = 0, 0, min(max(_MERGE_BYTES, 2 * _MERGE_RUN * (commits[-1].size - shared)), _MAPPED)
     for link in reversed(commits):
         own = max(link.size - shared, 100)
-        if size + own > _MERGE_BYTES or (run >= _MERGE_RUN - 1 and own > size):
+        if size + own > most or (run >= _MERGE_RUN - 1 and own > size):
             break
         run, size = run + 1, size + own
     return run if run >= _MERGE_RUN else 0
