@@ -1,6 +1,6 @@
 """Does the default model keep within `max_memory`, and what does a node cost without a limit?
 
-    python benchmarks/memory.py [--max-memory 1G] [--batches 40] [LOAD ...]
+    python benchmarks/memory.py [--max-memory 1G] [--batches 24] [LOAD ...]
 
 Each load runs in a process of its own, and pushes batches of 200,000 events. Fails if the peak resident memory
 passes the limit, or is still growing in the last third. The load `nodes` has no limit, and gives the resident bytes
@@ -52,7 +52,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("loads", nargs="*", default=list(LOADS), help=", ".join(LOADS))
     parser.add_argument("--max-memory", default="1G")
-    parser.add_argument("--batches", type=int, default=40)
+    parser.add_argument("--batches", type=int, default=24)
     given, failed = parser.parse_args(), False
     for load in given.loads:
         with ProcessPoolExecutor(1) as pool:

@@ -15,7 +15,7 @@ from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
 
 _log = logging.getLogger(__name__)
-_FIXED = 576 << 20  # Python, compiled code, and the parts of a state that have a fixed size.
+_FIXED = 768 << 20  # Python, compiled code, and the parts of a state that are bounded anyway.
 _FIXED_MODELS = 64 << 20  # Of the models' own arrays, so much is taken to be among those parts.
 _OPEN_EVENT = 4096  # Bytes of the limit for each event that the open windows may hold.
 _NODE, _PAIR = 64, 48  # Bytes beside the tables: a node's id and slot, and a seen pair's slot and link.
