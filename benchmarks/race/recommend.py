@@ -1,4 +1,4 @@
-"""Ten recommendations for one user at a time, against implicit's `recommend`."""
+"""Ten recommendations for one user at a time, alone and after an event, against implicit's `recommend`."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,18 +26,33 @@ def race(effort):
             )
     their_ndcg = np.mean(ndcg([best.tolist() for best, _ in trials[0][1]], users.column.agg(set)))
 
-    for name, within in (("retrofit", 1), ("blend", 2)):
-        engine = log.engine(name)
-        engine.push_table(past)
-        engine.flush()
-        seconds, answers = latencies(engine.recommend, ids)
-        our_ndcg = np.mean(ndcg([[item for item, _ in answer] for answer in answers], users.dst.agg(set)))
+    def rows_for(work, seconds, note, within):
         for rank in (50, 99):
             yield Row(
-                f"`{name}` recommends among {len(engine.nodes('dst')):,} items, p{rank}",
+                f"{work}, p{rank}",
                 "implicit's `recommend`",
                 np.percentile(seconds, rank),
                 min(np.percentile(theirs, rank) for theirs, _ in trials),
-                f"NDCG@10 {our_ndcg:.3f} against {their_ndcg:.3f}",
+                note,
                 within=within,
             )
+
+    for name, within in (("retrofit", 1), ("blend", 2)):
+        engine = log.engine(name)
+        engine.push_table(past)
+        end = engine.flush()[-1].end
+        seconds, answers = latencies(engine.recommend, ids)
+        our_ndcg = np.mean(ndcg([[item for item, _ in answer] for answer in answers], users.dst.agg(set)))
+        work = f"`{name}` recommends among {len(engine.nodes('dst')):,} items"
+        yield from rows_for(work, seconds, f"NDCG@10 {our_ndcg:.3f} against {their_ndcg:.3f}", within)
+
+    def click_and_ask(event):
+        engine.push(*event, end)
+        return engine.recommend(event[0])
+
+    clicks = list(zip(ids, users.dst.first().tolist(), strict=True))
+    for backlog in (past[:0], past[-1_000_000:]):
+        engine.push(backlog.src, backlog.dst, end)
+        click_and_ask(clicks[0])
+        work = f"`blend` takes an event and recommends, with {len(backlog):,} more in the open window"
+        yield from rows_for(work, latencies(click_and_ask, clicks)[0], "", 2)

@@ -7,6 +7,7 @@ import typer
 
 from streamtemp.cli import options, reading
 from streamtemp.cli.replay import Logs, Snapshots, replayed
+from streamtemp.cli.status import show_served
 from streamtemp.cli.terminal import announce_compiling, out, print_json, print_table, printable, say
 from streamtemp.errors import SettingsError
 
@@ -126,7 +127,9 @@ def _show(engine: "Engine") -> None:
     events = status["events"]
     fates = ", ".join(f"{count:,} {fate}" for fate, count in events.items() if count and fate != "read")
     out.print(f"{events['read']:,} events" + (f": {fates}" if fates else ""))
-    out.print(f"{status['nodes']:,} nodes, {status['windows']:,} windows of {printable(status['window'])}\n")
+    out.print(f"{status['nodes']:,} nodes, {status['windows']:,} windows of {printable(status['window'])}")
+    show_served(status["metrics"])
+    out.print("\nSampled scores, and costs")
     print_table(["model", *_COLUMNS, "learn s", "score s", "state MB"], rows)
     for model, standing in zip(costs, standings["mrr"], strict=True):
         if (lead := standing.get("lead")) and lead["mean"] >= 0:

@@ -1,10 +1,12 @@
 """`streamtemp status`, and the summary that other commands end with."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from streamtemp.cli import options
 from streamtemp.cli.terminal import out, print_json, print_table, printable, say
 
+_SERVED = {"Hit@10": "hits", "NDCG@10": "ndcg", "new Hit@10": "new_hits", "new NDCG@10": "new_ndcg"}
 _COLUMNS = {
     "AUC": "auc",
     "AP": "ap",
@@ -49,9 +51,26 @@ def show_status(status: dict[str, Any], as_json: bool) -> None:
     for name, note in notes.items():
         if status[name]:
             out.print(note.format(status[name]))
-    out.print()
-    rows = [
-        [model, *("-" if metrics[name] is None else f"{metrics[name]:.3f}" for name in _COLUMNS.values())]
-        for model, metrics in status["metrics"].items()
-    ]
+    show_served(status["metrics"])
+    out.print("\nSampled: each link is ranked among 50 negatives, as of the start of its window")
+    rows = [[model, *_cells(metrics, _COLUMNS.values())] for model, metrics in status["metrics"].items()]
     print_table(["model", *_COLUMNS], rows)
+
+
+def show_served(metrics: dict[str, dict[str, Any]]) -> None:
+    """The table of served scores, if there are any."""
+    if judged := {model: own for model, own in metrics.items() if own["served_links"]}:
+        first, names = (
+            next(iter(judged.values())),
+            [f"served_{name}" for name in (*_SERVED.values(), "coverage")],
+        )
+        rows = [[model, *_cells(own, names)] for model, own in judged.items()]
+        rows.append(["live rule", *_cells(first, [f"rule_{name}" for name in _SERVED.values()]), "-"])
+        out.print(
+            f"\nServed: the top ten of all destinations, just before {first['served_links']:,} of the events"
+        )
+        print_table(["model", *_SERVED, "coverage"], rows)
+
+
+def _cells(metrics: dict[str, Any], names: Iterable[str]) -> list[str]:
+    return ["-" if metrics[name] is None else f"{metrics[name]:.3f}" for name in names]

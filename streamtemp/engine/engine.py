@@ -458,7 +458,9 @@ class Engine(LinkQueries, VectorQueries):
         -------
         dict
             `events` counts the rows `read`, which are `learned`, `pending`, `skipped` or `rejected`, and those
-            that were `late`. `metrics` has each model's mean scores. The rest are totals over all windows.
+            that were `late`. `metrics` has each model's mean scores: `served_ndcg` is that of the top ten
+            it would have served, `rule_ndcg` that of a simple live rule, and `ndcg` one among sampled negatives. The
+            rest are totals over all windows.
 
         Examples
         --------
@@ -611,4 +613,6 @@ class Engine(LinkQueries, VectorQueries):
             output, latest = output_rows.stored.get(name), output_rows.table(name)
         if not (output and self._directory):
             return latest
-        return pa.concat_tables([outputs.read(self._directory.folder, output), latest])
+        return pa.concat_tables(
+            [outputs.read(self._directory.folder, output), latest], promote_options="default"
+        )

@@ -19,6 +19,7 @@ from streamtemp.engine.trajectories import Trajectories
 from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
 from streamtemp.evaluation.prequential import score_window
+from streamtemp.evaluation.served import ServedScores
 from streamtemp.graph.network import Network
 from streamtemp.ingest.times import from_micros
 from streamtemp.models.model import Apply, Model
@@ -59,6 +60,10 @@ class Learner:
         self.metered = {name: Metered(model) for name, model in self.models.items()}
         self.history = Trajectories(self.network, self.model)
         self.memory = MemoryBudget(self.network, self.models)
+        judged = {
+            name: model for name, model in self.models.items() if model is self.model or name not in BASELINES
+        }
+        self.served = ServedScores(self.network, judged, self.fallback)
         self.scoreboard = Scoreboard(list(self.models))
         self.totals = {"edges": 0, "unknown": 0, "dropped_nodes": 0, "dropped_pairs": 0, "drifts": 0}
         self.health: dict[str, float | None] = {"effective_rank": None, "moved": None}
@@ -78,6 +83,8 @@ class Learner:
                 src, dst = network.admit(window, known_src, known_dst)
                 self.observer.pause(np.concatenate([src[known_src < 0], dst[known_dst < 0]]))
             metrics = score_window(network, self.metered, known_src[late:], known_dst[late:])
+            for name, served in self.served.score(window.start).items():
+                metrics[name].update(served)
             snapshot = network.snapshot(window, src, dst)
             health = HealthCheck(self.model, snapshot)
             new = int(np.count_nonzero(snapshot.new))
@@ -112,6 +119,7 @@ class Learner:
         for model in self.models.values():
             model.drop(gone)
         self.history.drop(gone)
+        self.served.drop(gone)
         self.network.drop(gone)
         self.observer.resume()
 
@@ -129,6 +137,7 @@ class Learner:
             "network": self.network.state(),
             "models": {name: model.state() for name, model in self.models.items()},
             "history": self.history.state(),
+            "served": self.served.state(),
             "scoreboard": self.scoreboard.state(),
             "memory": self.memory.state(),
             "totals": self.totals,
@@ -145,6 +154,7 @@ class Learner:
         self.history.restore(state["history"])
         self.memory.restore(state["memory"])
         self.sealed = state["sealed"]
+        self.served.restore(state["served"])
         self.scoreboard.restore(state["scoreboard"])
         self.totals, self.health, self.settled = state["totals"], state["health"], state["settled"]
 

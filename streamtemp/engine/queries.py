@@ -136,7 +136,15 @@ class Queries:
         sources = observer.find(askers, SRC)
         offsets, rows = network.seen.destinations(network.nodes.learned(sources))
         closed = np.arange(len(sources)).repeat(offsets[1:] - offsets[:-1]), rows
-        return [closed, reached_since(network.recent.arrays, sources, network.recent.closed)]
+        return [
+            closed,
+            reached_since(
+                network.recent.arrays,
+                sources,
+                network.recent.closed,
+                np.full(len(sources), network.recent.size),
+            ),
+        ]
 
     def _named(self, top: Top) -> list[Ranking]:
         found = top.rows >= 0

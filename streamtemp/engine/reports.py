@@ -126,7 +126,9 @@ class OutputRows:
         return {name: self.table(name).to_struct_array().combine_chunks() for name in SCHEMAS}
 
     def restore(self, state: State) -> None:
-        self._rows["metrics"][:] = [tuple(row.values()) for row in state["metrics"].to_pylist()]
+        self._rows["metrics"][:] = [
+            tuple(map(row.get, SCHEMAS["metrics"].names)) for row in state["metrics"].to_pylist()
+        ]
         self.rejects[:] = [Reject(**row) for row in state["rejects"].to_pylist()]
 
 

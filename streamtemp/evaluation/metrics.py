@@ -2,6 +2,7 @@
 
 There are five measures (AUC, AP, MRR, Hits@10, NDCG@10) for each of four tasks: all links or only new ones,
 against random or historical negatives. A metric's name is a task's prefix and a measure, as in `new_hist_mrr`.
+Those of served lists, which `served` works out, are named here too.
 """
 
 from typing import TypeAlias
@@ -15,7 +16,13 @@ from streamtemp.numeric.jit import Array, kernel
 TASKS = ("", "new_", "hist_", "new_hist_")
 MEASURES = ("auc", "ap", "mrr", "hits", "ndcg")
 
-_NAMES = {task + "links": [task + name for name in MEASURES] for task in TASKS}
+SERVED_TASKS, SERVED_MEASURES = ("served_", "served_new_"), ("hits", "ndcg")
+
+_SAMPLED = {task + "links": [task + name for name in MEASURES] for task in TASKS}
+_NAMES = _SAMPLED | {
+    task + "links": [own + name for own in (task, task.replace("served", "rule")) for name in SERVED_MEASURES]
+    for task in SERVED_TASKS
+}
 NEW, HIST = 1, 2  # Bits of a task's index in TASKS.
 CUTOFF = 10  # Of Hits and NDCG.
 
@@ -24,6 +31,7 @@ Metrics: TypeAlias = dict[str, float | None]
 UNSCORED: Metrics = {
     name: 0 if name == links else None for links, names in _NAMES.items() for name in (*names, links)
 }
+UNSCORED["served_coverage"] = None
 
 
 def measure(sample: Sample, scores: Array) -> list[Metrics]:
@@ -32,7 +40,7 @@ def measure(sample: Sample, scores: Array) -> list[Metrics]:
     compared.sort()
     finish_measures(compared, counts, figures)
     results = [dict(UNSCORED) for _ in scores]
-    for (links, names), count, task in zip(_NAMES.items(), counts.tolist(), figures.tolist(), strict=True):
+    for (links, names), count, task in zip(_SAMPLED.items(), counts.tolist(), figures.tolist(), strict=True):
         if count:
             for metrics, values in zip(results, task, strict=True):
                 metrics.update(zip(names, values, strict=True))
@@ -41,7 +49,10 @@ def measure(sample: Sample, scores: Array) -> list[Metrics]:
 
 
 class Scoreboard:
-    """Each model's mean metrics over all windows, weighted by the number of links scored in each."""
+    """Each model's mean metrics over all windows, weighted by the number of links scored in each.
+
+    Coverage is already counted over many windows, so its last value stands.
+    """
 
     def __init__(self, models: list[str]) -> None:
         self._sums: dict[str, dict[str, float]] = {model: dict.fromkeys(UNSCORED, 0) for model in models}
@@ -49,6 +60,7 @@ class Scoreboard:
     def add(self, window: dict[str, Metrics]) -> None:
         for model, metrics in window.items():
             sums = self._sums[model]
+            sums["served_coverage"] = metrics["served_coverage"] or sums["served_coverage"]
             for links, names in _NAMES.items():
                 if count := metrics[links]:
                     sums[links] += count
@@ -58,16 +70,17 @@ class Scoreboard:
     def means(self) -> dict[str, Metrics]:
         means = {model: dict(UNSCORED) for model in self._sums}
         for model, sums in self._sums.items():
+            means[model]["served_coverage"] = sums["served_coverage"] or None
             for links, names in _NAMES.items():
                 if count := sums[links]:
-                    means[model].update({name: sums[name] / count for name in names} | {links: count})
+                    means[model].update({name: sums[name] / count for name in names} | {links: int(count)})
         return means
 
     def state(self) -> State:
         return {model: list(sums.items()) for model, sums in self._sums.items()}
 
     def restore(self, state: State) -> None:
-        self._sums = {model: dict(sums) for model, sums in state.items()}
+        self._sums = {model: dict.fromkeys(UNSCORED, 0.0) | dict(sums) for model, sums in state.items()}
 
 
 @kernel

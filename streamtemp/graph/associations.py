@@ -69,6 +69,17 @@ def seeds_of(history: History, entries: int) -> tuple[Array, Array]:
 
 
 @inline
+def related(counts: Array, entry: Any) -> Any:
+    """One number for how an entry comes after, with and before the seeds."""
+    return (
+        counts[entry, AFTER_LAST]
+        + counts[entry, AFTER]
+        + counts[entry, TOGETHER]
+        + counts[entry, BEFORE] / float32(2)
+    )
+
+
+@inline
 def _entry(found: Associations, entries: int, row: int) -> tuple[Any, int]:
     """A row's entry, with zeros if it is new. Once the table is full, new rows share one that nothing leads to."""
     if entries == _MOST:

@@ -158,13 +158,13 @@ def heat_of(log: RecentArrays, event: int, cut: int, speed: int) -> np.float32:
 
 
 @kernel
-def reached_since(log: RecentArrays, sources: Array, cut: int) -> tuple[Array, Array]:
-    """The events of some sources from a cut on: each one's place in `sources`, and its destination."""
+def reached_since(log: RecentArrays, sources: Array, first: int, cuts: Array) -> tuple[Array, Array]:
+    """Each source's events from number `first` to its cut: the source's place in `sources`, and the destination."""
     bounds, size = np.empty((len(sources), 2), np.int64), 0
     for i, source in enumerate(sources):
         bounds[i, 0], bounds[i, 1] = (
-            before(log, source, SENT, cut)[1],
-            before(log, source, SENT, len(log.src))[1],
+            before(log, source, SENT, first)[1],
+            before(log, source, SENT, cuts[i])[1],
         )
         size += bounds[i, 1] - bounds[i, 0]
     places, rows, size = np.empty(size, np.int64), np.empty(size, np.int32), 0

@@ -14,7 +14,7 @@ class StreamRanker(Ranker):
     """A River ranker that orders items for a user by an engine's score.
 
     A positive `y` is an event of that weight, and any other is ignored. The event's time is `x["time"]`, or
-    else its number in the stream. What has been learned shows once its window has closed. Users and items
+    else its number in the stream. With `blend`, what has been learned shows at once. Users and items
     can be any hashable values: the engine knows those that are neither text nor integers by their text.
 
     Parameters

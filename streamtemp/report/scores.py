@@ -1,6 +1,7 @@
 """The table of metrics as curves and summaries, with 95% intervals."""
 
 from datetime import UTC, datetime
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import stats
 
-from streamtemp.evaluation.metrics import MEASURES, TASKS
+from streamtemp.evaluation.metrics import MEASURES, SERVED_MEASURES, SERVED_TASKS, TASKS
 from streamtemp.ingest.times import MICROS, SECOND, TimeUnit, unit_shown_by
+from streamtemp.models.registry import BASELINES
 from streamtemp.numeric.jit import Array
 
 POINTS = 200  # A longer stream has several windows to a point.
 _BATCHES, _FEWEST = 20, 5
 _Z = 1.96
+_METRICS = [*product(SERVED_TASKS, SERVED_MEASURES), *product(TASKS, MEASURES)]
+RULE = "live rule"
 
 
 def curves(metrics: pa.Table, models: list[str], unit: TimeUnit | None = None) -> dict[str, Any]:
@@ -31,9 +35,9 @@ def curves(metrics: pa.Table, models: list[str], unit: TimeUnit | None = None) -
             means: Array = sums / np.add.reduceat(weights, starts)
         return means
 
-    def band(table: pa.Table, task: str, measure: str) -> list[list[float | None]]:
-        links = _numbers(table, task + "links")
-        means = mean(_numbers(table, task + measure), links)
+    def band(table: pa.Table, column: str, task: str) -> list[list[float | None]]:
+        links = np.nan_to_num(_numbers(table, task + "links"))
+        means = mean(_numbers(table, column), links)
         return [_plain(line) for line in (means, *wilson(means, np.add.reduceat(links, starts)))]
 
     facts = ("events", "edges", "new_nodes", "links", "new_links", "effective_rank", "moved")
@@ -44,9 +48,10 @@ def curves(metrics: pa.Table, models: list[str], unit: TimeUnit | None = None) -
         "drifts": np.add.reduceat(_numbers(own, "drift"), starts).astype(int).tolist(),
         "facts": {name: _plain(mean(_numbers(own, name))) for name in facts},
         "scores": {
-            task + measure: [band(table, task, measure) for table in tables.values()]
-            for task in TASKS
-            for measure in MEASURES
+            task + measure: [
+                band(tables[model], column, task) for model, column in _series(models, task, measure).values()
+            ]
+            for task, measure in _METRICS
         },
     }
 
@@ -54,12 +59,14 @@ def curves(metrics: pa.Table, models: list[str], unit: TimeUnit | None = None) -
 def summary(metrics: pa.Table, means: dict[str, dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     """For each metric and model: the mean, and its lead over the best other model, each with its margin."""
     tables, rows = _by_model(metrics, list(means)), {}
-    for task in TASKS:
-        for name in (task + measure for measure in MEASURES):
-            scores = {model: _numbers(table, name) for model, table in tables.items()}
-            links = _numbers(next(iter(tables.values())), task + "links")
-            own = {model: means[model][name] for model in means}
-            rows[name] = [_mean_and_lead(model, own, scores, links) for model in means]
+    for task, measure in _METRICS:
+        series, links = (
+            _series(list(means), task, measure),
+            _numbers(next(iter(tables.values())), task + "links"),
+        )
+        scores = {name: _numbers(tables[model], column) for name, (model, column) in series.items()}
+        own = {name: means[model][column] for name, (model, column) in series.items()}
+        rows[task + measure] = [{"name": name} | _mean_and_lead(name, own, scores, links) for name in series]
     return rows
 
 
@@ -94,6 +101,16 @@ def time_labels(times: list[Any], unit: TimeUnit | None = None) -> list[str]:
             break
         texts = [text.removesuffix(needless) for text in texts]
     return texts
+
+
+def _series(models: list[str], task: str, measure: str) -> dict[str, tuple[str, str]]:
+    """The lines that a metric has, each with the model and the column that hold it."""
+    if task in TASKS:
+        return {model: (model, task + measure) for model in models}
+    served = {
+        model: (model, task + measure) for model in models if model == models[0] or model not in BASELINES
+    }
+    return served | {RULE: (models[0], task.replace("served", "rule") + measure)}
 
 
 def _mean_and_lead(

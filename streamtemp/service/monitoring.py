@@ -34,7 +34,11 @@ _GAUGES = {
     "effective_rank": "Of the last window's vectors. Near 1, they have collapsed.",
 }
 _SCORES = {
-    "metrics": ("score", "The mean over all windows, each predicted before it was learned."),
+    "metrics": (
+        "score",
+        "The mean over all windows, each predicted before it was learned. served_* are of "
+        " the served top ten, rule_* of a live rule, and the rest of sampled negatives.",
+    ),
     "last_window": ("window_score", "The same for the last window alone."),
 }
 

@@ -205,8 +205,10 @@ class StateDirectory:
         """Add rows to an output table, or begin a file for it. They count once a commit holds the result."""
         with self._reporting():
             if entry and outputs.is_whole(self.folder, entry):
-                return outputs.append(self.folder, entry, rows)
-            if entry:
+                if not (earlier := outputs.with_other_columns(self.folder, entry, rows.schema)):
+                    return outputs.append(self.folder, entry, rows)
+                rows = pa.concat_tables([earlier, rows], promote_options="default")
+            elif entry:
                 _log.warning(
                     "%s was removed or cut short, so a new one is begun.", self.folder / entry["file"]
                 )

@@ -34,7 +34,7 @@ def migrate(state: State, version: int, one_direction: bool) -> None:
             _shrink_blend(state["network"]["nodes"]["tables"], name, model, one_direction)
         state["memory"], state["totals"]["dropped_pairs"] = {"usage": 0, "events": 0}, 0
         state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
-        state["network"]["recent"] = RecentEvents().state()
+        state["network"]["recent"], state["served"] = RecentEvents().state(), None
         for model in state["models"].values():
             _shrink_ranker_buffer(model)
 

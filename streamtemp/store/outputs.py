@@ -30,6 +30,15 @@ def is_whole(folder: Path, output: Entry) -> bool:
     return bool(path.exists() and path.stat().st_size >= output["length"])
 
 
+def with_other_columns(folder: Path, output: Entry, schema: pa.Schema) -> pa.Table | None:
+    """The committed rows, if an earlier release wrote them with fewer columns, so that they need a new file."""
+    try:
+        saved = pa.ipc.open_stream(mapped(folder / output["file"])).schema
+        return None if saved == schema else read(folder, output)
+    except (OSError, pa.ArrowException, DamageError):  # Reading the table will report that.
+        return None
+
+
 def read(folder: Path, output: Entry) -> pa.Table:
     """The committed rows. Raises DamageError if they do not match their checksum."""
     path = folder / output["file"]

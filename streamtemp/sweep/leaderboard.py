@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streamtemp.evaluation.metrics import MEASURES, TASKS
+from streamtemp.evaluation.metrics import MEASURES, SERVED_MEASURES, SERVED_TASKS, TASKS
 from streamtemp.evaluation.spread import over_seeds
 from streamtemp.models.registry import BASELINES
 from streamtemp.sweep.run import Outcome, Run
 
 METRICS = [task + measure for task in TASKS for measure in MEASURES]
+METRICS += [task + measure for task in SERVED_TASKS for measure in SERVED_MEASURES]
 
 
 def leaderboard(ended: Sequence[tuple[Run, Outcome]], by: str) -> list[dict[str, Any]]:

@@ -210,9 +210,12 @@ def test_a_mistake_gets_a_message(run, log, monkeypatch, arguments, message):
         (["recommend", "--basket", "1", "--basket", "tea"], "Not known as a destination: 'tea'.\n"),
         (
             ["recommend", "--basket", "tea"],
-            "Not known as a destination: 'tea'.\nSo this is what is popular now.\n",
+            "Not known as a destination: 'tea'.\nNothing personal is known, so this is what is popular now.\n",
         ),
-        (["rank", "ann", "1"], "Not known as a source: 'ann'.\n"),
+        (
+            ["rank", "ann", "1"],
+            "Not known as a source: 'ann'.\nNothing personal is known, so this is what is popular now.\n",
+        ),
         (["score", "1", "tea"], "Not known as a destination: 'tea'.\n"),
         (["score", "1", "2"], ""),
     ],

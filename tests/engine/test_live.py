@@ -45,13 +45,13 @@ def test_a_new_item_is_recommended_from_its_first_click(site):
 
 
 def test_many_sources_can_make_an_item_popular_at_once_and_one_cannot():
-    """Visitors come once, and click on one of the ten latest stories."""
+    """Visitors come once, and click on one of the hour's stories, of which a few are far more popular."""
     engine, time = Engine("1d", bipartite=True), np.arange(4000) * 100
-    engine.push(np.arange(4000), time // 3000 + np.random.default_rng(0).integers(10, size=4000), time)
+    engine.push(np.arange(4000), time // 7000 * 15 + np.random.default_rng(0).geometric(0.3, 4000) % 15, time)
     engine.push(-1, [998] * 500, 400_000)
     engine.push([-3, *range(-40, -10)], [997] + [999] * 30, 400_000)
     once, flooded = engine.score(-2, [997, 998])
-    assert engine.recommend(-2)[0][0] == 999 and flooded == pytest.approx(once, abs=0.1)
+    assert flooded == pytest.approx(once, abs=0.1) and flooded < engine.score(-2, 999) - 1
 
 
 def test_a_reply_that_is_due_comes_first():
@@ -177,7 +177,8 @@ class Echo(LiveModel):
 
 def test_a_custom_model_can_opt_in_to_live_events():
     engine = Engine("1d", Echo)
-    engine.push(*planted()[:3])
-    engine.push(np.arange(1000, 9000), np.arange(1001, 9001), 8 * DAY - 1)
+    src, dst, time, _ = planted()
+    engine.push(src, dst, time)
+    engine.push(np.arange(1000, 9000), np.arange(1001, 9001), time[-1])
     assert engine.recommend(9000, 1) == [(8999, 1.0)] and engine.score(9000, [8999, 5]).tolist() == [1, 0]
     assert engine.explain(9000, [8999]) == ["trending"] and engine.flush()

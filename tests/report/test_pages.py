@@ -61,7 +61,9 @@ def picture(page):
 
 
 def test_the_table_shows_the_engines_own_scores(show, engine, report):
-    page = show(report)
+    page, own = show(report), next(iter(engine.status()["metrics"].values()))
+    table = page.inner_text("#summary").replace("\n", "")
+    assert f"\t{own['served_ndcg']:.3f} ± " in table and f"live rule\t{own['rule_ndcg']:.3f} ± " in table
     for task, measure in (("", "mrr"), ("new_", "auc")):
         page.select_option("#task", task)
         page.select_option("#measure", measure)
@@ -149,11 +151,8 @@ def test_a_comparison_has_a_bar_for_each_model_and_cost(show):
     engine = Engine("1d", "recency", rivals={"retrofit": {}})
     engine.push(*planted()[:3])
     page = show(comparison_page(engine))
-    assert [page.locator(f"#{chart} rect").count() for chart in ("accuracy", "seconds", "memory")] == [
-        4,
-        4,
-        4,
-    ]
+    bars = [page.locator(f"#{chart} rect").count() for chart in ("accuracy", "seconds", "memory")]
+    assert bars == [3, 4, 4]  # The two models and the live rule; then the two and the other baselines.
     widths = [float(bar.get_attribute("width")) for bar in page.locator("#memory rect").all()]
     assert np.argmax(widths) == 1
 

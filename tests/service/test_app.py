@@ -70,6 +70,7 @@ SOME = [str(node) for node in range(10, 60)]
         ("recommend", {"node": "nobody", "k": 3}),
         ("recommend", {"node": "1", "k": 4, "exclude_seen": True, "allow": SOME, "exclude": SOME[:25]}),
         ("recommend", {"basket": ["1", ODD], "k": 5}),
+        ("recommend", {"node": "2", "basket": ["1"], "at": 900_000}),
         ("similar", {"node": "1", "k": 4, "allow": SOME}),
         ("rank", {"node": "1", "items": ["nobody", ODD, *SOME], "exclude": ["11"]}),
     ],
@@ -79,6 +80,13 @@ def test_get_and_post_give_the_engines_own_answer(client, engine, name, question
     assert expected
     assert pairs(client.get(f"/{name}", params=question)) == expected
     assert pairs(client.post(f"/{name}", json=question)) == expected
+
+
+def test_a_basket_takes_weights_and_a_fallback_says_so(client, engine):
+    answer = client.get("/recommend", params={"basket": ["1", "2"], "basket_weights": [5, 1]})
+    assert pairs(answer) == engine.recommend(basket={"1": 5, "2": 1}) != engine.recommend(basket=["1", "2"])
+    assert "fallback" not in answer.json()[0]
+    assert all(row["fallback"] for row in client.get("/recommend", params={"node": "nobody"}).json())
 
 
 def test_an_empty_allow_list_allows_nothing(client):
@@ -125,7 +133,8 @@ def test_an_engine_that_has_learned_nothing_answers_too(server, client):
     ("path", "body", "code"),
     [
         ("/recommend", b"{}", 400),
-        ("/recommend", b'{"node": "1", "basket": ["2"]}', 400),
+        ("/recommend", b'{"basket": ["2"], "basket_weights": [1, 2]}', 400),
+        ("/recommend", b'{"node": "1", "at": "soon"}', 400),
         ("/recommend", b'{"node": "1", "exclude_sen": true}', 422),
         ("/recommend", b'{"node": "1", "k": NaN}', 422),
         ("/recommend", b'{"node": 1.5}', 422),

@@ -47,3 +47,15 @@ def test_a_state_that_was_pushed_text_ids_keeps_their_spelling(tmp_path):
         engine.push("14.0", "n1", 1_704_240_000)
         engine.flush()
         assert "14.0" in engine.nodes() and engine.knows("14.0")
+
+
+def test_the_metrics_of_format_2_gain_the_served_scores(tmp_path):
+    engine, expected = saved("format-2/blend", tmp_path)
+    with engine:
+        before = engine.metrics()
+        engine.push(np.char.add("n", np.arange(5000).astype(str)), "n1", 1_704_240_000 + 86_400 * 9)
+        engine.flush()
+        engine.checkpoint()
+    after = Engine.open(tmp_path / "state", read_only=True).metrics()
+    assert len(before) == 4 * expected["windows"] and after[: len(before)] == before
+    assert before["served_links"].null_count == len(before) and after["served_links"][-4].as_py() > 0

@@ -19,7 +19,7 @@ from streamtemp.models.blend.retriever import BlendRetriever
 from streamtemp.models.model import Apply, Model, StagedModel, prepared
 from streamtemp.models.registry import model_class
 from streamtemp.models.settings import Settings
-from streamtemp.numeric.arrays import State, distinct
+from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.random import key_for
 from streamtemp.numeric.threads import side_by_side
@@ -97,10 +97,9 @@ class Blend(StagedModel):
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         key = self.key(snapshot, "examples") >> 2
         examples = None
-        if train:
+        if train and len(self.network.pool):
             lessons = draw_lessons(self.network, snapshot, self._ranker.studied, key)
-            pool = self.network.pool if len(self.network.pool) else distinct(snapshot.dst)
-            examples = draw_examples(lessons, pool, self._builder, self._ranker, key)
+            examples = draw_examples(lessons, self.network.pool, self._builder, self._ranker, key)
         jobs = [partial(self._train, examples, snapshot), partial(self._contacts.prepare, snapshot)]
         if self._embedding:
             jobs.insert(0, partial(prepared, self._embedding, snapshot, train))
@@ -148,7 +147,7 @@ class Blend(StagedModel):
         served, drifted = self._ranker.served, False
         if examples:
             served = self._ranker.train(examples.features, examples.marks, self.key(snapshot, "replay") >> 1)
-            drifted = snapshot.number > 1 and self._watch.update(examples.hits)  # Nothing can hit at first.
+            drifted = self._watch.update(examples.hits)
 
         def apply() -> None:
             self._ranker.served, self.drifted = served, drifted

@@ -6,19 +6,16 @@ import numpy as np
 from numpy import float32
 
 from streamtemp.graph.associations import (
-    AFTER,
-    AFTER_LAST,
     ALIKE,
     BASKET,
-    BEFORE,
     COPIED,
     ONWARD,
     SHARED,
-    TOGETHER,
     Associations,
     add_acquaintances,
     empty_associations,
     read_associations,
+    related,
     seeds_of,
 )
 from streamtemp.graph.history import History, empty_history, read_history
@@ -81,12 +78,7 @@ def learned(knowledge: Knowledge, row: Any) -> Any:
 def evidence(counts: Array, entry: Any, kind: int) -> Any:
     """One of the first three kinds, from a row of associations."""
     if kind == RELATED:
-        return (
-            counts[entry, AFTER_LAST]
-            + counts[entry, AFTER]
-            + counts[entry, TOGETHER]
-            + counts[entry, BEFORE] / float32(2)
-        )
+        return related(counts, entry)
     if kind == ALIKE_SOURCES:
         return counts[entry, ALIKE]
     return counts[entry, ONWARD] + counts[entry, SHARED] + counts[entry, COPIED]

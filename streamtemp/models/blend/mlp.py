@@ -15,8 +15,8 @@ GROUP = 32  # The pairs kept of one question.
 BATCH = 16  # The groups in a step.
 LABEL, OFFSET, UNSEEN = range(3)  # What is marked of each pair in a group.
 GRAIN = 1 / 8  # Remembered features are whole multiples of this, in one byte each.
-_RATE, _DECAY = 0.003, np.float32(0.002)
-_DROPOUT = 0.15  # The share of the features that is hidden from a group, so that none is relied on alone.
+_RATE, _DECAY = 0.003, np.float32(0.001)
+_DROPOUT = 0.1  # The share of the features that is hidden from a group, so that none is relied on alone.
 _AVERAGING = 0.015  # The share of each step in the running mean.
 _FLOORS = np.array([[-np.inf] + [0] * (LANES - 1)], np.float32)
 

@@ -18,7 +18,7 @@ class Ranker:
 
     def __init__(self, seed: int) -> None:
         weights = np.zeros((WIDTH + 2, LANES), np.float32)
-        weights[:WIDTH, 1:] = np.random.default_rng(seed).normal(0, 0.3 * WIDTH**-0.5, (WIDTH, LANES - 1))
+        weights[:WIDTH, 1:] = np.random.default_rng(seed).normal(0, WIDTH**-0.5, (WIDTH, LANES - 1))
         weights[:WIDTH, 0], weights[-1, 0] = [feature.prior for feature in FEATURES], 1
         # The weights, Adam's two moments, and the weights' running mean.
         self._layers = np.stack([weights, 0 * weights, 0 * weights, weights])

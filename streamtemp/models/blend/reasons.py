@@ -23,6 +23,7 @@ from streamtemp.models.blend.ranker import Ranker
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.retriever import SEEN, TRENDING, Reason, Retriever
 
+_DUE = Reason("due again")
 _PERSONAL = [REPEAT, RHYTHM], [REPLY], [SEQUENCE], [WALKS], [VECTORS]
 _TELLING = np.log(
     1.5
@@ -47,7 +48,7 @@ def find_reasons(
     reasons, facts = [], _facts(retriever, question, dst, features)
     for own, weights, is_telling in zip(facts, worths, telling, strict=True):
         if repeat := own[0]:  # That a contact resembles the source's contacts is no news.
-            own, is_telling = (*own[:3], None, None), True
+            own, is_telling = (*own[:2], None if repeat == _DUE else own[2], None, None), True
         found = [own[group] for group in np.argsort(-weights) if own[group] and weights[group] > 0]
         reasons.append((found[0] if found and is_telling else repeat) or TRENDING)
     return reasons
@@ -59,10 +60,7 @@ def _facts(
     """For each destination and each entry of `_PERSONAL`, a true reason, or None."""
     network, value = retriever.model.network, dict(zip(NAMES, np.exp2(features.T) - 1, strict=True))
     due = (value["to_times"] > 2.5) & (value["due"] > 8 * 0.7) & (value["due"] < 8 * 3)
-    repeats = [
-        Reason("due again") if now else SEEN if old else None
-        for now, old in zip(due, value["seen"], strict=True)
-    ]
+    repeats = [_DUE if now else SEEN if old else None for now, old in zip(due, value["seen"], strict=True)]
     wrote = (value["back_recency"] + value["received_recency"] > 0) & (not network.undirected)
     replies = [Reason("they wrote to you") if did else None for did in wrote]
 

@@ -13,10 +13,11 @@ keepDrawn(() => {
   }
 
   const all = metric().replace("new_", "");
+  const novel = all.replace(/^(served_)?/, "$1new_");
   $("novelty-measure").textContent = $("measure").selectedOptions[0].text;
   lineChart($("novelty-scores"), [
     scoreSeries("all links", colourOf(0), scores[all][0]),
-    scoreSeries("new links", colourOf(1), scores[`new_${all}`][0]),
+    scoreSeries("new links", colourOf(1), scores[novel][0]),
   ]);
 });
 
