@@ -34,7 +34,7 @@ At = Annotated[
     str | None,
     typer.Option(
         metavar="TIME",
-        help="The time of the question, as the log writes times. By default, the latest event's.",
+        help="The time of the question, as the log writes times. By default, just after the last event.",
     ),
 ]
 

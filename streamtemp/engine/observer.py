@@ -5,6 +5,8 @@ no window has admitted get provisional rows past the last. All this is taken bac
 saved, so learning does not depend on whether anyone asked.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 
@@ -57,15 +59,18 @@ class Observer:
 
     @property
     def now(self) -> int:
-        """The time of the latest event, closed window or `advance`, in microseconds.
+        """The time of a question that names none: that of a later `advance`, or else when the next event is due.
 
-        An event that came late does not turn it back, and one with a wild time moves it only until the next.
+        Training asks at the times of events, so the latest event should be as old as it usually is then. One that
+        came late does not turn this clock back, and one with a wild time moves it only until the next.
         """
         recent, announced = self._network.recent, self._buffer.windower.announced
         if recent.size == recent.closed:
             return max(self._network.now, announced)
-        times: list[int] = recent.arrays.time[max(recent.size - 16, 0) : recent.size].tolist()
-        return max(times[-1], sorted(times)[-3:][0], announced)
+        times: list[int] = recent.arrays.time[max(recent.size - 32, 0) : recent.size].tolist()
+        latest = max(times[-1], sorted(times)[-3:][0])
+        gaps = sorted(later - time for time, later in pairwise(times) if later > time) or [0]
+        return announced if announced > latest else latest + gaps[(len(gaps) - 1) // 2]
 
     @property
     def pool(self) -> Array:

@@ -126,8 +126,8 @@ class LinkQueries(Queries):
             The destinations that the visitor holds now, latest last, or a dict of them with their weights. An id
             that is repeated weighs more. They are left out of the answer, and nothing is stored.
         at
-            The time of the question, in any form that `push` takes. By default it is the time of the latest
-            event, closed window or `advance`.
+            The time of the question, in any form that `push` takes. By default it is just after the latest
+            event, or the time of a later `advance`.
 
         Returns
         -------

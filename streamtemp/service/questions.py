@@ -21,7 +21,9 @@ K = Annotated[int, Field(ge=1, le=MAX_K, description="How many to give.")]
 OnSide = Annotated[Side, Field(description="Which is meant, if a source and a destination share the id.")]
 At = Annotated[
     Annotated[str, Field(max_length=64)] | int | float | None,
-    Field(description="The time of the question, as the log writes times. By default, the latest event's."),
+    Field(
+        description="The time of the question, as the log writes times. By default, just after the last event."
+    ),
 ]
 
 

@@ -48,10 +48,11 @@ def test_many_sources_can_make_an_item_popular_at_once_and_one_cannot():
     """Visitors come once, and click on one of the hour's stories, of which a few are far more popular."""
     engine, time = Engine("1d", bipartite=True), np.arange(4000) * 100
     engine.push(np.arange(4000), time // 7000 * 15 + np.random.default_rng(0).geometric(0.3, 4000) % 15, time)
-    engine.push(-1, [998] * 500, 400_000)
-    engine.push([-3, *range(-40, -10)], [997] + [999] * 30, 400_000)
+    engine.push(np.arange(-40, -10), [999, 999, 996] * 10, 400_000 + 100 * np.arange(30))
+    assert engine.recommend(-2)[0][0] == 999
+    engine.push([-3] + [-1] * 500, [997] + [998] * 500, 403_000)
     once, flooded = engine.score(-2, [997, 998])
-    assert flooded == pytest.approx(once, abs=0.1) and flooded < engine.score(-2, 999) - 1
+    assert flooded == pytest.approx(once, abs=0.1)
 
 
 def test_a_reply_that_is_due_comes_first():
@@ -153,7 +154,7 @@ def test_a_wild_time_does_not_age_the_answers_that_follow(site):
     site.push(-1, 17, 6 * DAY - 9)
     site.push(-2, 40, 900 * DAY)
     site.push(-3, 41, 6 * DAY - 5)
-    assert site.recommend(-1) == site.recommend(-1, at=6 * DAY - 5)
+    assert site.recommend(-1) == site.recommend(-1, at=6 * DAY + 15)  # Clicks come 20 s apart.
 
 
 class Echo(LiveModel):

@@ -90,7 +90,7 @@ def _at_events(
     if asking is not Asking.ANY_TIME:
         return questions, owners, reached
     early = (luck < _EARLY) & (previous >= network.recent.closed) & (previous < questions.cuts)
-    questions.cuts[early], questions.times[early] = previous[early] + 1, log.time[previous[early]]
+    questions.cuts[early], questions.times[early] = previous[early] + 1, log.time[previous[early] + 1]
 
     # A basket shows a part of the occasion's own items, or where it has only one, the source's last few.
     baskets, shown = [reached[:0]] * len(sizes), np.zeros(len(reached), bool)
