@@ -41,17 +41,18 @@ class Row(NamedTuple):
     log: str
     window: str | None
     record: str
-    record_window: str
+    live: bool = False
 
 
 ROWS = {
-    "roland-uci": Row(ROLAND, "UCI", None, "0.112 ROLAND", "week"),
-    "roland-otc": Row(ROLAND, "Bitcoin-OTC", None, "0.194 ROLAND", "week"),
-    "utg-uci": Row(UTG, "UCI", "7d", "0.356 NAT", "7d"),
-    "dyglib-wikipedia": Row(DyGLib, "Wikipedia", "200events", "99.32 TPNet", "200events"),
-    "dyglib-uci": Row(DyGLib, "UCI", "200events", "97.35 TPNet", "200events"),
-    "dyglib-enron": Row(DyGLib, "Enron", "200events", "92.90 TPNet", "200events"),
-    "tgb-wikipedia": Row(TGB, "Wikipedia", "20events", "0.827 TPNet", "20events"),
+    "roland-uci": Row(ROLAND, "UCI", None, "0.112 ROLAND"),
+    "roland-otc": Row(ROLAND, "Bitcoin-OTC", None, "0.194 ROLAND"),
+    "utg-uci": Row(UTG, "UCI", "7d", "0.356 NAT"),
+    "dyglib-wikipedia": Row(DyGLib, "Wikipedia", "200events", "99.32 TPNet"),
+    "dyglib-uci": Row(DyGLib, "UCI", "200events", "97.35 TPNet"),
+    "dyglib-enron": Row(DyGLib, "Enron", "200events", "92.90 TPNet"),
+    "tgb-wikipedia": Row(TGB, "Wikipedia", "20events", "0.827 TPNet"),
+    "tgb-wikipedia-live": Row(TGB, "Wikipedia", "20events", "0.827 TPNet", live=True),
 }
 
 
@@ -59,7 +60,7 @@ ROWS = {
 def prepared(row, split):
     file, how, bipartite = LOGS[row.log]
     log = Log.read(Replay([Path(os.environ["STREAMTEMP_DATA"]) / file], ReadOptions(**how)), bipartite)
-    return row.protocol(log, row.window, split)
+    return row.protocol(log, row.window, split, **({"live": True} if row.live else {}))
 
 
 def run(row, split, model, settings, seed):
@@ -87,8 +88,14 @@ def line(row, columns, split):
         format_spread(over_seeds([run.result() for run in runs])[metric], digits, scale) for runs in columns
     ]
     window = row.window or "week"
-    window += "" if window == row.record_window else f" (record: {row.record_window})"
-    return [title, row.log, row.record if split == "test" else "-", *figures, window, negatives]
+    return [
+        title.replace(",", " `--live`,") if row.live else title,
+        row.log,
+        row.record if split == "test" else "-",
+        *figures,
+        window,
+        negatives,
+    ]
 
 
 def main():

@@ -38,6 +38,7 @@ Negatives = Annotated[
     str | None,
     typer.Option(help="dyglib: random, historical or inductive. tgb: a number, if not the data set's own."),
 ]
+Live = Annotated[bool, typer.Option("--live", help="tgb: show the model the earlier events of each window.")]
 
 
 def evaluate(
@@ -48,6 +49,7 @@ def evaluate(
     seeds: Annotated[int, typer.Option(min=1, help="Run with so many seeds, from 0.")] = 5,
     window: Window = None,
     negatives: Negatives = None,
+    live: Live = False,
     model: options.Model = None,
     settings: options.Settings = None,
     bipartite: options.Bipartite = None,
@@ -76,7 +78,7 @@ def evaluate(
     from streamtemp.models.registry import BASELINES, model_class
 
     model, given = model or DEFAULT_MODEL, options.engine_options(context)["settings"]
-    kind, choices = model_class(model), _choices(protocol, window, negatives)
+    kind, choices = model_class(model), _choices(protocol, window, negatives, live)
     used = kind(Network(), kind.schema.parse(given)).settings.flat()  # Refused before a long log is read.
     log = _read(logs, reading.read_options(context.params), bipartite, bool(undirected))
     chosen = next(kind for kind in protocols.PROTOCOLS if kind.name == protocol)(log, split=split, **choices)
@@ -104,8 +106,12 @@ def evaluate(
     (print_json if json else _show)(result)
 
 
-def _choices(protocol: Name, window: str | None, negatives: str | None) -> dict[str, Any]:
+def _choices(protocol: Name, window: str | None, negatives: str | None, live: bool) -> dict[str, Any]:
     choices: dict[str, Any] = {} if window is None else {"window": window}
+    if live:
+        if protocol != Name.TGB:
+            raise SettingsError(f"{protocol} fixes what a model may see. --live is for tgb.")
+        choices["live"] = True
     if negatives is None:
         return choices
     if protocol == Name.DYGLIB:

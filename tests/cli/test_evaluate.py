@@ -41,6 +41,7 @@ def test_the_output_says_how_the_run_departs_from_the_records(run):
     shown = run("tgb log.csv --model recency --window 20events --negatives 10 --split validation --seeds 1")
     for words in ("validation split", "redrawn", "every 20events, where TGB's examples use 200", "edgebank"):
         assert words in shown
+    assert "are hidden" in shown and "also sees" in run("tgb log.csv --model recency --live --seeds 1")
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,7 @@ def test_the_output_says_how_the_run_departs_from_the_records(run):
         ("tgb log.csv --model recency --negatives 0", "at least one negative"),
         ("dyglib log.csv --model recency --negatives 5", "random, historical or inductive"),
         ("roland log.csv --model recency --negatives 5", "fixes its own negatives"),
+        ("utg log.csv --model recency --live", "--live is for tgb"),
         ("utg log.csv --model recency --window 20events", "length of a snapshot"),
         ("utg log.csv --model recency --window 52w", "too few distinct times"),
         ("dyglib log.csv --model recency --window soon", "not a length"),

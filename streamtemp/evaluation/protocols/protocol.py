@@ -27,8 +27,8 @@ class Protocol(ABC):
     """
 
     name: ClassVar[str]
-    asking: ClassVar[Asking]
     redraws: ClassVar[bool] = False  # Whether the seed also changes the split and the negatives.
+    asking: Asking
     scored: int
 
     def __init__(self, log: Log, window: str, split: str) -> None:

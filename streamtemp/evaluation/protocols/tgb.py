@@ -39,6 +39,9 @@ class TGB(TimeSplit):
     negatives : int, optional
         How many negatives each event is ranked among. One of TGB's own data sets, recognised by its number of
         events, gets as many as TGB gives it. Any other log gets 1000.
+    live : bool
+        Also show a model that reads open windows the earlier events of its window. TGB's examples hide them, but
+        TPNet's code looks them up.
 
     Raises
     ------
@@ -64,12 +67,17 @@ class TGB(TimeSplit):
     """
 
     name = "tgb"
-    asking = Asking.AT_TIMES
 
     def __init__(
-        self, log: Log, window: str = "200events", split: str = "test", negatives: int | None = None
+        self,
+        log: Log,
+        window: str = "200events",
+        split: str = "test",
+        negatives: int | None = None,
+        live: bool = False,
     ) -> None:
         super().__init__(log, window, split)
+        self.asking = Asking.AT_EVENTS if live else Asking.AT_TIMES
         self.batches = Batching(window, log)
         self.parts = log.cut_at_quantiles()
         self.scored = len(self.held_out)
@@ -89,4 +97,8 @@ class TGB(TimeSplit):
             known if self._dataset else unknown,
             self.negatives.note,
             f"Memory advances every {self.window}, {usual}. TPNet's records on Wikipedia and Review use 20.",
+            "As in TPNet's code, a model that reads open windows also sees every event of an earlier time. The "
+            "baselines do not."
+            if self.asking is Asking.AT_EVENTS
+            else "A window's events are hidden while it is ranked. TPNet's code sees the earlier ones, as --live does.",
         ]

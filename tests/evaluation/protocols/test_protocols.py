@@ -22,6 +22,7 @@ HOUR = 3600 * 10**6
 TIME_SPLITS = {
     "tgb": lambda log, split: TGB(log, "7events", split, negatives=10),
     "tgb by time": lambda log, split: TGB(log, "3d", split),
+    "tgb live": lambda log, split: TGB(log, "20events", split, negatives=10, live=True),
     "utg": lambda log, split: UTG(log, "3d", split),
     "dyglib": lambda log, split: DyGLib(log, "7events", split),
     "dyglib historical": lambda log, split: DyGLib(log, "200events", split, "historical"),
@@ -142,7 +143,14 @@ def blends_scores(protocol):
 
 @pytest.mark.parametrize(
     ("name", "undirected"),
-    [("tgb", False), ("utg", False), ("roland", False), ("dyglib historical", False), ("dyglib", True)],
+    [
+        ("tgb", False),
+        ("tgb live", False),
+        ("utg", False),
+        ("roland", False),
+        ("dyglib historical", False),
+        ("dyglib", True),
+    ],
 )
 def test_no_score_of_blend_depends_on_events_at_or_after_its_time(name, undirected):
     log = growing(500, undirected=undirected)
@@ -180,7 +188,7 @@ def test_a_live_model_sees_all_that_its_protocol_allows_and_no_more(name, undire
     protocol.run(Witness)
     times = protocol.held_out.time
     assert asked == {
-        (time, times.searchsorted(time) if name.startswith("dyglib") else batch.first)
+        (time, times.searchsorted(time) if name.startswith(("dyglib", "tgb live")) else batch.first)
         for batch in protocol.batches(protocol.held_out)
         for time in times[batch.first : batch.stop]
     }
@@ -307,7 +315,7 @@ def test_our_figures_are_those_of_tgbs_own_evaluator(model):
     from tgb.linkproppred.evaluate import Evaluator
 
     protocol, evaluator = TGB(growing(), "20events", negatives=50), Evaluator("tgbl-wiki")
-    trial, rng, theirs = Trial(protocol.log, model, {}, 0, TGB.asking), np.random.default_rng(42), []
+    trial, rng, theirs = Trial(protocol.log, model, {}, 0, protocol.asking), np.random.default_rng(42), []
     for batch in protocol.stream(trial):
         for event in range(batch.first, batch.stop):
             dst = np.append(protocol.held_out.dst[event], protocol.negatives.draw(event, rng))
