@@ -302,6 +302,13 @@ class Engine(LinkQueries, VectorQueries):
 
         Unlike `flush`, this leaves events pending whose time is far ahead of the stream and not yet confirmed,
         unless they lie before `trusted_until`, in microseconds since 1970.
+
+        Examples
+        --------
+        >>> engine = Engine("1h", "recency")
+        >>> _ = engine.push("ann", "bob", [60, 120, 180, 10**7])
+        >>> [report.events for report in engine.close_idle()], engine.status()["events"]["pending"]
+        ([3], 1)
         """
         with self._writer.changing():
             return self._writer.close_windows("close_open", trusted_until)
@@ -383,6 +390,13 @@ class Engine(LinkQueries, VectorQueries):
 
         It commits twice: with the last windows still open, which is where a later writer continues, and with
         them closed, which is what readers see. `position` is as for `checkpoint`.
+
+        Examples
+        --------
+        >>> engine = Engine("1h", "recency")
+        >>> _ = engine.push("ann", "bob", 60)
+        >>> len(engine.finish()), engine.status()["windows"], engine.settled_windows
+        (1, 1, 0)
         """
         with self._writer.changing():
             return self._writer.finish(position)
@@ -427,12 +441,27 @@ class Engine(LinkQueries, VectorQueries):
 
     @property
     def config(self) -> Config:
-        """The arguments that affect this engine's results."""
+        """The arguments that affect this engine's results.
+
+        Examples
+        --------
+        >>> Engine("1h", "recency").config.window
+        '1h'
+        """
         return self._learner.config
 
     @property
     def position(self) -> Any:
-        """The position of the last checkpoint, or None."""
+        """The position of the last checkpoint, or None.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder, Engine(model="recency", state=folder) as engine:
+        ...     engine.checkpoint({"offset": 7})
+        ...     engine.position
+        {'offset': 7}
+        """
         return self._directory.manifest.position if self._directory and self._directory.manifest else None
 
     @property
@@ -447,7 +476,15 @@ class Engine(LinkQueries, VectorQueries):
 
     @property
     def clock(self) -> StreamClock:
-        """The stream's latest accepted time, and the times of the events that wait to be confirmed."""
+        """The stream's latest accepted time, and the times of the events that wait to be confirmed.
+
+        Examples
+        --------
+        >>> engine = Engine("1h", "recency")
+        >>> _ = engine.push("ann", "bob", [60, 120])
+        >>> engine.clock.latest, engine.clock.doubtful  # In microseconds.
+        (120000000, [])
+        """
         with self._learner.lock:
             return self._learner.buffer.windower.clock
 

@@ -123,7 +123,9 @@ class Persistence:
         if commits:
             with self.learner.lock:
                 if changes and self._arrays:
+                    recent = self.learner.network.recent  # Its index is slow to build, and need only grow.
                     self.learner.reset_learned()
+                    self.learner.network.recent = recent
                     self.learner.restore_learned(self._arrays.patch(changes))
                 self.directory.reach(commits[-1])
                 self._replay(commits)

@@ -146,5 +146,5 @@ class Network:
     def restore(self, state: State) -> None:
         self.nodes.restore(state["nodes"])
         self.seen.restore(state["seen"])
-        self.recent = RecentEvents.restored(state["recent"])
+        self.recent.restore(state["recent"])
         self.windows, self.clock, self.now = self.nodes.window, state["clock"], state["now"]

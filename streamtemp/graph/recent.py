@@ -49,6 +49,9 @@ class RecentEvents:
     """Holds the events of closed windows, then those of the window being learned, then those of open windows."""
 
     def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
         self.closed = self.learning = self.size = 0  # Where each of the three parts ends.
         derived = np.zeros(0, np.int32), np.zeros((0, len(HALF_LIVES)), np.float32)
         index = np.zeros((64, 3), np.int32), np.zeros((1, 2, 3), np.int32)
@@ -105,17 +108,19 @@ class RecentEvents:
     def state(self) -> State:
         return {name: column[: self.closed] for name, column in zip(_SAVED, self.arrays, strict=False)}
 
-    @staticmethod
-    def restored(state: State) -> "RecentEvents":
-        log = RecentEvents()
-        log.append(*(state[name] for name in _SAVED))
-        log.closed = log.learning = log.size
-        return log
+    def restore(self, state: State) -> None:
+        """Become the saved log. A replica's log is usually the start of it, and then only the rest is indexed."""
+        self.learning = self.closed
+        self.take_back()
+        if not all(np.array_equal(own, state[name][: self.closed]) for name, own in self.state().items()):
+            self._clear()
+        self.append(*(state[name][self.closed :] for name in _SAVED))
+        self.closed = self.learning = self.size
 
     def _of(self, events: Any) -> "RecentEvents":
-        return self.restored(
-            {name: column[events] for name, column in zip(_SAVED, self.arrays, strict=False)}
-        )
+        log = RecentEvents()
+        log.restore({name: column[events] for name, column in zip(_SAVED, self.arrays, strict=False)})
+        return log
 
 
 @inline
