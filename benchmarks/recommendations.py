@@ -40,6 +40,8 @@ VARIANTS = {
     "no-memory": ("blend", {"memory": False}),
     "no-walks": ("blend", {"walks": False}),
     "no-vectors": ("blend", {"embedding": "none"}),
+    "with-retrofit": ("blend", {"embedding": "retrofit"}),
+    "factors": ("factors", {}),
     "retrofit": ("retrofit", {}),
     "recency": ("recency", {}),
 }

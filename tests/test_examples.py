@@ -28,6 +28,13 @@ def test_the_online_recommender_learns_and_resumes(run, tmp_path):
     assert "day" not in second and second.count("new for customer 7") == 3 and first.endswith(second)
 
 
+def test_a_vector_store_that_takes_a_delta_gives_the_engines_own_answers(run, tmp_path):
+    printed = run("vector_store.py", tmp_path)
+    delta, items = map(int, re.findall(r"loaded (\d+) of (\d+)", printed)[1])
+    lists = re.findall(r"\[.*\]", printed)
+    assert delta < items / 3 and len(lists) == 4 and lists[::2] == lists[1::2]
+
+
 def test_the_river_classifier_runs_in_progressive_validation(run):
     assert float(re.search(r"ROCAUC: ([\d.]+)%", run("river_pipeline.py"))[1]) > 70
 

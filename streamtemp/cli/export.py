@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamtemp.cli import options, query
+from streamtemp.cli import options
+from streamtemp.cli.query import Allow, AllowFile, Exclude, ExcludeSeen, K, filters
 from streamtemp.cli.terminal import say
 from streamtemp.errors import SettingsError
 
@@ -29,7 +30,7 @@ class Table(StrEnum):
 
 
 _OWN_OPTIONS = {
-    Table.vectors: ("--changed-since", "--forecast"),
+    Table.vectors: ("--changed-since", "--forecast", "--query"),
     Table.recommendations: ("-k", "--exclude-seen", "--allow", "--allow-file", "--exclude"),
 }
 
@@ -46,11 +47,14 @@ def export(
     forecast: Annotated[
         bool, typer.Option("--forecast", help="The vectors expected in the next window.")
     ] = False,
-    k: query.K = 10,
-    exclude_seen: query.ExcludeSeen = False,
-    allow: query.Allow = None,
-    allow_file: query.AllowFile = None,
-    exclude: query.Exclude = None,
+    query: Annotated[
+        bool, typer.Option("--query", help="What each source searches with, by dot product.")
+    ] = False,
+    k: K = 10,
+    exclude_seen: ExcludeSeen = False,
+    allow: Allow = None,
+    allow_file: AllowFile = None,
+    exclude: Exclude = None,
     cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
@@ -65,9 +69,9 @@ def export(
 
     def tables() -> Iterator["pa.Table"]:
         if what == Table.recommendations:
-            yield from _recommendations(engine, k, query.filters(engine, context))
+            yield from _recommendations(engine, k, filters(engine, context))
         elif what == Table.vectors:
-            yield from engine.vector_tables(changed_since, forecast)
+            yield from engine.vector_tables(changed_since, forecast, query)
         else:
             yield engine.metrics() if what == Table.metrics else engine.rejects()
 
@@ -76,7 +80,7 @@ def export(
         say(f"To get only what moves from now on: --changed-since {engine.settled_windows}")
 
 
-def _recommendations(engine: "Engine", k: int, filters: dict[str, Any]) -> Iterator["pa.Table"]:
+def _recommendations(engine: "Engine", k: int, wanted: dict[str, Any]) -> Iterator["pa.Table"]:
     import pyarrow as pa
 
     sources = engine.nodes("src")
@@ -85,7 +89,7 @@ def _recommendations(engine: "Engine", k: int, filters: dict[str, Any]) -> Itera
     yield schema.empty_table()
     for start in range(0, len(sources), _SOURCES):
         nodes = sources[start : start + _SOURCES]
-        rankings = zip(nodes, engine.recommend_many(nodes, k, **filters), strict=True)
+        rankings = zip(nodes, engine.recommend_many(nodes, k, **wanted), strict=True)
         rows = [(node, place, *pair) for node, ranking in rankings for place, pair in enumerate(ranking, 1)]
         if rows:
             yield pa.table(list(zip(*rows, strict=True)), schema=schema)

@@ -67,7 +67,7 @@ Model = Annotated[
     str | None,
     _engine(
         "--model",
-        help="blend (the default), retrofit, static, homo-lt, heter-lt, bcgd, dtine, edgebank, recency, "
+        help="blend (the default), factors, retrofit, static, homo-lt, heter-lt, bcgd, dtine, edgebank, recency, "
         "popularity, or package.module:Class.",
     ),
 ]

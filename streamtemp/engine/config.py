@@ -68,6 +68,17 @@ def with_changes(saved: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[s
     return {**saved, **changes, "settings": settings}
 
 
+def with_saved_embedding(config: Config, saved: Mapping[str, Any]) -> Config:
+    """A state keeps its embedding model unless another is named, even if the default has changed since."""
+
+    def kept(settings: dict[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
+        return {"embedding": old["embedding"]} | settings if "embedding" in old else settings
+
+    settings = kept(config.settings, saved["settings"] if saved["model"] == config.model else {})
+    rivals = {name: kept(own, saved.get("rivals", {}).get(name, {})) for name, own in config.rivals.items()}
+    return config.model_copy(update={"settings": settings, "rivals": rivals})
+
+
 def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """Stop if continuing a state with these settings would change its results."""
     fixed = [

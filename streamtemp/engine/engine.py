@@ -11,7 +11,13 @@ from typing import Any, Self
 import pyarrow as pa
 
 from streamtemp.cluster.shards import Shards
-from streamtemp.engine.config import DEFAULT_MODEL, Config, refuse_unshardable, with_changes
+from streamtemp.engine.config import (
+    DEFAULT_MODEL,
+    Config,
+    refuse_unshardable,
+    with_changes,
+    with_saved_embedding,
+)
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.queries import Id, Side, ends_of
@@ -113,8 +119,10 @@ class Engine(LinkQueries, VectorQueries):
         given |= {"time_unit": time_unit, "seed": seed, "max_nodes": max_nodes, "max_memory": max_memory}
         config: Config = checked(Config, {key: value for key, value in given.items() if value is not None})
         self._classes = {} if isinstance(model, str) else {name: model}
-        self._learner = Learner(config, self._classes)
         folder = None if state is None else Path(state)
+        if folder and (saved := saved_config(folder)):
+            config = with_saved_embedding(config, saved)
+        self._learner = Learner(config, self._classes)
         with ExitStack() as undo:
             self._directory = (
                 undo.enter_context(closing(StateDirectory(folder, read_only))) if folder else None

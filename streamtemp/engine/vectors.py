@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from streamtemp.engine.queries import ENDS, Filters, Id, Queries, Ranking, Side, at_most, ends_of
 from streamtemp.errors import InputError, UnknownNodeError
+from streamtemp.graph.nodes import SRC
 from streamtemp.ingest.columns import is_scalar
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
@@ -72,7 +73,7 @@ class VectorQueries(Queries):
             k = at_most(k, len(filters.pool))
             return self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
 
-    def vectors(self, nodes: Any, side: Side = None, forecast: bool = False) -> Array:
+    def vectors(self, nodes: Any, side: Side = None, forecast: bool = False, query: bool = False) -> Array:
         """Give the vectors of some nodes.
 
         Parameters
@@ -84,6 +85,9 @@ class VectorQueries(Queries):
         forecast
             Give the vectors that the model expects in the next window. Only the linear transformations make such a
             forecast; other models give their present vectors.
+        query
+            Give what each source searches with: its dot product with a destination's vector ranks that destination.
+            The papers' models rank by cosine instead, and give the source's forecast.
 
         Returns
         -------
@@ -105,8 +109,10 @@ class VectorQueries(Queries):
         >>> school.vectors(["a", "x"]).shape
         (2, 64)
         """
+        if query and side == "dst" and self._learner.network.bipartite:
+            raise InputError("Only a source has a query vector.")
         with self._learner.lock:
-            vectors = self._vectors(self._located(nodes, side), forecast)
+            vectors = self._vectors(self._located(nodes, side or ("src" if query else None)), forecast, query)
             return vectors[0] if is_scalar(nodes) else vectors
 
     def trajectory(self, node: Id, side: Side = None) -> pa.Table:
@@ -160,15 +166,15 @@ class VectorQueries(Queries):
             self._vectors(np.empty(0, np.int32))
             return self._learner.history.table(self._learner.buffer.validator.own_unit)
 
-    def vector_table(self, changed_since: int = 0, forecast: bool = False) -> pa.Table:
+    def vector_table(self, changed_since: int = 0, forecast: bool = False, query: bool = False) -> pa.Table:
         """Give the vectors of all nodes, or of those that have moved, as a table.
 
         Parameters
         ----------
         changed_since
             Give only the vectors that moved after the window of this number, such as an earlier `settled_windows`.
-        forecast
-            As for `vectors`.
+        forecast, query
+            As for `vectors`. Any window may move all such vectors. Query vectors are given for sources only.
 
         Returns
         -------
@@ -189,9 +195,11 @@ class VectorQueries(Queries):
         (6, 0)
         """
         with self._learner.lock:
-            return self._vector_table(self._moved(changed_since, forecast), forecast)
+            return self._vector_table(self._moved(changed_since, forecast, query), forecast, query)
 
-    def vector_tables(self, changed_since: int = 0, forecast: bool = False) -> Iterator[pa.Table]:
+    def vector_tables(
+        self, changed_since: int = 0, forecast: bool = False, query: bool = False
+    ) -> Iterator[pa.Table]:
         """Give `vector_table` in batches, for vectors that may not fit in one process. Learning waits until the last.
 
         Examples
@@ -203,20 +211,21 @@ class VectorQueries(Queries):
         [6]
         """
         with self._learner.lock:
-            rows = self._moved(changed_since, forecast)
+            rows = self._moved(changed_since, forecast, query)
             for start in range(0, max(len(rows), 1), _BATCH):
-                yield self._vector_table(rows[start : start + _BATCH], forecast)
+                yield self._vector_table(rows[start : start + _BATCH], forecast, query)
 
-    def _moved(self, since: int, forecast: bool) -> Array:
+    def _moved(self, since: int, forecast: bool, query: bool) -> Array:
         network, space = self._learner.network, self._learner.model.retriever().space
-        rows = network.nodes.known()
-        if since <= 0 or (forecast and space.forecasts and since < network.windows):
+        rows = np.sort(network.nodes.members(SRC)) if query else network.nodes.known()
+        derived = (query and space.queries) or ((query or forecast) and space.forecasts)
+        if since <= 0 or (derived and since < network.windows):
             return rows
         moved: Array = rows[space.changed(rows) > since]
         return moved
 
-    def _vector_table(self, rows: Array, forecast: bool) -> pa.Table:
-        nodes, vectors = self._learner.network.nodes, self._vectors(rows, forecast)
+    def _vector_table(self, rows: Array, forecast: bool, query: bool) -> pa.Table:
+        nodes, vectors = self._learner.network.nodes, self._vectors(rows, forecast, query)
         vector = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
         sides = {"side": pa.array(list(ENDS)).take(nodes.sides.values[rows])} if nodes.bipartite else {}
         return pa.table({"node": nodes.names(rows), **sides, "vector": vector})
@@ -237,9 +246,9 @@ class VectorQueries(Queries):
         located: Array = rows.max(axis=0)
         return located
 
-    def _vectors(self, rows: Array, forecast: bool = False) -> Array:
-        model = self._learner.model
-        vectors = model.retriever().space.forecast(rows) if forecast else model.vectors(rows)
+    def _vectors(self, rows: Array, forecast: bool = False, query: bool = False) -> Array:
+        model, space = self._learner.model, self._learner.model.retriever().space
+        vectors = space.query(rows) if query else space.forecast(rows) if forecast else model.vectors(rows)
         if vectors is None:
             raise InputError(f"The model {model.name} has no vectors.")
         return np.array(vectors, np.float32)

@@ -62,7 +62,7 @@ class Network:
         self.clock = 0.0
         self.now = 0
         self.part_kinds: dict[tuple[str, str], Any] = {}  # The classes given to `partitioned`.
-        self._places = np.empty(0, np.int32)  # Scratch: each row's place among a window's nodes.
+        self.places = np.empty(0, np.int32)  # In `snapshot.nodes`, of each row that is among them.
 
     @property
     def pool(self) -> Array:
@@ -107,8 +107,8 @@ class Network:
     def snapshot(self, window: Window, src: Array, dst: Array) -> Snapshot:
         """The window as models see it, given the rows from `admit`."""
         rows = distinct(np.concatenate([src, dst]))
-        self._places = with_room(self._places, self.nodes.size)
-        self._places[rows] = np.arange(len(rows), dtype=np.int32)
+        self.places = with_room(self.places, self.nodes.size)
+        self.places[rows] = np.arange(len(rows), dtype=np.int32)
         return Snapshot(
             number=self.windows + 1,
             start=window.start,
@@ -122,8 +122,8 @@ class Network:
             undirected=self.undirected,
             nodes=rows,
             new=self.nodes.last_active.values.take(rows) == 0,
-            local_src=self._places.take(src),
-            local_dst=self._places.take(dst),
+            local_src=self.places.take(src),
+            local_dst=self.places.take(dst),
         )
 
     def absorb(self, snapshot: Snapshot) -> None:

@@ -7,6 +7,7 @@ from streamtemp.models.model import Model
 
 MODELS = {
     "blend": "streamtemp.models.blend:Blend",
+    "factors": "streamtemp.models.embedding.factors:Factors",
     "retrofit": "streamtemp.models.embedding.retrofit:Retrofit",
     "static": "streamtemp.models.embedding.static:Static",
     "homo-lt": "streamtemp.models.embedding.homo_lt:HomoLT",

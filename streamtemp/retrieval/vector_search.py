@@ -14,7 +14,7 @@ class VectorSearch:
     """Searches one table, and keeps its index."""
 
     def __init__(self, table: NodeTable) -> None:
-        self._parts = table.parts.make(_Part)
+        self.table, self._parts = table, table.parts.make(_Part)
 
     def expire(self) -> None:
         """Say that the table has been written to."""

@@ -119,10 +119,11 @@ class Vectors(Question):
     nodes: list[Id] = Field(min_length=1, max_length=MAX_VECTORS)
     side: OnSide = None
     forecast: bool = Field(False, description="Give those of the next window.")
+    query: bool = Field(False, description="Give what each source searches with, by dot product.")
 
     def answer(self, engine: Engine) -> list[Vector]:
         nodes = [engine.parse_id(node) for node in self.nodes]
-        rows = engine.vectors(nodes, self.side, self.forecast).tolist()
+        rows = engine.vectors(nodes, self.side, self.forecast, self.query).tolist()
         return [Vector(node=node, vector=row) for node, row in zip(nodes, rows, strict=True)]
 
 

@@ -167,6 +167,7 @@ def test_queries_and_exports_answer_from_the_state(run, log, tmp_path):
 
     assert exported("vectors").column_names == ["node", "vector"] and len(exported("vectors")) == 100
     assert len(exported("vectors", "--changed-since", "10")) == 0
+    assert exported("vectors", "--query") != exported("vectors")
     assert exported("metrics").column_names[:6] == ["window", "start", "end", "model", "events", "edges"]
     assert len(exported("metrics")) == 40 and len(exported("recommendations", "-k", "2")) == 200
     assert exported("rejects").select(["line", "text"]).to_pylist() == [{"line": 3002, "text": "1,2,noon"}]

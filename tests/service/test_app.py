@@ -102,6 +102,8 @@ def test_reasons_come_only_when_asked_for(client, engine):
 def test_vectors_come_in_the_order_asked(client, engine):
     rows = client.get("/vectors", params={"nodes": ["7", ODD]}).json()
     assert rows == [{"node": node, "vector": engine.vectors(node).tolist()} for node in ("7", ODD)]
+    (row,) = client.get("/vectors", params={"nodes": ["7"], "query": True}).json()
+    assert row["vector"] == engine.vectors("7", query=True).tolist()
 
 
 def test_integer_ids_come_back_as_integers(server, client):

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from streamtemp.errors import SettingsError
 from streamtemp.graph.network import Network
@@ -29,13 +29,24 @@ from streamtemp.windows.snapshot import Snapshot
 class BlendSettings(Settings):
     """The settings that `Blend` describes."""
 
-    embedding: str = "retrofit"  # Any model with vectors, or "none".
+    embedding: str = "factors"  # Any model with vectors, or "none".
     embedding_settings: dict[str, Any] = Field(default_factory=dict)
     memory: bool = True
     walks: bool = True
     device: str | None = None  # The embedding's.
 
     operational = frozenset({"device"})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_retrofit(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A setting that only `retrofit` has, such as `embedding.alpha`, chooses it where no embedding is named."""
+        own = (
+            model_class("retrofit").schema.model_fields.keys()
+            - model_class("factors").schema.model_fields.keys()
+        )
+        named = {name.partition(".")[0] for name in given.get("embedding_settings", ())}
+        return {"embedding": "retrofit"} | given if named & own else given
 
     def inner(self) -> Settings:
         """The embedding's own settings."""
@@ -59,7 +70,7 @@ class Blend(StagedModel):
     Settings
     --------
     embedding
-        The model that supplies vectors, `retrofit` by default, or `none`. Its own settings are `embedding.NAME`.
+        The model that supplies vectors, `factors` by default, or `none`. Its own settings are `embedding.NAME`.
     memory, walks
         Whether the pairs' counts, and walks, are used.
     device
@@ -83,13 +94,14 @@ class Blend(StagedModel):
 
     def __init__(self, network: Network, settings: Any = None, name: str = "blend") -> None:
         super().__init__(network, settings, name)
+        self._contacts = Contacts(self)
         self._embedding: Model | None = None
         if (kind := self.settings.embedding) != "none":
-            self._embedding = model_class(kind)(network, self.settings.inner(), f"{name}.embedding")
+            shared = {"contacts": self._contacts} if kind == "factors" else {}
+            self._embedding = model_class(kind)(network, self.settings.inner(), f"{name}.embedding", **shared)
             if self._embedding.vectors(np.empty(0, np.int32)) is None:
                 raise SettingsError(f"The model {kind} has no vectors, so it cannot be blend's embedding.")
         self._space = self._embedding.retriever().space if self._embedding else None
-        self._contacts = Contacts(self)
         self._ranker = Ranker(key_for(network.seed, "ranker"))
         self._watch = DriftWatch()
         self._builder = self._new_builder()
@@ -106,7 +118,7 @@ class Blend(StagedModel):
         changes = side_by_side(jobs, len(snapshot.src))
 
         def apply() -> None:
-            for change in changes:
+            for change in reversed(changes):  # The embedding may read the updated contacts.
                 change()
             self._builder = self._new_builder()
 

@@ -1,1 +1,1 @@
-"""The models that keep a vector for each node: retrofitting, the linear transformations and BCGD."""
+"""The models that keep a vector for each node: factors, retrofitting, the linear transformations and BCGD."""

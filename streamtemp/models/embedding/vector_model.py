@@ -18,7 +18,7 @@ from streamtemp.retrieval.exact import search
 from streamtemp.retrieval.filters import CandidateFilter
 from streamtemp.retrieval.index import Index
 from streamtemp.retrieval.retriever import Retriever
-from streamtemp.retrieval.space import VectorSpace
+from streamtemp.retrieval.space import TableSpace
 from streamtemp.retrieval.top import Top
 from streamtemp.retrieval.vector_search import VectorSearch
 from streamtemp.windows.snapshot import Snapshot
@@ -86,7 +86,7 @@ class VectorModel(StagedModel):
         )
 
     def retriever(self) -> Retriever:
-        return _VectorRetriever(self, _TableSpace(self))
+        return _VectorRetriever(self, _Space(self))
 
     def state(self) -> State:
         return {"hadamard": self.hadamard}
@@ -96,22 +96,17 @@ class VectorModel(StagedModel):
         self.search.reset()
 
 
-class _TableSpace(VectorSpace):
+class _Space(TableSpace):
     def __init__(self, model: VectorModel) -> None:
-        super().__init__(model.network, model.vectors)
-        self._model, self.forecasts = model, model.forecasts
+        super().__init__(model.network, model.vectors, model.search)
+        self._model, self.forecasts, self.queries = model, model.forecasts, model.hadamard is not None
 
     def forecast(self, rows: Array) -> Array:
         return self._model.forecast(rows)
 
-    def changed(self, rows: Array) -> Array:
-        return self._model.embedding.last_changed(rows)
-
-    def matrix(self) -> Array:
-        return self._model.embedding.values
-
-    def nearest(self, queries: Array, k: int, filters: CandidateFilter) -> Top:
-        return self._model.search.top(queries, k, filters)
+    def query(self, rows: Array) -> Array:
+        weights = self._model.hadamard
+        return self.forecast(rows) if weights is None else self.forecast(rows) * weights
 
 
 class _VectorRetriever(Retriever):

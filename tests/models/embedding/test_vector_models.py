@@ -69,9 +69,11 @@ def after_500_windows(model, settings):
     )
 
 
-@pytest.mark.parametrize("model", VECTOR_MODELS)
+@pytest.mark.parametrize("model", [*VECTOR_MODELS, "factors"])
 def test_five_hundred_windows_leave_the_vectors_finite_and_apart(model):
-    rank, cosine, auc = after_500_windows(model, {} if model in ("retrofit", "bcgd") else {"base.walks": 4})
+    rank, cosine, auc = after_500_windows(
+        model, {} if model in ("retrofit", "bcgd", "factors") else {"base.walks": 4}
+    )
     assert rank > 2 and cosine < 0.8 and auc > 0.7
 
 

@@ -1,0 +1,208 @@
+"""Implicit-feedback least squares (Hu, Koren and Volinsky 2008), for the nodes of one window alone.
+
+A node's taste x takes a few steps of conjugate gradients, from where it is, toward the minimum of
+
+    Σ_contacts α·w_j·(1 − x·v_j)²  +  Σ_others (x·v_j)²  +  λ·|x|²  +  μ·|x − x_before|²
+
+and is then scaled to unit length, so that hubs do not take all the directions. The others are the nodes that it could
+meet, weighted so that their number does not matter. Their sum is xᵀGx, and G is estimated from a sample, so the cost
+follows the window and not the network. μ grows with the node's past, as α does in retrofitting.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import float32
+
+from streamtemp.graph.network import Network
+from streamtemp.graph.node_table import NodeTable
+from streamtemp.graph.nodes import DST, SRC
+from streamtemp.models.blend.contact_lists import ContactArrays
+from streamtemp.numeric.csr import Graph
+from streamtemp.numeric.dense import normalise, scatter
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.simd import as_rows, load, store, total
+from streamtemp.numeric.threads import over_blocks
+from streamtemp.windows.snapshot import Snapshot
+
+_CONFIDENCE, _RIDGE = float32(5), 3.0  # α and λ.
+_OTHERS = 60  # The mean of G's diagonal.
+_PULL = 0.02  # μ, for each unit of α·w among the earlier contacts.
+_OWN = 0.5  # In a network of one side a node is its own contact, with this weight.
+_STRONGEST = float32(30)  # No contact weighs more.
+_MOST = 256  # Of a hub's contacts in the window, and of its earlier ones.
+_SAMPLE = 2048
+
+
+class Effort(NamedTuple):
+    """A node's problem has its `recalled` strongest earlier contacts, and an eighth as many more for each new link."""
+
+    sweeps: int
+    steps: int
+    recalled: int
+
+
+def _effort(snapshot: Snapshot) -> Effort:
+    """A small window can afford more for each node. The first starts from noise."""
+    nodes = len(snapshot.nodes)
+    if snapshot.number == 1:
+        return Effort(5, 2, 0)
+    return Effort(2, 2, 32) if nodes < 4096 else Effort(1, 2, 32) if nodes < 32_768 else Effort(1, 1, 8)
+
+
+def moved_tastes(
+    snapshot: Snapshot,
+    network: Network,
+    table: NodeTable,
+    contacts: ContactArrays,
+    width: int,
+    key: int,
+    room: Array,
+) -> Array:
+    """New rows for the window's nodes: a taste in the first `width` columns, then zeros.
+
+    They are a view of `room`, which has twice as many rows as the window has nodes.
+    """
+    rows, random, effort = snapshot.nodes, np.random.default_rng(key), _effort(snapshot)
+    tastes, mask = (
+        table.read(rows, room[: len(rows)]),
+        (np.arange(room.shape[1]) < width).astype(float32)[None],
+    )
+    tastes[:, width:] = 0
+    blank = np.flatnonzero(snapshot.new)
+    blank = blank[~tastes[blank].any(axis=1)]
+    normalise(starts := (random.random((len(blank), room.shape[1]), float32) - float32(0.5)) * mask)
+    tastes[blank] = starts
+
+    # Each half is solved against the latest tastes of the other.
+    places = np.arange(len(rows), dtype=np.int32)
+    if network.bipartite:
+        halves = [places[network.nodes.sides.values[rows] == side] for side in (SRC, DST)]
+        met = [(halves[side], _idle(table, network, side, rows, random)) for side in (DST, SRC)]
+    else:
+        halves, met = (
+            [places[::2].copy(), places[1::2].copy()],
+            2 * [(places, _idle(table, network, DST, rows, random))],
+        )
+    usual = 1 if snapshot.weight is None else snapshot.weight.mean(dtype=float)
+    graph = snapshot.graph._replace(weights=np.sqrt(snapshot.graph.weights / usual, dtype=float32))
+    weights = float32(0 if network.bipartite else _OWN), float32(_PULL)
+
+    def solve(half: Array, gram: Array) -> None:
+        gram, out = gram * mask * mask.T, room[len(rows) :][: len(half)]
+        gram = (gram * (_OTHERS * width / (gram.trace() or 1)) + _RIDGE * np.eye(len(gram))).astype(float32)
+        given = (
+            *map(as_rows, (table.values, tastes, gram, mask)),
+            (rows, network.places),
+            graph,
+            contacts,
+            weights,
+            effort,
+        )
+        over_blocks(lambda i, j: _solve(*given, half[i:j], out[i:j]), len(half), 1024)
+        over_blocks(lambda i, j: scatter(tastes, half[i:j], out[i:j]), len(half), 16_384)
+
+    for _ in range(effort.sweeps):
+        for half, (active, idle) in zip(halves, met, strict=True):
+            solve(half, idle + _gram(tastes, *_sample(active, random)))
+    return tastes
+
+
+def _sample(rows: Array, random: np.random.Generator) -> tuple[Array, int]:
+    """Some of the rows, and how many each stands for."""
+    step = len(rows) // _SAMPLE + 1
+    return rows[random.integers(step) :: step], step
+
+
+def _gram(matrix: Array, rows: Array, weight: int) -> Array:
+    chosen = matrix.take(rows, axis=0)
+    gram: Array = chosen.T @ chosen * weight
+    return gram
+
+
+def _idle(table: NodeTable, network: Network, side: int, active: Array, random: np.random.Generator) -> Array:
+    """The summed outer products of the nodes of one side that are not among the ascending `active` rows."""
+    rows, step = _sample(network.nodes.members(side), random)
+    return _gram(table.values, rows[active.take(active.searchsorted(rows), mode="clip") != rows], step)
+
+
+@inline
+def _product(gram: Array, vectors: Array, weights: Array, count: int, x: Any, spare: Array) -> Any:
+    """gram·x + Σ weights[j]·(vectors[j]·x)·vectors[j]. It writes x to `spare`, which is (1, dim)."""
+    store(spare, 0, x)
+    result = x * float32(0)
+    for column in range(spare.shape[1]):
+        result = result + load(gram, column) * spare[0, column]
+    for j in range(count):
+        vector = load(vectors, j)
+        result = result + vector * (weights[j] * total(vector * x))
+    return result
+
+
+@inline
+def _recalled(contacts: ContactArrays, row: int, recalled: int, links: int) -> tuple[int, int]:
+    start = contacts.spans[row, 0]
+    return start, start + min(contacts.spans[row, 1], recalled + recalled * links // 8, _MOST)
+
+
+@kernel
+def _solve(
+    table: Array,
+    tastes: Array,
+    gram: Array,
+    mask: Array,
+    window: tuple[Array, Array],
+    graph: Graph,
+    contacts: ContactArrays,
+    constants: tuple[float32, float32],
+    effort: Effort,
+    nodes: Array,
+    out: Array,
+) -> None:
+    """Write the new tastes of some of the window's `nodes` to `out`, which is (nodes, dim).
+
+    The first four arguments come from `as_rows`. `tastes` has the window's nodes, and `table` all the others.
+    `window` is their rows, and each row's place among them. `gram` is G + λI, and `mask` is 1 in the columns of a taste.
+    """
+    (indptr, ends, strengths), (own, inertia), (rows, places) = graph, constants, window
+    vectors, weights = np.empty(2 * _MOST + 1, table.dtype), np.empty(2 * _MOST + 1, float32)
+    spare, kept, last = np.empty((1, out.shape[1]), float32), load(mask, 0), len(nodes) - 1
+    for i, node in enumerate(nodes):
+        far, near, next_ = nodes[min(i + 8, last)], nodes[min(i + 4, last)], nodes[min(i + 1, last)]
+        prefetch(contacts.spans, 3 * rows[far])
+        prefetch(contacts.others, contacts.spans[rows[near], 0])
+        prefetch(contacts.pulls, contacts.spans[rows[near], 0])
+        x, links = load(tastes, node), indptr[node + 1] - indptr[node]
+        store(vectors, 0, x)
+        weights[0], count, pull, step = _CONFIDENCE * own, 1, float32(0), links // _MOST + 1
+        for entry in range(*_recalled(contacts, rows[node], effort.recalled, links)):
+            other = contacts.others[entry]
+            is_active = places[other] < len(rows) and rows[places[other]] == other
+            store(vectors, count, load(tastes, places[other]) if is_active else load(table, other) * kept)
+            weights[count] = _CONFIDENCE * min(contacts.pulls[entry], _STRONGEST)
+            pull, count = pull + inertia * weights[count], count + 1
+        for edge in range(indptr[node], indptr[node + 1], step):
+            store(vectors, count, load(tastes, ends[edge]))
+            weights[count], count = _CONFIDENCE * min(strengths[edge], _STRONGEST) * step, count + 1
+        for entry in range(*_recalled(contacts, rows[next_], effort.recalled, 0)):
+            prefetch(table, contacts.others[entry])
+            prefetch(places, contacts.others[entry])
+        for edge in range(indptr[next_], min(indptr[next_ + 1], indptr[next_] + 16)):
+            prefetch(tastes, ends[edge])
+
+        wanted, change = x * float32(0), _product(gram, vectors, weights, count, x, spare)
+        for j in range(count):
+            wanted = wanted + load(vectors, j) * weights[j]
+        length = max(total(wanted * x) / total(change * x), float32(0))  # The best along the old direction.
+        x, residual = x * length, wanted + change * -length
+        direction, size = residual, total(residual * residual)
+        for _ in range(effort.steps):
+            if size > float32(1e-12):
+                change = _product(gram, vectors, weights, count, direction, spare) + direction * pull
+                length, before = size / total(direction * change), size
+                x, residual = x + direction * length, residual + change * -length
+                size = total(residual * residual)
+                direction = residual + direction * (size / before)
+        length = np.sqrt(total(x * x))
+        store(out, i, x * (float32(1) / length) if length > 1e-12 else load(tastes, node))
