@@ -54,6 +54,8 @@ def follow(
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
     max_memory: options.MaxMemory = None,
+    catalog: options.Catalog = None,
+    src_catalog: options.SrcCatalog = None,
     device: options.Device = None,
     cluster: options.Cluster = None,
     src: reading.Src = None,
@@ -93,7 +95,7 @@ def _follower(
     from streamtemp.store.manifest import saved_config
     from streamtemp_connectors.live import open_live
 
-    idle, saved = _idle_seconds(given["idle"]), saved_config(state)
+    idle, saved, catalogs = _idle_seconds(given["idle"]), saved_config(state), options.catalogs(given)
     options.refuse_snapshots(state, saved)
     if not saved and "window" not in chosen:
         raise SettingsError(f"There is no state in {state} yet, so give a window, as in --window 1h.")
@@ -104,9 +106,16 @@ def _follower(
     how = reading.read_options(inherited | {name: value for name, value in given.items() if value})
     source = stack.enter_context(open_live(logs, how, position))
 
+    options.list_nodes(engine, catalogs)
+    if catalogs and saved:
+        engine.checkpoint()
+
     def as_bipartite() -> "Engine":
         say("Using --bipartite, because the columns name two kinds of thing.")
-        return stack.enter_context(Engine(**chosen, bipartite=True, state=state))
+        reopened = stack.enter_context(Engine(**chosen, bipartite=True, state=state))
+        for side, table in catalogs.items():
+            reopened.catalog.update(table, side=side)
+        return reopened
 
     reopen = None if saved or "bipartite" in chosen else as_bipartite
     return Follower(engine, source, idle, as_bipartite=reopen, on_commit=_announce)

@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from streamtemp.cli.terminal import say
 from streamtemp.errors import SettingsError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from streamtemp import Engine
+    from streamtemp.engine.queries import Side
 
 _POSITIONS = {"reading", "files", "history", "kafka", "redis"}  # A source's position has one of these.
 
@@ -94,6 +98,13 @@ MaxMemory = Annotated[
         help="Such as 8G. Near it, idle nodes and old pairs are dropped. By default 80% of RAM.",
     ),
 ]
+Catalog = Annotated[
+    Path | None,
+    _engine("--catalog", metavar="FILE", help="The destinations' attributes. The first column is the id."),
+]
+SrcCatalog = Annotated[
+    Path | None, _engine("--src-catalog", metavar="FILE", help="The same for the sources.")
+]
 Device = Annotated[str | None, _engine("--device", help="Where dtine trains: cpu or cuda.")]
 Cluster = Annotated[
     str | None,
@@ -118,6 +129,22 @@ def engine_options(context: typer.Context) -> dict[str, Any]:
     if given.get("snapshots") and not typed(context, "window"):
         chosen.pop("window", None)  # --snapshots overrides a window from --config.
     return chosen | {"settings": settings}
+
+
+def catalogs(given: Mapping[str, Any]) -> "dict[Side, pa.Table]":
+    """Read the catalog files that a command names, by side. Do so first, so that a fault stops it early."""
+    from streamtemp_connectors.files.catalog import read_catalog
+
+    paths: dict[Side, Any] = {"dst": given.get("catalog"), "src": given.get("src_catalog")}
+    return {side: read_catalog(path, given.get("encoding")) for side, path in paths.items() if path}
+
+
+def list_nodes(engine: "Engine", tables: "Mapping[Side, pa.Table]") -> None:
+    for side, table in tables.items():
+        count = engine.catalog.update(table, side=side)
+        say(
+            f"The catalog lists {count:,} nodes by {table.column_names[0]}, with {', '.join(table.column_names[1:])}."
+        )
 
 
 def typed(context: typer.Context, name: str) -> bool:

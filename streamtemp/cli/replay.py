@@ -47,6 +47,8 @@ def replay(
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
     max_memory: options.MaxMemory = None,
+    catalog: options.Catalog = None,
+    src_catalog: options.SrcCatalog = None,
     device: options.Device = None,
     cluster: options.Cluster = None,
     src: reading.Src = None,
@@ -66,7 +68,8 @@ def replay(
 ) -> None:
     """Learn logs in time order, scoring every window before it is learned."""
     chosen = options.engine_options(context) | {"cluster": cluster}
-    with replayed(logs, reading.read_options(context.params), chosen, snapshots, state) as engine:
+    how, catalogs = reading.read_options(context.params), options.catalogs(context.params)
+    with replayed(logs, how, chosen, snapshots, state, catalogs) as engine:
         status = engine.status()
         show_status(status, json)
         if status["events"]["rejected"] and state:
@@ -78,7 +81,12 @@ def replay(
 
 @contextmanager
 def replayed(
-    logs: list[str], how: "ReadOptions", chosen: dict[str, Any], snapshots: int | None, state: Path | None
+    logs: list[str],
+    how: "ReadOptions",
+    chosen: dict[str, Any],
+    snapshots: int | None,
+    state: Path | None,
+    catalogs: dict[Any, Any] | None = None,
 ) -> Iterator["Engine"]:
     """An engine that has learned the logs to their end."""
     from rich.progress import Progress
@@ -115,6 +123,7 @@ def replayed(
             elif not source.rows:
                 say("Nothing is new: every row has been read before.")
             progress.remove_task(task)
+            options.list_nodes(engine, catalogs or {})
             _learn(engine, source, progress, checkpoints=state is not None)
         yield engine
 

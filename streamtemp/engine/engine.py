@@ -11,6 +11,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from streamtemp.cluster.shards import Shards
+from streamtemp.engine.catalog_access import CatalogAccess
 from streamtemp.engine.config import (
     DEFAULT_MODEL,
     Config,
@@ -320,6 +321,17 @@ class Engine(LinkQueries, VectorQueries):
         """
         with self._writer.changing():
             return self._writer.close_windows("close_open", trusted_until)
+
+    @property
+    def catalog(self) -> CatalogAccess:
+        """The attributes of the nodes. `catalog.update(table)` sets them, and `catalog.table()` gives them back.
+
+        Examples
+        --------
+        >>> Engine().catalog.update({"item": ["tea", "jam"], "aisle": ["drinks", "spreads"]})
+        2
+        """
+        return CatalogAccess(self._writer)
 
     def forget(self, node: Id, side: Side = None) -> bool:
         """Remove a node, with its pairs and pending events, from memory and from the state directory.

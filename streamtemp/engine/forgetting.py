@@ -29,8 +29,8 @@ _CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
 
 
 def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int]:
-    """Which of these sides have the node, in a closed window or in an open one."""
-    nodes, pending = learner.network.nodes, learner.buffer.windower.pending
+    """Which of these sides have the node, in a closed window, in an open one or in the catalog."""
+    nodes, catalog, pending = learner.network.nodes, learner.network.catalog, learner.buffer.windower.pending
 
     def waits(end: int) -> bool:
         return any((batch.dst if end == DST else batch.src).index(node[0]).as_py() >= 0 for batch in pending)
@@ -38,17 +38,22 @@ def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int
     return [
         end
         for end in ends
-        if nodes.find(node, end)[0] >= 0 or waits(end) or (not nodes.bipartite and waits(DST))
+        if max(nodes.find(node, end)[0], catalog.entries(node, end)[0]) >= 0
+        or waits(end)
+        or (not nodes.bipartite and waits(DST))
     ]
 
 
 def forget_in_memory(learner: Learner, node: pa.Array, ends: list[int]) -> None:
-    """Remove a node's rows, pending events and rejects. Its pending events count as skipped from now on."""
+    """Remove a node's rows, attributes, pending events and rejects. Its pending events count as skipped from now on."""
     name, either, buffer = node[0].as_py(), not learner.network.bipartite, learner.buffer
     for end in ends:
         buffer.skipped += buffer.windower.remove(name, either or end == SRC, either or end == DST)
-        if (rows := learner.network.nodes.find(node, end))[0] >= 0:
+        rows, listed = learner.network.catalog.find(node, end), learner.network.catalog.remove(node, end)
+        if rows[0] >= 0:
             learner.drop(rows)
+        elif listed:
+            learner.catalog_changed()
     if learner.shards:  # Their recovery log names the node.
         learner.shards.settle(force=True)
     learner.output_rows.rejects[:] = [redacted(reject, name) for reject in learner.output_rows.rejects]

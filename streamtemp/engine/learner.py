@@ -93,6 +93,8 @@ class Learner:
                 for apply in changes:
                     apply()
                 network.absorb(snapshot)
+                if network.catalog.absorb(snapshot):
+                    self.catalog_changed()
                 self.history.record(snapshot)
                 self.buffer.done(window)
                 start, end = (
@@ -113,7 +115,7 @@ class Learner:
         return report
 
     def drop(self, rows: Array) -> None:
-        """Remove some known nodes from the network and from every model."""
+        """Remove some nodes from the network and from every model."""
         gone = np.zeros(self.network.nodes.size, bool)
         gone[rows] = True
         for model in self.models.values():
@@ -121,6 +123,12 @@ class Learner:
         self.history.drop(gone)
         self.served.drop(gone)
         self.network.drop(gone)
+        self.catalog_changed()
+
+    def catalog_changed(self) -> None:
+        """Tell the models of the catalog's new tokens, and let the observer number its provisional rows anew."""
+        for model in self.models.values():
+            model.catalog_changed()
         self.observer.resume()
 
     def state(self) -> State:

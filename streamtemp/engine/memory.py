@@ -46,6 +46,8 @@ class MemoryBudget:
         shared = (
             nodes.count * (nodes.row_bytes + _NODE) + nodes.ids.text_bytes + self._network.seen.count * _PAIR
         )
+        if len(catalog := self._network.catalog):
+            shared += len(catalog.untouched()) * (nodes.row_bytes + _NODE) + bytes_in(catalog.state() or {})
         return shared + max(own - _FIXED_MODELS, 0)
 
     def shed(self, config: Config, events: int, drop: Callable[[Array], None]) -> int:

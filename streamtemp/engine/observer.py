@@ -76,7 +76,8 @@ class Observer:
     def pool(self) -> Array:
         """The rows that can be recommended, those of open windows included."""
         if self._pool is None:
-            self._pool, self._pooled = self._network.pool.copy(), len(self._network.pool)
+            self._pool = self._network.listed_pool.copy()
+            self._pooled = len(self._pool)
         for rows in self._unpooled:
             self._pool = with_room(self._pool, self._pooled + len(rows))
             self._pool[self._pooled : self._pooled + len(rows)] = rows
@@ -111,6 +112,7 @@ class Observer:
         self._epoch, self._observed = self._buffer.epoch, 0
         self._ids, self._provisional = IdMap(), 0
         self._pool = None
+        newcomers = newcomers[~self._network.catalog.holds(newcomers)]
         self._unpooled = [distinct(newcomers[nodes.sides.values[newcomers] == nodes.side(DST)])]
 
     def _observe(self, events: EventBatch) -> None:

@@ -43,6 +43,11 @@ class Persistence:
     def position(self) -> Any:
         return self.directory.manifest.position if self.directory.manifest else None
 
+    @property
+    def has_changes(self) -> bool:
+        """Whether anything but the position differs from the last commit."""
+        return self.log.changed or self._learned() != self._committed
+
     def resume(self, given: Mapping[str, Any]) -> bool:
         """Load the last commit, if there is one. Its settings must agree with the arguments that were `given`."""
         learner, directory = self.learner, self.directory
@@ -73,7 +78,7 @@ class Persistence:
             raise InputError(f"A position must be made of plain JSON values, unlike {position!r}.") from error
         directory = self.directory
         if directory.manifest and directory.manifest.config == self._config:
-            changed = self.log.changed or position != self.position or self._learned() != self._committed
+            changed = self.has_changes or position != self.position
             if not changed and (directory.room or directory.ends_flushed):
                 return
             if self._in_step and directory.has_spare and directory.room and self._append(position):
@@ -188,9 +193,9 @@ class Persistence:
     def _note_commit(self) -> None:
         self.committed_rows, self._committed, self._in_step = self.learner.buffer.read, self._learned(), True
 
-    def _learned(self) -> tuple[int, bool]:
+    def _learned(self) -> tuple[int, bool, int]:
         """While this stays the same, nothing has changed but the buffer and the output tables."""
-        return self.learner.network.windows, self.learner.sealed
+        return self.learner.network.windows, self.learner.sealed, self.learner.network.catalog.edits
 
 
 def _learned_part(state: State) -> State:

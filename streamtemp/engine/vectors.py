@@ -50,7 +50,7 @@ class VectorQueries(Queries):
         Raises
         ------
         UnknownNodeError
-            If no closed window has held the node.
+            If no closed window has held the node, and the catalog gives it no vector.
         InputError
             If the model has no vectors, or the id is on both sides and `side` does not say which.
 
@@ -69,7 +69,9 @@ class VectorQueries(Queries):
             normalise(query)
             wanted = Filters(exclude_seen and not nodes.bipartite, allow, exclude)
             seen = self._seen(self._ids([node])) if wanted.exclude_seen else []
-            filters = self._filter(wanted, row, seen, nodes.members(end), partial(nodes.find, end=end))
+            pool, listed = nodes.members(end), self._placed(learner.network.catalog.untouched(end))
+            pool = np.concatenate([pool, listed]) if len(listed) else pool
+            filters = self._filter(wanted, row, seen, pool, partial(self._with_vector, end=end))
             k = at_most(k, len(filters.pool))
             return self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
 
@@ -97,7 +99,7 @@ class VectorQueries(Queries):
         Raises
         ------
         UnknownNodeError
-            If no closed window has held the node.
+            If no closed window has held the node, and the catalog gives it no vector.
         InputError
             If the model has no vectors, or the id is on both sides and `side` does not say which.
 
@@ -217,7 +219,10 @@ class VectorQueries(Queries):
 
     def _moved(self, since: int, forecast: bool, query: bool) -> Array:
         network, space = self._learner.network, self._learner.model.retriever().space
-        rows = np.sort(network.nodes.members(SRC)) if query else network.nodes.known()
+        rows = network.nodes.members(SRC) if query else network.nodes.known()
+        rows = np.sort(
+            np.concatenate([rows, self._placed(network.catalog.untouched(SRC if query else None))])
+        )
         derived = (query and space.queries) or ((query or forecast) and space.forecasts)
         if since <= 0 or (derived and since < network.windows):
             return rows
@@ -230,10 +235,28 @@ class VectorQueries(Queries):
         sides = {"side": pa.array(list(ENDS)).take(nodes.sides.values[rows])} if nodes.bipartite else {}
         return pa.table({"node": nodes.names(rows), **sides, "vector": vector})
 
+    def _placed(self, untouched: Array) -> Array:
+        """Those of some listed rows that the model has given a vector from their attributes."""
+        placed: Array = (
+            untouched[self._learner.model.retriever().space.placed(untouched)]
+            if len(untouched)
+            else untouched
+        )
+        return placed
+
+    def _with_vector(self, ids: pa.Array, end: int) -> Array:
+        """The row of each id, or -1 if it has neither been in a closed window nor got a vector from the catalog."""
+        network = self._learner.network
+        rows = network.catalog.find(ids, end)
+        if len(network.catalog):
+            untouched = rows[(rows >= 0) & (network.nodes.learned(rows) < 0)]
+            rows[np.isin(rows, np.setdiff1d(untouched, self._placed(untouched)))] = -1
+        return rows
+
     def _located(self, values: Any, side: Side) -> Array:
         """The rows of nodes that must be known, on the one side that has them."""
         ids, nodes = self._ids(values), self._learner.network.nodes
-        rows = np.array([nodes.find(ids, end) for end in ends_of(side, nodes.bipartite)])
+        rows = np.array([self._with_vector(ids, end) for end in ends_of(side, nodes.bipartite)])
         places = (rows >= 0).sum(axis=0)
         if (places > 1).any():
             raise InputError(

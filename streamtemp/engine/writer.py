@@ -162,7 +162,7 @@ class Writer:
                 return
             rows = self.learner.buffer.read - persistence.committed_rows
             ours = not self._caller_commits and persistence.position is None
-            if commit and ours and (rows or self.log.changed) and not (self._busy or self._half_way):
+            if commit and ours and (rows or persistence.has_changes) and not (self._busy or self._half_way):
                 with self.changing():
                     self.commit(None)
             elif rows and not quietly:

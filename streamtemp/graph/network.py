@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from streamtemp.graph.catalog import Catalog
 from streamtemp.graph.nodes import DST, SRC, Nodes
 from streamtemp.graph.questions import Questions
 from streamtemp.graph.recent import RecentEvents, has_events
@@ -28,6 +29,8 @@ class Network:
         The rows of the ids. `nodes.names(rows)` gives the ids, and every row in use is below `nodes.size`.
     seen : SeenPairs
         Every pair so far, with the time of its last contact.
+    catalog : Catalog
+        The attributes of the listed nodes.
     pool : array of int32
         The rows that can be recommended.
     windows : int
@@ -58,6 +61,7 @@ class Network:
         self.nodes = Nodes(bipartite)
         self.seen = SeenPairs(self.nodes)
         self.recent = RecentEvents()
+        self.catalog = Catalog(self.nodes)
         self.windows = 0
         self.clock = 0.0
         self.now = 0
@@ -68,6 +72,11 @@ class Network:
     def pool(self) -> Array:
         """The rows that can be recommended."""
         return self.nodes.members(DST)
+
+    @property
+    def listed_pool(self) -> Array:
+        """The pool, and the listed destinations that no closed window has held."""
+        return np.concatenate([self.pool, self.catalog.untouched(DST)]) if len(self.catalog) else self.pool
 
     def partitioned(self, model: str, key: str, kind: Callable[[Share], Part]) -> Parts[Part]:
         """Make an object that no table can hold, such as neighbour lists, with a part in each shard.
@@ -92,7 +101,11 @@ class Network:
     def as_of(self, rows: Array, cuts: Array) -> Array:
         """The rows, with -1 for each that was unheard of before its cut in the recent events."""
         return np.where(
-            (self.nodes.learned(rows) >= 0) | has_events(self.recent.arrays, rows, cuts), rows, -1
+            (self.nodes.learned(rows) >= 0)
+            | self.catalog.holds(rows)
+            | has_events(self.recent.arrays, rows, cuts),
+            rows,
+            -1,
         )
 
     def admit(self, window: Window, src: Array, dst: Array) -> tuple[Array, Array]:
@@ -138,13 +151,15 @@ class Network:
         self.seen.drop(gone)
         self.recent = self.recent.without(gone)
         self.nodes.drop(np.flatnonzero(gone))
+        self.catalog.drop(gone)
 
     def state(self) -> State:
         parts = {"nodes": self.nodes.state(), "seen": self.seen.state(), "recent": self.recent.state()}
-        return {"clock": self.clock, "now": self.now} | parts
+        return {"clock": self.clock, "now": self.now, "catalog": self.catalog.state()} | parts
 
     def restore(self, state: State) -> None:
         self.nodes.restore(state["nodes"])
         self.seen.restore(state["seen"])
+        self.catalog.restore(state["catalog"])
         self.recent.restore(state["recent"])
         self.windows, self.clock, self.now = self.nodes.window, state["clock"], state["now"]

@@ -64,7 +64,9 @@ class Nodes:
     def find(self, ids: pa.Array, end: int) -> Array:
         """The row of each id, or -1 if it is not known."""
         rows = self.ids.find(ids, self.side(end))
-        if self.count + len(self._free) < self.size:  # Some rows belong to the window being learned.
+        if (
+            self.count + len(self._free) < self.size
+        ):  # Some rows belong to the window being learned, or to the catalog.
             rows[self.last_active.values[rows] == 0] = -1
         return rows
 
@@ -109,16 +111,16 @@ class Nodes:
         return np.sort(rows[np.argsort(self.last_active.values[rows], kind="stable")[:count]])
 
     def drop(self, rows: Array) -> None:
-        """Forget some known nodes, and keep their rows for newcomers."""
+        """Forget some nodes, and keep their rows for newcomers."""
         self.clear(rows)
         self._free = np.concatenate([self._free, rows.astype(np.int32)])
 
     def clear(self, rows: Array) -> None:
-        """Forget some known nodes, and clear their row in every table."""
+        """Forget some nodes, and clear their row in every table."""
         self.ids.drop(rows)
+        self.count -= int(np.count_nonzero(self.last_active.values[rows]))
         for table in self._tables.values():
             table.clear(rows)
-        self.count -= len(rows)
         for side in range(1 + self.bipartite):
             members = self.members(side)
             self._members[side] = members[self.last_active.values[members] > 0]

@@ -105,6 +105,9 @@ class Model(ABC):
     def drop_pairs(self) -> None:  # noqa: B027
         """Optional: free what is kept for pairs that are no longer in `network.seen`, which has shed some."""
 
+    def catalog_changed(self) -> None:  # noqa: B027
+        """Take note that `self.network.catalog` has new entries, or has refreshed its tokens."""
+
     def table(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> NodeTable:
         """Add a table with a row for each node, which starts as zeros. Call this in `__init__`.
 

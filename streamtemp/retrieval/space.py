@@ -33,6 +33,10 @@ class VectorSpace:
         """The last window in which each vector may have moved."""
         return np.full(len(rows), self.network.windows)
 
+    def placed(self, rows: Array) -> Array:
+        """Whether each of some rows that no closed window has held has a vector all the same."""
+        return np.zeros(len(rows), bool)
+
     def matrix(self) -> Array:
         """Every row's vector. The caller must not change it."""
         rows = np.arange(self.network.nodes.size, dtype=np.int32)

@@ -35,6 +35,7 @@ def migrate(state: State, version: int, one_direction: bool) -> None:
         state["memory"], state["totals"]["dropped_pairs"] = {"usage": 0, "events": 0}, 0
         state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
         state["network"]["recent"], state["served"] = RecentEvents().state(), None
+        state["network"]["catalog"] = None
         for model in state["models"].values():
             _shrink_ranker_buffer(model)
 

@@ -68,6 +68,28 @@ def find_layout(
     return None
 
 
+def find_header(lines: Sequence[str]) -> tuple[str, int, list[str]]:
+    """For a table that need not hold events: its separator, the lines up to its first row, and its column names.
+
+    The header is the first row with two names, and the separator is that which gives most rows as many fields.
+    """
+
+    def fit(separator: str) -> tuple[float, _Row]:
+        rows = _split(lines, separator)
+        width = Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
+        full = [row for row in rows[:PREAMBLE] if sum(map(bool, row.cells)) > 1]
+        header = next((row for row in full if len(row.cells) >= width), _Row(-1, []))
+        same = sum(len(row.cells) == len(header.cells) for row in rows if row.line >= header.line)
+        return same / 2 ** (separator in " |"), header  # Bars and spaces also stand within cells.
+
+    separator = max(SEPARATORS, key=lambda mark: fit(mark)[0])
+    if not (header := fit(separator)[1]).cells:
+        raise InputError("It needs a header that names the column of ids and at least one attribute.")
+    if _NUMBER.match(header.cells[0]):
+        raise InputError(f"Its first line must name the columns, but begins with {header.cells[0]!r}.")
+    return separator, header.line + 1, header.cells
+
+
 def _is_event(cells: Sequence[str], timed: bool) -> bool:
     return len(cells) > 2 and _has_time(cells) if timed else len(cells) > 1
 

@@ -111,7 +111,7 @@ class Blend(StagedModel):
         examples = None
         if train and len(self.network.pool):
             lessons = draw_lessons(self.network, snapshot, self._ranker.studied, key)
-            examples = draw_examples(lessons, self.network.pool, self._builder, self._ranker, key)
+            examples = draw_examples(lessons, self.network.listed_pool, self._builder, self._ranker, key)
         jobs = [partial(self._train, examples, snapshot), partial(self._contacts.prepare, snapshot)]
         if self._embedding:
             jobs.insert(0, partial(prepared, self._embedding, snapshot, train))
@@ -141,6 +141,10 @@ class Blend(StagedModel):
         if self._embedding:
             self._embedding.drop(gone)
         self._builder = self._new_builder()
+
+    def catalog_changed(self) -> None:
+        if self._embedding:
+            self._embedding.catalog_changed()
 
     def drop_pairs(self) -> None:
         self._contacts.drop_pairs()

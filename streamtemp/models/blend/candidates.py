@@ -7,12 +7,13 @@ from numpy import float32
 
 from streamtemp.graph.recent import RECEIVED, SENT
 from streamtemp.models.blend.context import LEADERS, LONG_TASTE, Context, Knowledge, Scratch
+from streamtemp.models.blend.likings import favourites
 from streamtemp.models.blend.walks import OWN, THREE, TWO
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, holds
 from streamtemp.numeric.row_map import enter, entry_of, highest
 
-QUOTA = 96  # Candidates from each kind of walk and from the trends; a third as many by their vectors.
+QUOTA = 96  # Candidates from each kind of walk, the trends and the catalog; a third as many by their vectors.
 _LATEST = 128  # The latest contacts in each direction.
 
 
@@ -27,7 +28,7 @@ class Search(NamedTuple):
 @inline
 def most_candidates(quota: int) -> int:
     """How many can be found beside the source's contact list."""
-    return 4 * quota + 5 * LEADERS + 2 * _LATEST if quota else 0
+    return 5 * quota + 5 * LEADERS + 2 * _LATEST if quota else 0
 
 
 @inline
@@ -94,6 +95,10 @@ def find_candidates(
     for row in context.leaders.reshape(-1):
         if row >= 0 and _is_open(row, slots, rows, allowed, bans):
             count = enter(slots, rows, count, row)[1]
+    wanted = search.quota
+    for row in favourites(knowledge.catalog, context.likings):
+        if wanted and row >= 0 and _is_open(row, slots, rows, allowed, bans):
+            count, wanted = enter(slots, rows, count, row)[1], wanted - 1
 
     size = count - first
     for i in range(size):

@@ -20,8 +20,10 @@ from streamtemp.graph.associations import (
 )
 from streamtemp.graph.history import History, empty_history, read_history
 from streamtemp.graph.recent import SENT, RecentArrays
+from streamtemp.graph.tokens import Tokens, is_listed
 from streamtemp.graph.trends import read_trends
 from streamtemp.models.blend.contact_lists import AGE, BACK, COUNTS, EVER, HABIT, LATELY, NEVER, ContactArrays
+from streamtemp.models.blend.likings import Likings, likings_of
 from streamtemp.models.blend.walks import WalkTable, clear, empty_table, walk
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, prefetch_row
@@ -33,11 +35,12 @@ LEADERS = 32
 
 
 class Knowledge(NamedTuple):
-    """What `blend` reads. The first three change only when a window closes."""
+    """What `blend` reads. The first four change only when a window closes or the catalog changes."""
 
     contacts: ContactArrays
     vectors: Array  # With no columns if there is no embedding.
     last_active: Array  # 0 for a row that no closed window has held.
+    catalog: Tokens
     log: RecentArrays
     closed: int  # The log's events of closed windows.
     closed_at: int  # When the last of those ended.
@@ -66,12 +69,19 @@ class Context(NamedTuple):
     history_entries: int
     leaders: Array  # (5, LEADERS) The nodes new to the source that lead by five kinds of evidence, or -1.
     leads: Array  # (5, LEADERS) How much of it each has.
+    likings: Likings
 
 
 @inline
 def learned(knowledge: Knowledge, row: Any) -> Any:
     """The row, if a closed window has held it, and else -1."""
     return row if 0 <= row < len(knowledge.last_active) and knowledge.last_active[row] else -1
+
+
+@inline
+def placed(knowledge: Knowledge, row: Any) -> Any:
+    """The row, if a closed window or the catalog may have given it a vector, and else -1."""
+    return row if is_listed(knowledge.catalog, row) else learned(knowledge, row)
 
 
 @inline
@@ -112,7 +122,7 @@ def context_of(
         others, counts = _just_met(knowledge, seeds, strengths)
     clear(scratch.walks)
     reached = walk(knowledge.contacts, scratch.walks, source, others, counts, knowledge.walks)
-    tastes = _tastes(knowledge, learned(knowledge, source), others, counts, seeds, strengths)
+    tastes = _tastes(knowledge, placed(knowledge, source), others, counts, seeds, strengths)
 
     unmet, amounts = np.ones(entries, float32), np.zeros(entries, float32)
     for contact in range(1, contacts):
@@ -137,7 +147,10 @@ def context_of(
             )
         for place, i in enumerate(highest(amounts, LEADERS)):
             leaders[kind, place], leads[kind, place] = rows[i], amounts[i]
-    return Context(np.int64(source), cut, time, len(items), counts, tastes, reached, contacts, leaders, leads)
+    likings = likings_of(knowledge.catalog, others, counts, seeds, strengths)
+    return Context(
+        np.int64(source), cut, time, len(items), counts, tastes, reached, contacts, leaders, leads, likings
+    )
 
 
 @kernel
@@ -167,10 +180,11 @@ def _tastes(
         for column in range(vectors.shape[1] if habit > 1e-3 else 0):
             fast[column] += habit * vectors[other, column]
     for i, seed in enumerate(seeds):
-        for column in range(vectors.shape[1] if learned(knowledge, seed) >= 0 else 0):
+        for column in range(vectors.shape[1] if placed(knowledge, seed) >= 0 else 0):
             present[column] += strengths[i] * vectors[seed, column]
     for column in range(vectors.shape[1]):
         tastes[OWN_VECTOR, column] = vectors[source, column] if source >= 0 else slow[column]
+        slow[column] = slow[column] if len(others) else tastes[OWN_VECTOR, column]
     for taste in range(len(tastes)):
         scale = float32(1) / np.sqrt(dot(tastes, taste, tastes, taste) + float32(1e-12))
         for column in range(vectors.shape[1]):

@@ -31,8 +31,10 @@ from streamtemp.models.blend.context import (
     Scratch,
     evidence,
     learned,
+    placed,
 )
 from streamtemp.models.blend.features import FEATURES
+from streamtemp.models.blend.likings import match
 from streamtemp.models.blend.signals import Asked, Pair, activity_of, products_of, standing, walks_to
 from streamtemp.models.blend.walks import OWN, THREE, TWO
 from streamtemp.numeric.jit import Array, inline, kernel
@@ -122,8 +124,9 @@ def describe(
             received=contact.received,
             two_steps=walks_to(walks, TWO, walked),
             three_steps=walks_to(walks, THREE, walked),
-            vector=products_of(vectors, context.tastes, row),
+            vector=products_of(vectors, context.tastes, placed(knowledge, candidate)),
             known=row >= 0,
+            match=match(knowledge.catalog, context.likings, candidate),
             asked=asked,
             to=history.events[lately, SENT],
             back=history.events[lately, RECEIVED],

@@ -15,7 +15,7 @@ from streamtemp.models.blend.signals import Pair
 from streamtemp.numeric.jit import inline
 
 # Groups of features, which `explain` and the setting `memory=false` treat as one.
-SEEN, WALKS, VECTORS = "seen", "walks", "vectors"
+SEEN, WALKS, VECTORS, ATTRIBUTES = "seen", "walks", "vectors", "attributes"
 POPULARITY, CANDIDATE, SOURCE = "popularity", "candidate", "source"
 REPEAT, REPLY, RHYTHM, SEQUENCE = "repeat", "reply", "rhythm", "sequence"
 
@@ -278,6 +278,18 @@ FEATURES = [
             lambda p: 7 * (p.to.age < NEVER and p.to.age <= p.activity.since_reached * 1.0001)),
     Feature("back_last", REPLY, "Whether the source is the last that the candidate reached",
             lambda p: 7 * (p.back.age < NEVER and p.back.age <= p.activity.since_sent * 1.0001)),
+    Feature("listed", CANDIDATE, "Whether the catalog lists the candidate",
+            lambda p: p.match.listed),
+    Feature("attribute_cosine", ATTRIBUTES, "The TF-IDF cosine of its attributes with those of the source's contacts",
+            lambda p: 16 * p.match.cosine, prior=0.3),
+    Feature("present_attributes", ATTRIBUTES, "The same, with those of the source's latest items or its basket",
+            lambda p: 16 * p.match.present_cosine),
+    Feature("rarest_lift", ATTRIBUTES, "How much more often than chance the contacts have its rarest attribute",
+            lambda p: p.match.rarest_lift),
+    Feature("best_lift", ATTRIBUTES, "The same, for the attribute where that is greatest",
+            lambda p: p.match.best_lift),
+    Feature("mean_lift", ATTRIBUTES, "The same, as a geometric mean over its attributes",
+            lambda p: 4 * p.match.mean_lift, prior=0.3),
 ]
 # fmt: on
 

@@ -55,7 +55,7 @@ class PairBuilder:
             network.nodes.learned(sources),
         )
         vectors = self._space.matrix() if self._space else _NO_VECTORS
-        tables = contacts.arrays, vectors, network.nodes.last_active.values
+        tables = contacts.arrays, vectors, network.nodes.last_active.values, network.catalog.tokens
         knowledge = Knowledge(
             *tables, recent.arrays, recent.closed, network.now, network.bipartite, self._walks
         )

@@ -9,6 +9,7 @@ import numpy as np
 from streamtemp.graph.associations import AFTER, BEFORE, TOGETHER, counts_by_seed
 from streamtemp.graph.questions import Questions
 from streamtemp.models.blend.features import (
+    ATTRIBUTES,
     NAMES,
     REPEAT,
     REPLY,
@@ -24,7 +25,7 @@ from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.retriever import SEEN, TRENDING, Reason, Retriever
 
 _DUE = Reason("due again")
-_PERSONAL = [REPEAT, RHYTHM], [REPLY], [SEQUENCE], [WALKS], [VECTORS]
+_PERSONAL = [REPEAT, RHYTHM], [REPLY], [SEQUENCE], [WALKS], [VECTORS, ATTRIBUTES]
 _TELLING = np.log(
     1.5
 )  # What is personal must make a link this much likelier, or the destination is only trending.
@@ -78,10 +79,10 @@ def _facts(
         earlier = network.seen.destinations(network.nodes.learned(question.sources), _CONTACTS)[1]
         contacts = np.concatenate([seeds, earlier])
     past, learned = contacts[network.nodes.learned(contacts) >= 0], network.nodes.learned(dst)
-    alike = retriever.likenesses(past, learned.clip(0))
+    placed = np.where(value["vector_length"] > 0, dst, learned)
+    alike = retriever.likenesses(past, placed.clip(0))
     similar = [
-        reason if reason != TRENDING and row >= 0 else None
-        for reason, row in zip(alike, learned, strict=True)
+        reason if reason != TRENDING and row >= 0 else None for reason, row in zip(alike, placed, strict=True)
     ]
     walks = similar
     if not network.bipartite:

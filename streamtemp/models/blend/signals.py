@@ -8,6 +8,7 @@ from numpy import float32
 from streamtemp.graph.recent import EVENT, OTHER, RECEIVED, SENT, RecentArrays, before, heat_of
 from streamtemp.models.blend.contact_lists import NEVER
 from streamtemp.models.blend.context import LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
+from streamtemp.models.blend.likings import Match
 from streamtemp.models.blend.walks import WalkTable
 from streamtemp.numeric.jit import Array, inline
 
@@ -72,6 +73,7 @@ class Pair(NamedTuple):
     known: bool  # Whether a closed window has held the candidate.
 
     # As of the question. The records are described in `graph.history` and `graph.associations`.
+    match: Match  # Of their attributes.
     asked: Asked
     to: Any  # An EVENTS record, from the source to the candidate.
     back: Any  # An EVENTS record, from the candidate to the source.
@@ -101,7 +103,7 @@ def products_of(vectors: Array, tastes: Array, candidate: int) -> Products:
         square, own = square + value * value, own + value * tastes[OWN_VECTOR, column]
         slow, fast = slow + value * tastes[LONG_TASTE, column], fast + value * tastes[SHORT_TASTE, column]
         present += value * tastes[PRESENT_TASTE, column]
-    return Products(np.sqrt(square + float32(1e-12)), own, slow, fast, present)
+    return Products(np.sqrt(square + float32(1e-12)) * (square > 0), own, slow, fast, present)
 
 
 @inline

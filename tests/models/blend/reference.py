@@ -123,3 +123,25 @@ def closed_features(src, dst, time, vectors):
         "source_reached": of_source(recency(last.min(axis=0))),
         "source_youth": of_source(recency(first)),
     }
+
+
+def attribute_features(has, links, contacts, present):
+    """`has` is nodes by tokens, with the rarest tokens first. `contacts` and `present` are sources by nodes."""
+    listed = has.any(axis=1)
+    weighted = has * np.log(listed.sum() / has.sum(axis=0))
+
+    def cosines(weights):
+        left, right = (
+            rows / (np.linalg.norm(rows, axis=1)[:, None] + 1e-9) for rows in (weights @ weighted, weighted)
+        )
+        return left @ right.T
+
+    lifts = (contacts @ has + 0.5) / (np.outer(contacts @ listed, links @ has / links.sum()) + 0.5)
+    return {
+        "listed": listed,
+        "attribute_cosine": 16 * cosines(contacts),
+        "present_attributes": 16 * cosines(present),
+        "rarest_lift": lifts[:, has.argmax(axis=1)] * listed,
+        "best_lift": (lifts[:, None] * has).max(axis=2),
+        "mean_lift": 4 * np.exp(np.log(lifts) @ has.T / 2) * listed,
+    }

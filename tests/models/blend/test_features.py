@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from streamtemp import Engine
+from streamtemp.models.blend.contact_lists import BACK, EVER, LATELY
 from streamtemp.models.blend.features import FEATURES, NAMES
 from streamtemp.models.blend.ranker import Ranker
 from streamtemp.sample import DAY
 from tests.models.blend.live_reference import live_features
-from tests.models.blend.reference import closed_features
+from tests.models.blend.reference import attribute_features, closed_features
 from tests.streams import learned, planted
 
 NODES = 25
@@ -52,9 +53,35 @@ def live():
     }
 
 
+@cache
+def catalogued():
+    """The same with a catalog of all nodes but the last. Each source holds a basket of one."""
+    src, dst, time, _ = planted(nodes=NODES, events=300, days=5)
+    engine, listed = Engine("1d"), np.arange(NODES - 1)
+    engine.catalog.update({"id": listed, "kind": listed % 3, "make": listed // 4})
+    engine.push(src, dst, time)
+    engine.flush()
+    retriever, rows, ours = engine._retriever(), engine._rows(range(NODES), 0), []
+    held = np.roll(np.eye(NODES), 3, axis=1)
+    for source in range(NODES):
+        basket = engine._weighed([(source + 3) % NODES])
+        ours.append(
+            retriever._builder.features(
+                engine._holding(retriever, engine._ids([source]), *basket, None), rows
+            )
+        )
+    offsets, others, counts = engine._learner.model._contacts.of(rows)
+    contacts = np.zeros((NODES, NODES))
+    events = counts[:, [LATELY, EVER, BACK + LATELY, BACK + EVER]].sum(axis=1)
+    contacts[np.arange(NODES).repeat(np.diff(offsets)), rows.argsort()[others]] = np.sqrt(events / 2)
+    has = np.vstack([np.hstack([np.eye(6)[listed // 4], np.eye(3)[listed % 3]]), np.zeros(9)])
+    links = np.append(engine._learner.network.catalog._links + 0.01, 0)
+    return np.stack(ours), attribute_features(has, links, contacts + held, held)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_feature_agrees_with_plain_numpy(name):
-    ours, reference = closed() if name in closed()[1] else live()
+    ours, reference = closed() if name in closed()[1] else live() if name in live()[1] else catalogued()
     assert name in reference, f"Add {name} to reference.py or live_reference.py."
     expected = np.broadcast_to(np.log2(1 + reference[name]), ours.shape[:2])
     assert expected.any()

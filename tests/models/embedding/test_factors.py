@@ -10,7 +10,7 @@ from streamtemp import Engine, InputError, SettingsError
 from streamtemp.models.blend.contact_lists import AGE, BACK, HABIT, LATELY, NEVER
 from streamtemp.models.embedding.factors import least_squares, popularity, profiles
 from streamtemp.sample import DAY
-from tests.streams import learned, outcome, planted, separation
+from tests.streams import learned, outcome, planted
 
 SRC, DST, TIME, COMMUNITY = planted(nodes=600, events=6000, days=12)
 
@@ -53,7 +53,8 @@ def test_blend_has_the_same_vectors():
 def test_cosines_part_the_communities_and_ignore_popularity():
     nodes = whole().nodes()
     vectors = whole().vectors(nodes)
-    assert separation(vectors, COMMUNITY[nodes]) > 0.75
+    nearest = np.argsort(-vectors @ vectors.T)[:, 1:6]
+    assert (COMMUNITY[nodes][nearest] == COMMUNITY[nodes][:, None]).mean() > 0.65  # By chance, a third.
     np.testing.assert_allclose(vectors @ vectors.T, vectors[:, :59] @ vectors[:, :59].T, atol=1e-6)
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from streamtemp.graph.network import Network
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.embedding.factors import popularity
+from streamtemp.models.embedding.factors.attribute_tastes import attribute_tastes, token_tastes
 from streamtemp.models.embedding.factors.least_squares import moved_tastes
 from streamtemp.models.embedding.factors.profile_weights import (
     ProfileWeights,
@@ -28,6 +29,7 @@ from streamtemp.retrieval.vector_search import VectorSearch
 from streamtemp.windows.snapshot import Snapshot
 
 _ENOUGH = 1024  # Small windows refit the queries only after so many events, or fewer early in the stream.
+_SAME = 0.99  # A vector from attributes is replaced when its cosine with the new one falls below this.
 
 
 class FactorSettings(Settings):
@@ -87,14 +89,18 @@ class Factors(StagedModel):
         self._weights = ProfileWeights(prior, np.zeros((len(prior), len(prior))))
         self._moments = np.zeros((self._width, self._width))
         self._spread = Spread.of(self._moments)
+        self._token_tastes = np.zeros((0, dim), np.float32)
         self._unfitted = 0  # Events since the queries were last fitted.
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         network, table, contacts = self.network, self._table.values, self._contacts
         weights, moments, spread, unfitted = self._weights, self._moments, self._spread, self._unfitted
         self._room = with_room(self._room, 2 * len(snapshot.nodes))  # Reused, since new pages are slow.
-        key = self.key(snapshot, "tastes")
-        tastes = moved_tastes(snapshot, network, self._table, contacts.arrays, self._width, key, self._room)
+        listed = snapshot.nodes if len(self._token_tastes) else snapshot.nodes[:0]
+        given = contacts.arrays, attribute_tastes(network.catalog.tokens, self._token_tastes, listed)
+        tastes = moved_tastes(
+            snapshot, network, self._table, *given, self._width, self.key(snapshot, "tastes"), self._room
+        )
         if (unfitted := unfitted + len(snapshot.src)) >= min(4 * (snapshot.number - 1), _ENOUGH):
             random = np.random.default_rng(self.key(snapshot, "queries"))
             asked = train and draw_examples(
@@ -144,6 +150,22 @@ class Factors(StagedModel):
     def retriever(self) -> Retriever:
         return Retriever(self, _Space(self, self._search))
 
+    def catalog_changed(self) -> None:
+        catalog, nodes, table = self.network.catalog, self.network.nodes, self._table
+        if catalog.edits:
+            self._token_tastes = token_tastes(
+                catalog.tokens, table.values, nodes.last_active.values, self._width
+            )
+            rows = catalog.untouched()
+            new, old = attribute_tastes(catalog.tokens, self._token_tastes, rows), table.read(rows)
+            moved = (np.einsum("ij,ij->i", new, old) < _SAME) & (new.any(axis=1) | old.any(axis=1))
+            blank = rows[moved & ~new.any(axis=1)]
+            self._write(rows[moved], new[moved])
+            table.changed[rows[moved]] = (
+                nodes.window + 1
+            )  # An export may already have been made after this window.
+            table.clear(blank)
+
     def drop(self, gone: Array) -> None:
         if self._own_contacts:
             self._own_contacts.drop(gone)
@@ -155,13 +177,17 @@ class Factors(StagedModel):
     def state(self) -> State:
         own = {"contacts": self._own_contacts.state()} if self._own_contacts else {}
         queries = {"weights": self._weights.state(), "moments": self._moments, "unfitted": self._unfitted}
-        return own | queries | {"origin": self._origin}
+        return own | queries | {"origin": self._origin, "token_tastes": self._token_tastes}
 
     def restore(self, state: State) -> None:
         if self._own_contacts:
             self._own_contacts.restore(state["contacts"])
         self._weights, self._moments = ProfileWeights(**state["weights"]), state["moments"]
-        self._origin, self._unfitted = state["origin"], state["unfitted"]
+        self._origin, self._unfitted, self._token_tastes = (
+            state["origin"],
+            state["unfitted"],
+            state["token_tastes"],
+        )
         with serial_blas():
             self._spread = Spread.of(self._moments)
         self._search.reset()
@@ -181,10 +207,11 @@ class Factors(StagedModel):
 
     def _write(self, rows: Array, tastes: Array) -> None:
         if (clock := self._clock()).max(initial=0) > popularity.HORIZON:
-            size = self.network.nodes.size
-            old = self._table.values[:size, self._width :]
-            old[:] = np.maximum(old - clock * popularity.SCALE, -popularity.HORIZON * popularity.SCALE)
-            self._table.changed[:size], self._origin = self.network.nodes.window, self._origin + clock
+            table, used = self._table, np.flatnonzero(self._table.changed)
+            lowered = table.values[used, self._width :] - clock * popularity.SCALE
+            table.values[used, self._width :] = np.maximum(lowered, -popularity.HORIZON * popularity.SCALE)
+            table.changed[used] = self.network.nodes.window
+            self._origin = self._origin + clock
         arrays, clock = self._contacts.arrays, self._clock()
         over_blocks(
             lambda i, j: popularity.add_popularity(arrays, rows[i:j], clock, tastes[i:j]), len(rows), 8192
@@ -202,3 +229,7 @@ class _Space(TableSpace):
 
     def query(self, rows: Array) -> Array:
         return self._model.query_vectors(rows)
+
+    def placed(self, rows: Array) -> Array:
+        placed: Array = self.changed(rows) > 0
+        return placed

@@ -9,6 +9,7 @@ meet, weighted so that their number does not matter. Their sum is xᵀGx, and G 
 follows the window and not the network. μ grows with the node's past, as α does in retrofitting.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ _CONFIDENCE, _RIDGE = float32(5), 3.0  # α and λ.
 _OTHERS = 60  # The mean of G's diagonal.
 _PULL = 0.02  # μ, for each unit of α·w among the earlier contacts.
 _OWN = 0.5  # In a network of one side a node is its own contact, with this weight.
+_ATTRIBUTES = 1.0  # The weight of its taste by its attributes, which counts as a contact too.
 _STRONGEST = float32(30)  # No contact weighs more.
 _MOST = 256  # Of a hub's contacts in the window, and of its earlier ones.
 _SAMPLE = 2048
@@ -56,13 +58,15 @@ def moved_tastes(
     network: Network,
     table: NodeTable,
     contacts: ContactArrays,
+    priors: Array,
     width: int,
     key: int,
     room: Array,
 ) -> Array:
     """New rows for the window's nodes: a taste in the first `width` columns, then zeros.
 
-    They are a view of `room`, which has twice as many rows as the window has nodes.
+    `priors` has their tastes by their attributes, or no rows. The result is a view of `room`,
+    which has twice as many rows as the window has nodes.
     """
     rows, random, effort = snapshot.nodes, np.random.default_rng(key), _effort(snapshot)
     tastes, mask = (
@@ -87,20 +91,14 @@ def moved_tastes(
         )
     usual = 1 if snapshot.weight is None else snapshot.weight.mean(dtype=float)
     graph = snapshot.graph._replace(weights=np.sqrt(snapshot.graph.weights / usual, dtype=float32))
-    weights = float32(0 if network.bipartite else _OWN), float32(_PULL)
+    weights = float32(0 if network.bipartite else _OWN), float32(_ATTRIBUTES), float32(_PULL)
 
     def solve(half: Array, gram: Array) -> None:
         gram, out = gram * mask * mask.T, room[len(rows) :][: len(half)]
         gram = (gram * (_OTHERS * width / (gram.trace() or 1)) + _RIDGE * np.eye(len(gram))).astype(float32)
-        given = (
-            *map(as_rows, (table.values, tastes, gram, mask)),
-            (rows, network.places),
-            graph,
-            contacts,
-            weights,
-            effort,
-        )
-        over_blocks(lambda i, j: _solve(*given, half[i:j], out[i:j]), len(half), 1024)
+        matrices = map(as_rows, (table.values, tastes, priors, gram, mask))
+        given: Any = (*matrices, (rows, network.places), graph, contacts, weights, effort)
+        over_blocks(lambda i, j: partial(_solve, *given)(half[i:j], out[i:j]), len(half), 1024)
         over_blocks(lambda i, j: scatter(tastes, half[i:j], out[i:j]), len(half), 16_384)
 
     for _ in range(effort.sweeps):
@@ -150,23 +148,24 @@ def _recalled(contacts: ContactArrays, row: int, recalled: int, links: int) -> t
 def _solve(
     table: Array,
     tastes: Array,
+    priors: Array,
     gram: Array,
     mask: Array,
     window: tuple[Array, Array],
     graph: Graph,
     contacts: ContactArrays,
-    constants: tuple[float32, float32],
+    constants: tuple[float32, float32, float32],
     effort: Effort,
     nodes: Array,
     out: Array,
 ) -> None:
     """Write the new tastes of some of the window's `nodes` to `out`, which is (nodes, dim).
 
-    The first four arguments come from `as_rows`. `tastes` has the window's nodes, and `table` all the others.
-    `window` is their rows, and each row's place among them. `gram` is G + λI, and `mask` is 1 in the columns of a taste.
+    The first five arguments come from `as_rows`. `tastes` has the window's nodes, and `table` all the others. `gram`
+    is G + λI, and `mask` is 1 in the columns of a taste. `window` is the nodes' rows, and each row's place among them.
     """
-    (indptr, ends, strengths), (own, inertia), (rows, places) = graph, constants, window
-    vectors, weights = np.empty(2 * _MOST + 1, table.dtype), np.empty(2 * _MOST + 1, float32)
+    (indptr, ends, strengths), (own, attributes, inertia), (rows, places) = graph, constants, window
+    vectors, weights = np.empty(2 * _MOST + 2, table.dtype), np.empty(2 * _MOST + 2, float32)
     spare, kept, last = np.empty((1, out.shape[1]), float32), load(mask, 0), len(nodes) - 1
     for i, node in enumerate(nodes):
         far, near, next_ = nodes[min(i + 8, last)], nodes[min(i + 4, last)], nodes[min(i + 1, last)]
@@ -176,6 +175,9 @@ def _solve(
         x, links = load(tastes, node), indptr[node + 1] - indptr[node]
         store(vectors, 0, x)
         weights[0], count, pull, step = _CONFIDENCE * own, 1, float32(0), links // _MOST + 1
+        if len(priors):
+            store(vectors, count, load(priors, node))
+            weights[count], count = _CONFIDENCE * attributes, count + 1
         for entry in range(*_recalled(contacts, rows[node], effort.recalled, links)):
             other = contacts.others[entry]
             is_active = places[other] < len(rows) and rows[places[other]] == other

@@ -111,8 +111,9 @@ def profiles_of(table: Array, sources: Array, lists: tuple[Array, Array, Array],
             for k in range(j + 1):
                 system[k, j] = dot(solved, k, units, j)
             system[j, j] += float32(1) / min(max(slow + habit, float32(1e-6)), float32(1e3))
-        if source >= 0:
-            _add(own[_OWN], float32(1), table[source, :width])
+        if source >= 0:  # One that is only in the catalog has nothing but its own taste.
+            for k in range(_OWN if size else _LONG, _TASTES):
+                _add(own[k], float32(1), table[source, :width])
         for k in range(_LONG, _TASTES):  # Each mean gets products of unit variance.
             variance = float32(1e-18)
             for column in range(width):

@@ -1,0 +1,211 @@
+"""`Engine.catalog`: how users give nodes attributes, and read them back."""
+
+import logging
+import os
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamtemp.engine.queries import Side, ends_of
+from streamtemp.engine.writer import Writer
+from streamtemp.errors import InputError, SettingsError
+from streamtemp.graph.catalog import WHOLE
+from streamtemp.ingest.columns import as_text, column, decoded, is_list, mask
+from streamtemp.ingest.events import Faults
+from streamtemp.ingest.id_parser import IdParser, is_missing
+from streamtemp_connectors.files.catalog import read_catalog
+
+_log = logging.getLogger(__name__)
+_NOTHING = pa.array(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N", "#N/A"])
+
+
+class CatalogAccess:
+    """An engine's catalog: the attributes of its nodes, which feed the vectors and the ranker.
+
+    A listed node needs no event. It gets a vector from the nodes that share its attributes, and can be recommended.
+
+    Examples
+    --------
+    >>> from streamtemp import Engine
+    >>> shop = Engine(bipartite=True)
+    >>> shop.catalog.update({"item": ["tea", "chai", "jam", "honey"], "aisle": ["hot", "hot", "sweet", "sweet"]})
+    4
+    >>> _ = shop.push(["ann", "bob"], ["tea", "jam"], 0), shop.flush()
+    >>> shop.similar("chai", k=1)[0][0]
+    'tea'
+    """
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+
+    def __len__(self) -> int:
+        """The number of listed nodes, on both sides."""
+        return len(self._writer.learner.network.catalog)
+
+    def update(
+        self, table: Any, id: str | None = None, side: Side = "dst", *, encoding: str | None = None
+    ) -> int:
+        """List some nodes, or change their attributes. Each call takes a pass over the catalog, so batch them.
+
+        Columns that the table lacks keep their values, and a missing value clears one. If an id occurs twice, its last
+        row counts. The change is saved at the next commit.
+
+        Parameters
+        ----------
+        table
+            A pandas, polars or Arrow table, a dict of columns, a list of dicts, or the path of a file. A cell is a
+            category, a number, short text, or a list, which in text is written `a|b`.
+        id
+            The name of the column of ids. By default it is the first.
+        side
+            `"src"` or `"dst"`, in a bipartite network.
+        encoding
+            Of a file that is not in UTF-8.
+
+        Returns
+        -------
+        int
+            The number of distinct ids in the table.
+
+        Raises
+        ------
+        InputError
+            If the table cannot be read, lacks the column `id`, has ids that the stream cannot have, or would list more
+            nodes than `max_nodes`. Nothing has then changed.
+        SettingsError
+            On a cluster.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> Engine().catalog.update([{"film": "Alien", "genres": "horror|sci-fi", "year": 1979}], id="film")
+        1
+        """
+        learner, (end,) = self._writer.learner, ends_of(side or "dst", True)
+        if learner.shards:
+            raise SettingsError("A catalog cannot be spread over a cluster. Run without --cluster.")
+        given = _columns(
+            read_catalog(os.fspath(table), encoding) if isinstance(table, str | os.PathLike) else table
+        )
+        if (key := next(iter(given), None) if id is None else id) not in given:
+            raise InputError(
+                f"The catalog has no column {key or 'of ids'!r}. It has: {', '.join(given) or 'none'}."
+            )
+        ids, rows = _last_rows(given.pop(key))
+        columns = {name: _as_cells(values, name).take(rows) for name, values in given.items()}
+        with self._writer.changing():
+            catalog, budget = learner.network.catalog, learner.config.max_nodes
+            if learner.buffer.validator.id_type not in (None, pa.string()):
+                _refuse_text(ids)
+            if (size := len(catalog) + np.count_nonzero(catalog.entries(ids, end) < 0)) > budget:
+                raise InputError(f"The catalog would list {size:,} nodes, but max_nodes is {budget:,}.")
+            with self._writer.step(), learner.lock:
+                if len(ids) and catalog.update(ids, end, columns):
+                    learner.catalog_changed()
+        return len(ids)
+
+    def table(self, side: Side = "dst") -> pa.Table:
+        """Give the listed nodes of one side, with their attributes.
+
+        Returns
+        -------
+        pyarrow.Table
+            The ids in the first column, `node`, and then each attribute. All are text, with null for a missing value.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> films = Engine()
+        >>> _ = films.catalog.update({"film": ["Alien"], "genres": [["horror", "sci-fi"]]})
+        >>> films.catalog.table().to_pylist()
+        [{'node': 'Alien', 'genres': 'horror|sci-fi'}]
+        """
+        learner, (end,) = self._writer.learner, ends_of(side or "dst", True)
+        with learner.lock:
+            catalog = learner.network.catalog
+            own = catalog.sides == learner.network.nodes.side(end)
+            ids, columns = (
+                catalog.ids.filter(own),
+                {name: cells.filter(own) for name, cells in catalog.columns.items()},
+            )
+        filled = {name: pc.if_else(pc.equal(cells, ""), None, cells) for name, cells in columns.items()}
+        filled = {name: cells for name, cells in filled.items() if cells.null_count < len(cells)}
+        return pa.table([ids, *filled.values()], ["node", *filled])
+
+
+def _columns(table: Any) -> dict[str, pa.Array]:
+    if isinstance(table, list | tuple) and all(isinstance(row, dict) for row in table):
+        table = {
+            name: [row.get(name) for row in table]
+            for name in dict.fromkeys(key for row in table for key in row)
+        }
+    names = (
+        list(table)
+        if isinstance(table, dict)
+        else getattr(table, "column_names", getattr(table, "columns", None))
+    )
+    if names is None:
+        raise InputError(
+            f"A catalog is a table, a dict of columns, a list of dicts or a path, not {type(table).__name__}."
+        )
+    if len(set(map(str, names))) < len(names):
+        raise InputError("Two of the catalog's columns have the same name.")
+    columns = {str(name): column(table[name], f"column {name!r}") for name in names}
+    if len(set(map(len, columns.values()))) > 1:
+        raise InputError("The catalog's columns differ in length.")
+    return columns
+
+
+def _last_rows(values: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The distinct ids as text, spelled as in events, and the last row of each."""
+    faults: Faults = {}
+    ids = IdParser().read(values, "id", faults)
+    _refuse(faults, "its id")
+    present = np.flatnonzero(~is_missing(ids))
+    coded = ids.take(present).cast(pa.string()).dictionary_encode()
+    rows = np.zeros(len(coded.dictionary), np.int64)
+    np.maximum.at(rows, coded.indices.to_numpy(), present)
+    if len(ids) and not len(rows):
+        raise InputError("No row of the catalog has an id.")
+    if len(rows) < len(ids):
+        counts = f"{len(ids) - len(present):,}", f"{len(present) - len(rows):,}"
+        _log.warning(
+            "In the catalog, %s rows without an id were skipped, and %s were replaced by a later row.",
+            *counts,
+        )
+    return coded.dictionary, pa.array(rows)
+
+
+def _as_cells(values: pa.Array, name: str) -> pa.Array:
+    """A column as text, with bars between the elements of a list, and an empty text for a missing value."""
+    faults: Faults = {}
+    try:
+        if is_list(values.type):
+            offsets = np.append(0, pc.list_value_length(values).fill_null(0).to_numpy().cumsum()).astype(
+                np.int32
+            )
+            return pc.binary_join(
+                pa.ListArray.from_arrays(offsets, _as_cells(decoded(values.flatten()), name)), "|"
+            )
+        cells = as_text(values, faults)
+    except InputError:
+        raise InputError(
+            f"The column {name!r} must hold categories, numbers, text or lists of those."
+        ) from None
+    _refuse(faults, f"the column {name!r}")
+    return pc.if_else(pc.is_in(cells, _NOTHING), "", cells)
+
+
+def _refuse(faults: Faults, where: str) -> None:
+    for reason, rows in faults.items():
+        if np.any(rows):
+            raise InputError(f"Row {np.argmax(rows) + 1} of the catalog has a fault in {where}: {reason}.")
+
+
+def _refuse_text(ids: pa.Array) -> None:
+    if not (whole := mask(pc.match_substring_regex(ids, "|".join(WHOLE)))).all():
+        raise InputError(
+            f"The ids here are integers, but the catalog has {ids[int(whole.argmin())].as_py()!r}."
+        )
