@@ -141,7 +141,7 @@ def test_a_model_of_the_papers_searches_with_its_forecast():
 
 def test_a_setting_of_retrofit_still_chooses_it():
     assert Engine(settings={"embedding.alpha": 1})._learner.model.settings.embedding == "retrofit"
-    with pytest.raises(SettingsError, match="no setting 'embedding.alpha'"):
+    with pytest.raises(SettingsError, match=r"no setting 'embedding\.alpha'"):
         Engine(settings={"embedding": "factors", "embedding.alpha": 1})
 
 
