@@ -9,7 +9,6 @@ meet, weighted so that their number does not matter. Their sum is xᵀGx, and G 
 follows the window and not the network. μ grows with the node's past, as α does in retrofitting.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,8 +96,8 @@ def moved_tastes(
         gram, out = gram * mask * mask.T, room[len(rows) :][: len(half)]
         gram = (gram * (_OTHERS * width / (gram.trace() or 1)) + _RIDGE * np.eye(len(gram))).astype(float32)
         matrices = map(as_rows, (table.values, tastes, priors, gram, mask))
-        given: Any = (*matrices, (rows, network.places), graph, contacts, weights, effort)
-        over_blocks(lambda i, j: partial(_solve, *given)(half[i:j], out[i:j]), len(half), 1024)
+        given: list[Any] = [*matrices, (rows, network.places), graph, contacts, weights, effort]
+        over_blocks(lambda i, j: _solve(half[i:j], out[i:j], *given), len(half), 1024)
         over_blocks(lambda i, j: scatter(tastes, half[i:j], out[i:j]), len(half), 16_384)
 
     for _ in range(effort.sweeps):
@@ -146,6 +145,8 @@ def _recalled(contacts: ContactArrays, row: int, recalled: int, links: int) -> t
 
 @kernel
 def _solve(
+    nodes: Array,
+    out: Array,
     table: Array,
     tastes: Array,
     priors: Array,
@@ -156,12 +157,10 @@ def _solve(
     contacts: ContactArrays,
     constants: tuple[float32, float32, float32],
     effort: Effort,
-    nodes: Array,
-    out: Array,
 ) -> None:
     """Write the new tastes of some of the window's `nodes` to `out`, which is (nodes, dim).
 
-    The first five arguments come from `as_rows`. `tastes` has the window's nodes, and `table` all the others. `gram`
+    The next five arguments come from `as_rows`. `tastes` has the window's nodes, and `table` all the others. `gram`
     is G + λI, and `mask` is 1 in the columns of a taste. `window` is the nodes' rows, and each row's place among them.
     """
     (indptr, ends, strengths), (own, attributes, inertia), (rows, places) = graph, constants, window
