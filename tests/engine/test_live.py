@@ -49,7 +49,7 @@ def test_many_sources_can_make_an_item_popular_at_once_and_one_cannot():
     engine, time = Engine("1d", bipartite=True), np.arange(4000) * 100
     engine.push(np.arange(4000), time // 7000 * 15 + np.random.default_rng(0).geometric(0.3, 4000) % 15, time)
     engine.push(np.arange(-40, -10), [999, 999, 996] * 10, 400_000 + 100 * np.arange(30))
-    assert engine.recommend(-2)[0][0] == 999
+    assert set(names(engine.recommend(-2, 2))) == {999, 996}
     engine.push([-3] + [-1] * 500, [997] + [998] * 500, 403_000)
     once, flooded = engine.score(-2, [997, 998])
     assert flooded == pytest.approx(once, abs=0.1)
