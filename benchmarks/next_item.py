@@ -149,7 +149,7 @@ def main():
     parser.add_argument("--split", choices=["test", "validation"], default="test")
     parser.add_argument("--set", action="append", default=[], type=lambda text: text.split("=", 1))
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--epochs", type=int, default=20, help="of SASRec")
+    parser.add_argument("--epochs", type=int, default=9, help="of SASRec")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - set(MODELS):
         parser.error(f"There is no model {unknown.pop()}. Choose from {', '.join(MODELS)}.")
