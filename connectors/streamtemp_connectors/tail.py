@@ -119,7 +119,7 @@ class Tail(Source):
     def _ready(self) -> list[FollowedFile]:
         """For each log with unread rows, its oldest such file, with a block peeked."""
         for _ in range(4):
-            # FileListing a large folder for every block of a backlog would take quadratic time.
+            # Listing a large folder for every block of a backlog would take quadratic time.
             if refreshed := self._reads_until_refresh <= 0:
                 self._busy = list(self._listing.refresh())
                 self._reads_until_refresh = len(self._busy) // 4

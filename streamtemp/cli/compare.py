@@ -26,7 +26,7 @@ Models = Annotated[
 ]
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="Also plot it, in an .html file.")]
 Grid = Annotated[list[str] | None, _sweep("--grid", "NAME=A,B,C", "Try each value of a setting. Repeatable.")]
-Seeds = Annotated[int | None, _sweep("--seeds", "N", "Run each with so many seeds.", min=1)]
+Seeds = Annotated[int | None, _sweep("--seeds", "N", "Run each with this many seeds.", min=1)]
 Sort = Annotated[str | None, _sweep("--sort", "METRIC", "What the table is sorted by: mrr unless given.")]
 Jobs = Annotated[int | None, _sweep("--jobs", "N", "Local processes: one a core unless given.", min=1)]
 Cluster = Annotated[str | None, _sweep("--cluster", "ADDRESS", "Run on Dask, as in tcp://scheduler:8786.")]

@@ -46,7 +46,7 @@ def evaluate(
     protocol: Annotated[Name, typer.Argument(metavar="PROTOCOL", help="roland, utg, dyglib or tgb.")],
     logs: Logs,
     split: Annotated[Split, typer.Option(help="Choose settings on validation.")] = Split.TEST,
-    seeds: Annotated[int, typer.Option(min=1, help="Run with so many seeds, from 0.")] = 5,
+    seeds: Annotated[int, typer.Option(min=1, help="Run with this many seeds, from 0.")] = 5,
     window: Window = None,
     negatives: Negatives = None,
     live: Live = False,

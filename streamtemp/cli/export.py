@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from streamtemp import Engine
 
-_SOURCES = 4096  # Recommendations are made, and written, for so many at a time.
+_SOURCES = 4096  # Recommendations are made, and written, for this many at a time.
 
 
 class Table(StrEnum):

@@ -27,7 +27,9 @@ Logs = Annotated[
 ]
 Snapshots = Annotated[
     int | None,
-    typer.Option(min=1, help="Instead of --window: cut into so many snapshots.", rich_help_panel="Engine"),
+    typer.Option(
+        min=1, help="Instead of --window: cut the log into this many snapshots.", rich_help_panel="Engine"
+    ),
 ]
 
 

@@ -23,7 +23,7 @@ class Decomposition(Embedder):
         """At most `dim` columns for a sparse matrix that has two rows or more, none of them empty."""
 
     def bytes_needed(self, nodes: int) -> float:
-        """The memory that `decompose` needs for so many nodes, beside the matrix."""
+        """The memory that `decompose` needs for this many nodes, beside the matrix."""
         return 48.0 * nodes * (self.dim + 10)
 
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:

@@ -15,7 +15,7 @@ from streamtemp.numeric.sparse import blend_neighbours, halve, halve_with_noise,
 from streamtemp.numeric.threads import over_blocks
 
 _Basis = tuple[Array, ...]
-_SPAN = 16 * BLOCK  # The neighbours of so many nodes are borrowed from the other shards at a time.
+_SPAN = 16 * BLOCK  # The neighbours of this many nodes are borrowed from the other shards at a time.
 
 
 class Subspace:

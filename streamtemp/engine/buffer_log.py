@@ -16,8 +16,8 @@ from streamtemp.numeric.arrays import State
 from streamtemp.store.arrow_files import copied
 from streamtemp.windows.buffer import EventBuffer
 
-_CALL = 64  # A call weighs as much as so many events.
-_SNAPSHOT = 512  # And a snapshot so many more than it holds.
+_CALL = 64  # A call weighs as much as this many events.
+_SNAPSHOT = 512  # A snapshot weighs this many events more than it holds.
 _NO_EVENTS = EventBatch.empty()
 _COUNTED = Reject("", 0, "", "")  # Stands in for a reject whose row is already in the rejects file.
 

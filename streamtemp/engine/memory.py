@@ -16,7 +16,7 @@ from streamtemp.numeric.jit import Array
 
 _log = logging.getLogger(__name__)
 _FIXED = 768 << 20  # Python, compiled code, and the parts of a state that are bounded anyway.
-_FIXED_MODELS = 64 << 20  # Of the models' own arrays, so much is taken to be among those parts.
+_FIXED_MODELS = 64 << 20  # Of the models' own arrays, this much is taken to be among those parts.
 _OPEN_EVENT = 4096  # Bytes of the limit for each event that the open windows may hold.
 _NODE, _PAIR = 64, 48  # Bytes beside the tables: a node's id and slot, and a seen pair's slot and link.
 _DENSE = 16  # With more pairs than this for each node, pairs are shed before nodes.
@@ -51,7 +51,7 @@ class MemoryBudget:
         return shared + max(own - _FIXED_MODELS, 0)
 
     def shed(self, config: Config, events: int, drop: Callable[[Array], None]) -> int:
-        """Shed what the memory limit calls for, now that so many events are learned. Returns the pairs shed."""
+        """Shed what the memory limit calls for, now that this many events are learned. Returns the pairs shed."""
         nodes, seen, budget = self._network.nodes, self._network.seen, _available(config) * 2 // 5
         growth = (events - self._events) * (
             2 * nodes.row_bytes + 1024

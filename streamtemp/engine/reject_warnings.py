@@ -8,8 +8,8 @@ from time import monotonic
 from streamtemp.ingest.events import Reject
 
 _log = logging.getLogger(__name__)
-_RUN, _WITHIN = 3, 10  # So many rejects within so many lines make a run.
-_CLEAN = 1000  # So many lines without a reject end it.
+_RUN, _WITHIN = 3, 10  # A run is `_RUN` rejects within `_WITHIN` lines.
+_CLEAN = 1000  # This many lines without a reject end it.
 _PAUSE = 600  # Seconds between warnings of one run, unless it has grown tenfold.
 
 

@@ -104,7 +104,7 @@ class OutputRows:
         return pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table()
 
     def waiting(self, least: int = 1) -> list[str]:
-        """The tables that have at least so many rows in memory."""
+        """The tables that have at least `least` rows in memory."""
         return [name for name, rows in self._rows.items() if len(rows) >= least]
 
     def moved(self, name: str, entry: dict[str, Any]) -> None:

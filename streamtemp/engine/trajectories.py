@@ -19,7 +19,7 @@ from streamtemp.windows.snapshot import Snapshot
 
 FRAMES = 48
 NODES = 1000
-_SAMPLE = 4096  # Activity is estimated from so many of a window's events.
+_SAMPLE = 4096  # Activity is estimated from this many of a window's events.
 _INCUMBENCY = 2  # A node must be this much busier than one in the last frame to take its place.
 
 
@@ -101,8 +101,8 @@ class Trajectories:
         if self._frames:
             claims[np.isin(rows, self._frames[-1].rows)] *= _INCUMBENCY
         if len(rows) > NODES:  # Sorting them all would keep queries waiting.
-            contenders = claims >= np.partition(claims, -NODES)[-NODES]
-            rows, claims = rows[contenders], claims[contenders]
+            strongest = claims >= np.partition(claims, -NODES)[-NODES]
+            rows, claims = rows[strongest], claims[strongest]
         return np.sort(rows[np.argsort(-claims, kind="stable")[:NODES]])
 
     def _frame(self, rows: Array) -> Frame:

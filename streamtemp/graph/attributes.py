@@ -28,7 +28,7 @@ _FEW = 32  # A column with no more distinct values holds categories, whatever th
 
 
 def tokenise(columns: Mapping[str, pa.Array], size: int) -> tuple[Array, Array, Array]:
-    """For so many nodes, pairs of a node's place and a token, by place and rarest first. Then each token's nodes."""
+    """For this many nodes, pairs of a node's place and a token, by place and rarest first. Then each token's nodes."""
     keys, used = [np.empty(0, np.int64)], 0
     for name, cells in columns.items():
         for places, values in _readings(name, cells):

@@ -15,7 +15,7 @@ from streamtemp.numeric.threads import over_blocks
 
 _NO_ROWS = np.empty(0, np.int32)
 _BLOCK = 16_384
-_AHEAD = 16  # Slots are prefetched so many ids ahead.
+_AHEAD = 16  # Slots are prefetched this many ids ahead.
 
 
 class IdMap:

@@ -81,7 +81,7 @@ class SeenPairs:
         self._keep((src >= 0) & ~(np.append(gone_src, True)[src] | gone[dst]))
 
     def shed(self, count: int) -> None:
-        """Remove so many pairs, those whose last contact is the oldest."""
+        """Remove the `count` pairs whose last contact is the oldest."""
         kept = self._slots[:, 0] != 0
         used = np.flatnonzero(kept)
         time = self._slots[used, 1]

@@ -6,7 +6,7 @@ from streamtemp.graph.recent import EVENT, RECEIVED, RecentArrays, before, heat_
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.row_map import enter
 
-_DENSE, _SAMPLES, _GROWTH = 128, 512, 0.012  # After so many events, each step back is longer by this share.
+_DENSE, _SAMPLES, _GROWTH = 128, 512, 0.012  # After this many events, each step back is longer by this share.
 
 
 @kernel

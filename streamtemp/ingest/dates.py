@@ -34,7 +34,7 @@ _FORMS = [day + hour for day, hour in product(_DAYS, _HOURS)] + [
     "%a %b %d %H:%M:%S %Y",
     "%a %b %d %H:%M:%S %z %Y",
 ]
-_PROOF = 5  # So many rows past the 12th of a month prove which number is the day.
+_PROOF = 5  # This many rows past the 12th of a month prove which number is the day.
 
 
 class AmbiguousDateError(InputError):

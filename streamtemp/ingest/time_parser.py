@@ -37,7 +37,7 @@ SAMPLE = 5000  # How many of the first times tell dates from numbers.
 EXCEL = "excel"  # The format of days counted from the end of 1899.
 _EXCEL_EPOCH = 25_569
 _UNIX = 1e9, 4.1e9  # Seconds from 2001 to 2100. A number of this size, in any unit, is plainly a Unix time.
-_COUNTER = 20  # So many numbers from _LARGE on show a counter that is outgrowing its unit's size.
+_COUNTER = 20  # This many numbers from _LARGE on show a counter that is outgrowing its unit's size.
 _LARGE = 10**16  # in microseconds: a tenth of the size at which the next unit begins
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 # Dates that are written as numbers, each with the place value of its year.

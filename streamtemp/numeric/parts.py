@@ -28,7 +28,7 @@ class Share(NamedTuple):
     shards: int = 1
 
     def size(self, rows: int) -> int:
-        """How many of the first so many rows are in this share."""
+        """How many of the first this many rows are in this share."""
         rounds, rest = divmod(rows, BLOCK * self.shards)
         return rounds * BLOCK + min(max(rest - self.shard * BLOCK, 0), BLOCK)
 

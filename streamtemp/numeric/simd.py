@@ -23,7 +23,7 @@ _WORD = ir.IntType(32)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
-    """numba's type of so many float32 numbers in registers."""
+    """numba's type of this many float32 numbers in registers."""
 
     def __init__(self, width: int) -> None:
         super().__init__(f"Lanes({width})")

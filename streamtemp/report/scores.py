@@ -71,7 +71,7 @@ def summary(metrics: pa.Table, means: dict[str, dict[str, Any]]) -> dict[str, li
 
 
 def wilson(means: Array, counts: Array) -> tuple[Array, Array]:
-    """Wilson's 95% bounds for means of so many scores. One between 0 and 1 varies no more than a coin toss."""
+    """Wilson's 95% bounds for means of `counts` scores. A score between 0 and 1 varies no more than a coin toss."""
     spread = _Z * np.sqrt(np.maximum(counts * means * (1 - means), 0) + _Z**2 / 4)
     centre = counts * means + _Z**2 / 2
     return (centre - spread) / (counts + _Z**2), (centre + spread) / (counts + _Z**2)

@@ -8,7 +8,7 @@ from streamtemp.numeric.threads import over_blocks
 from streamtemp.retrieval.filters import CandidateFilter
 from streamtemp.retrieval.top import Top, keep_best
 
-_TILE = 128  # So many rows stay in the first cache while every query meets them.
+_TILE = 128  # This many rows stay in the first cache while every query meets them.
 
 
 def search(matrix: Array, queries: Array, k: int, filters: CandidateFilter, cosine: bool = True) -> Top:

@@ -8,7 +8,7 @@ from streamtemp.numeric.arrays import pair_keys
 from streamtemp.numeric.jit import Array
 
 _NO_MASK = np.empty(0, bool)
-_LISTED = 256  # Up to so many bans cost less as a list for each source than as a mask over a large pool.
+_LISTED = 256  # Up to this many bans cost less as a list for each source than as a mask over a large pool.
 
 
 class CandidateFilter(NamedTuple):

@@ -18,7 +18,7 @@ from streamtemp.retrieval.top import keep_best
 
 BITS, WORDS = LANES, 8
 _TILE = 16_384  # The rows that go through each stage of a search together.
-_GROUP = 32  # So many rows meet one word's hyperplanes while those are in the first cache.
+_GROUP = 32  # This many rows meet one word's hyperplanes while those are in the first cache.
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -96,7 +96,7 @@ def nearest_by_sketch(
 ) -> None:
     """Keep in each unit query's heap the rows of highest cosine, among those that stay under both ceilings.
 
-    A ceiling is the highest cosine that is believed of a row whose head, or sketch, differs in so many bits.
+    A ceiling is the highest cosine that is believed of a row whose head, or sketch, differs in this many bits.
     """
     planes, heads, sketches, head_ceilings, ceilings = index
     asked, unsketched = np.empty((1, WORDS), np.int64), np.empty((1, WORDS), np.int64)

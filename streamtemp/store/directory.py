@@ -37,7 +37,7 @@ _log = logging.getLogger(__name__)
 _OURS = re.compile(
     r"manifest-\d{8,}\.(json|part)|checkpoint-\d{8,}[-\w]*\.arrow|journal-\d{8,}\.log|[a-z]+-\d{8,}\.arrows"
 )
-SMALLEST = 2_000_000  # A smaller checkpoint still allows its journal so many bytes.
+SMALLEST = 2_000_000  # A smaller checkpoint still allows its journal this many bytes.
 
 
 class StateDirectory:

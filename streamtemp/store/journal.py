@@ -31,7 +31,7 @@ _MERGE_RUN, _MERGE_BYTES = (
 )  # The fewest commits that are merged, and the most bytes after a tiny one.
 _OVERHEAD = 4000  # The most of a small commit that is taken not to be events.
 _MAPPED = 1 << 20
-_RECORD_COST = 100_000  # Opening a record takes about as long as opening so many bytes of a checkpoint.
+_RECORD_COST = 100_000  # Opening a record takes about as long as opening this many bytes of a checkpoint.
 
 
 class Link(NamedTuple):

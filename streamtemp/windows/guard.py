@@ -31,7 +31,7 @@ HISTORY = (
     "the time is before this state's first event, and history cannot follow later events: "
     "replay the history into a new state, and then the later events"
 )
-_LAST_WORD = 16  # At a flush, so many later events are enough to reject a far one.
+_LAST_WORD = 16  # At a flush, this many later events are enough to reject a far one.
 
 
 class Held(NamedTuple):
@@ -121,7 +121,7 @@ class TimestampGuard:
     ) -> tuple[EventBatch, Array, int]:
         """Returns the events that may go into windows, their serial numbers, and a count.
 
-        The count is 0, unless the clock must be `set_back`. Then only so many of the new events have been judged.
+        The count is 0, unless the clock must be `set_back`. Then only this many of the new events have been judged.
         """
         first, pool = len(self.held.events), self.held.then(new)
         columns, clock = (pool.events.time.copy(), pool.serials, pool.hidden), self._clock

@@ -34,24 +34,24 @@ EARLIER_SUPPORT = 9  # and those between the two jumps before.
 VOTES = 10  # Recent events that were ahead, less those that were not.
 PEAK = 11  # The time of a recent event,
 BELOW_PEAK = 12  # and how many in a row have been earlier than that by more than the lateness.
-DISORDERED_UNTIL = 13  # Until so many have arrived, no event moves the clock on its own.
-DOUBTING_UNTIL = 14  # Until so many have arrived, an unusually far event is hidden from queries.
-NEXT_REVIEW = 15  # When so many have arrived, the far events are judged. 0 if there are none.
+DISORDERED_UNTIL = 13  # Until this many have arrived, no event moves the clock on its own.
+DOUBTING_UNTIL = 14  # Until this many have arrived, an unusually far event is hidden from queries.
+NEXT_REVIEW = 15  # When this many have arrived, the far events are judged. 0 if there are none.
 SINCE_ORIGIN = 16  # Recent events from between the origin and the clock's window, less all others.
 FAR_BEHIND = 17  # Recent events in order from far behind the clock, less twice all others.
 LAST_BEHIND = 18  # The time of the last event that was behind.
 LANDING = 19  # The clock just after its last jump.
-SUSPECT_UNTIL = 20  # Until so many have arrived, another sign of disorder is taken seriously.
+SUSPECT_UNTIL = 20  # Until this many have arrived, another sign of disorder is taken seriously.
 FIRST = 21  # The time at which the clock started,
 JUMPS = 22  # and its jumps since.
 FIELDS = 23
 
-RECENT = 2048  # `recent` is a ring of the times of so many arrivals.
+RECENT = 2048  # `recent` is a ring of the times of this many arrivals.
 PATIENCE = 100  # Later events that must have come before a far one is rejected.
 _MINUTE = 60 * 10**6
 _ALMOST_A_YEAR = 300 * 1440 * _MINUTE
 _YOUNG = 32  # With fewer gaps than this, any gap is usual.
-_MEMORY = 2**16  # For so many events, a stream is remembered to have had disorder or wrong times.
+_MEMORY = 2**16  # For this many events, a stream is remembered to have had disorder or wrong times.
 
 
 @inline
@@ -177,7 +177,7 @@ def _history(time: int, clock: Array, reach: Reach) -> bool:
 
 @kernel
 def last_times(clock: Array, recent: Array, count: int) -> Array:
-    """The times of the last so many arrivals, or of all if there are fewer, ascending."""
+    """The times of the last this many arrivals, or of all if there are fewer, ascending."""
     times = np.empty(min(count, clock[ARRIVED]), np.int64)
     for i in range(len(times)):
         times[i] = recent[(clock[ARRIVED] - len(times) + i) & (RECENT - 1)]

@@ -15,7 +15,9 @@ from streamtemp.windows.open_window import OpenWindow
 from streamtemp.windows.rules import TimeWindows, WindowRule
 
 LONGEST_GAP = 4  # A pause of any length ages the models by at most this many windows.
-_FEW = 16  # When the clock is set back, at most so many far events are held again. More are learned at once.
+_FEW = (
+    16  # When the clock is set back, at most this many far events are held again. More are learned at once.
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Windower:
 
     def __init__(self, rule: WindowRule, on_reject: OnReject) -> None:
         self.rule, self.guard = rule, TimestampGuard(rule, on_reject)
-        self.most_open = 2**60  # Open windows that hold so many events are learned so far, and then go on.
+        self.most_open = 2**60  # Open windows that hold this many events are learned so far, and then go on.
         self.late = self.splits = 0
         self.announced = EARLIEST  # The latest time given to `advance`.
         self._open: dict[int, OpenWindow] = {}

@@ -48,7 +48,7 @@ class Mark:
         return Mark(**{**plain, "layout": Layout.from_plain(plain["layout"])})
 
     def after(self, data: bytes | memoryview, lines: int = 0) -> "Mark":
-        """The mark that follows once `data`, which holds so many lines, has been read."""
+        """The mark that follows once `data`, which holds this many lines, has been read."""
         rungs, crc, done = list(self.rungs), self.crc, 0
         while (length := self.header + ((self.first - self.header) << len(rungs))) <= self.offset + len(data):
             crc, done = crc32(data[done : length - self.offset], crc), length - self.offset

@@ -23,7 +23,7 @@ from streamtemp_connectors.parsing.records import decode, find_keys
 from streamtemp_connectors.parsing.splitter import MAX_RECORD
 
 BLOCK = 1 << 21
-HEAD = 1 << 18  # The layout is inferred from at most so many bytes.
+HEAD = 1 << 18  # The layout is inferred from at most this many bytes.
 _LINE_END = re.compile(rb"\r\n?|\n")
 _NO_ROW = re.compile(rb"\s*($|[#%][\s#%])")
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\n|\r(?!\Z))|[^\r\n]+\r?\Z")

@@ -13,7 +13,7 @@ from streamtemp_connectors.parsing.splitter import MAX_RECORD, STRAY_QUOTE, TOO_
 
 ALL = 1 << 62
 MAX_ROWS = 1 << 17
-SAMPLE = 300  # A layout is inferred from at most so many rows.
+SAMPLE = 300  # A layout is inferred from at most this many rows.
 MAX_BREAKS = 1000  # line ends within one quoted field
 SHOWN = 2000  # The bytes of a rejected row that are kept.
 OVERLONG = f"the line is longer than {MAX_RECORD:,} bytes"

@@ -202,7 +202,9 @@ def keep_contacts(spans: Array, totals: Array, lists: Lists, rows: Array, kept: 
 
 
 @kernel
-def contenders(rows: Array, without: Array, totals: Array, stamps: Array, now: Array) -> tuple[Array, Array]:
+def trend_candidates(
+    rows: Array, without: Array, totals: Array, stamps: Array, now: Array
+) -> tuple[Array, Array]:
     """The rows that can be trending, and how popular each is. Those in the ascending `without` are left out."""
     kept, heat, size = np.empty_like(rows), np.empty(len(rows), float32), 0
     for i in range(len(rows)):

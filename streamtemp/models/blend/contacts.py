@@ -24,7 +24,7 @@ from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks
 from streamtemp.windows.snapshot import Snapshot
 
-# Each half-life lasts so many windows, but at least until there have been so many events for each seen pair.
+# Each half-life is given in windows, and has a minimum that is given in events for each seen pair.
 _WINDOWS = np.array([1 / 4, 2, 16, 256])
 _EVENTS_A_PAIR = np.array([1 / 1024, 1 / 64, 1 / 4, 8])
 _TRENDING = 1024
@@ -80,7 +80,7 @@ class Contacts:
             contact_updates.update(
                 self._lists, self._spans.values, *tables, *part, events, snapshot.undirected
             )
-            return contact_lists.contenders(rows[i:j], rows[:0], *tables, now)
+            return contact_lists.trend_candidates(rows[i:j], rows[:0], *tables, now)
 
         def apply() -> None:
             make_room()
@@ -88,9 +88,9 @@ class Contacts:
             self._holes += int(self._spans.values[tight, 2].sum())
             self._used = self._move(self._spans.values, tight, rooms, self._used, self._lists)
             # Only a node of this window can overtake one that was trending.
-            idle = contact_lists.contenders(self.trending, rows, self._totals.values, self._stamps, now)
-            contenders = zip(idle, *over_blocks(update, len(rows), 1024), strict=True)
-            self.now, self.trending = now, _hottest(*map(np.concatenate, contenders))
+            idle = contact_lists.trend_candidates(self.trending, rows, self._totals.values, self._stamps, now)
+            trend_candidates = zip(idle, *over_blocks(update, len(rows), 1024), strict=True)
+            self.now, self.trending = now, _hottest(*map(np.concatenate, trend_candidates))
 
         return apply
 

@@ -21,7 +21,7 @@ from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.windows.snapshot import Snapshot
 
-_REFRESHED = 256  # A window encodes at least so many rows anew, beside its own.
+_REFRESHED = 256  # A window encodes at least this many rows anew, beside its own.
 
 if TYPE_CHECKING:
     from streamtemp.models.dtine.trainer import Trainer

@@ -12,7 +12,7 @@ _BLOCK = 8192
 
 
 def sample_edges(indptr: Array, chances: Array, most: int, key: int) -> Array:
-    """Mark at most so many edges of each row, drawn without replacement in proportion to their chances."""
+    """Mark at most this many edges of each row, drawn without replacement in proportion to their chances."""
     chosen = np.ones(len(chances), np.bool_)
     nodes = len(indptr) - 1
     over_blocks(lambda i, j: _sample_edges(indptr[i : j + 1], chances, most, key, chosen), nodes, _BLOCK)
@@ -55,7 +55,7 @@ def _common(indptr: Array, indices: Array, src: Array, dst: Array) -> Array:
 
 
 def sample_two_hops(indptr: Array, indices: Array, most: int, key: int) -> tuple[Array, Array]:
-    """For each node, at most so many of those at distance exactly two: `found[offsets[i] : offsets[i + 1]]`.
+    """For each node, at most this many of those at distance exactly two: `found[offsets[i] : offsets[i + 1]]`.
 
     The sample is uniform where a node has few paths of two steps. Listing those of a hub's neighbours would
     cost the square of its degree, so there it is taken from the ends of random paths.

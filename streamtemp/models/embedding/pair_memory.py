@@ -15,7 +15,7 @@ from streamtemp.windows.snapshot import Snapshot
 
 _FAINT = 2.0**-10  # A pair that has faded to this share of the usual link is forgotten.
 _PAIRS_A_NODE = 128  # Beyond this average, the weakest pairs are forgotten.
-_GRAIN = 19  # Histograms ignore so many low bits of a weight, which leaves 16 bins for each doubling.
+_GRAIN = 19  # Histograms ignore this many low bits of a weight, which leaves 16 bins for each doubling.
 _LINK = {"src": np.int32, "dst": np.int32, "weight": np.float32, "age": np.float64}
 _AHEAD = 16
 

@@ -20,7 +20,7 @@ from streamtemp.numeric.parts import Parts, total
 from streamtemp.numeric.threads import serial_blas
 from streamtemp.windows.snapshot import Snapshot
 
-_ANCHORS = 50_000  # A rotation is fitted on about so many nodes.
+_ANCHORS = 50_000  # A rotation is fitted on about this many nodes.
 
 
 class RefitSettings(BaseSettings):
@@ -33,7 +33,7 @@ class RefitSettings(BaseSettings):
 def remember_window(
     memory: PairMemory, snapshot: Snapshot, nodes: int, settings: RefitSettings, patience: float = 1
 ) -> bool:
-    """Add a window to the memory of so many nodes, and say whether the base is now due to be fitted.
+    """Add a window to the memory of this many nodes, and say whether the base is now due to be fitted.
 
     It is due in the first window, and whenever the links since the last fit have reached `refit` times
     `patience` times the pairs that the memory then held.

@@ -7,7 +7,7 @@ from streamtemp.graph.tokens import Tokens, tokens_of
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array, kernel
 
-_DOUBT = 2  # A mean counts so many further nodes with no taste, so that a token of few nodes says little.
+_DOUBT = 2  # A mean counts this many further nodes with no taste, so that a token of few nodes says little.
 
 
 @kernel

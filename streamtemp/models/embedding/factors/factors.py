@@ -28,7 +28,7 @@ from streamtemp.retrieval.space import TableSpace
 from streamtemp.retrieval.vector_search import VectorSearch
 from streamtemp.windows.snapshot import Snapshot
 
-_ENOUGH = 1024  # Small windows refit the queries only after so many events, or fewer early in the stream.
+_ENOUGH = 1024  # Small windows refit the queries only after this many events, or fewer early in the stream.
 _SAME = 0.99  # A vector from attributes is replaced when its cosine with the new one falls below this.
 
 

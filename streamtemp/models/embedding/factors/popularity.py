@@ -13,7 +13,7 @@ from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import prefetch_row
 
 SCALE = 2.0**-24
-HORIZON = 2.0**14  # After so many half-lives float32 would grow coarse, so they are counted anew.
+HORIZON = 2.0**14  # After this many half-lives float32 would grow coarse, so they are counted anew.
 
 COUNTS = np.array([IN + 1, IN + 2, IN, OUT + 1, FRESH_IN + 1])
 """Columns of a node's totals: links to it fading fast, slowly and at once, links from it, and new links to it."""
@@ -28,7 +28,7 @@ def coordinates(dim: int) -> int:
 
 
 def half_lives(now: Array, count: int) -> Array:
-    """The half-lives gone by, for each of the first so many coordinates."""
+    """The half-lives gone by, for each of the first this many coordinates."""
     gone: Array = now[COUNTS[:count] % SPEEDS]
     return gone
 

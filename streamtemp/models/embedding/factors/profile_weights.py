@@ -17,7 +17,7 @@ from streamtemp.numeric.jit import Array
 from streamtemp.windows.snapshot import Snapshot
 
 _SOURCES, _EVENTS = 64, 4096  # The most that one window's examples take.
-_EARLY = 6  # The first so many windows take three times the sources, and three steps.
+_EARLY = 6  # The first this many windows take three times the sources, and three steps.
 _DRAWS, _NEGATIVES = 2048, 64  # Drawn for all sources, and kept for each.
 _KEPT, _DAMPING = (
     0.9,
@@ -38,7 +38,7 @@ class Examples(NamedTuple):
 
 
 def draw_destinations(snapshot: Snapshot, pool: Array, count: int, random: np.random.Generator) -> Array:
-    """So many of the destinations of the window's events, and then as many of the pool."""
+    """This many of the destinations of the window's events, and then as many of the pool."""
     return np.concatenate([random.choice(snapshot.arcs.dst, count), random.choice(pool, count)])
 
 
