@@ -61,14 +61,10 @@ def test_a_model_scores_in_a_comparison_as_it_does_alone(run, tmp_path):
 
 def test_a_comparison_prints_a_row_for_each_model_and_the_lead(run):
     lines = run("compare log.csv --window 1d --models recency,retrofit").splitlines()
-    assert [line.split()[0] for line in lines[3:8]] == [
-        "model",
-        "recency",
-        "retrofit",
-        "edgebank",
-        "popularity",
-    ]
-    assert lines[4].count("±") == 4
+    assert [line.split()[0] for line in lines[3:8]] == ["Served:", "model", "recency", "retrofit", "live"]
+    names = [line.split()[0] for line in lines[9:15]]
+    assert names == ["Sampled", "model", "recency", "retrofit", "edgebank", "popularity"]
+    assert lines[11].count("±") == 4
     assert " leads " in lines[-1]
 
 

@@ -208,7 +208,7 @@ def test_a_mistake_gets_a_message(run, log, monkeypatch, arguments, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["recommend", "--basket", "1", "--basket", "tea"], "Not known as a destination: 'tea'.\n"),
+        (["recommend", "2", "--basket", "1", "--basket", "tea"], "Not known as a destination: 'tea'.\n"),
         (
             ["recommend", "--basket", "tea"],
             "Not known as a destination: 'tea'.\nNothing personal is known, so this is what is popular now.\n",
