@@ -17,6 +17,7 @@ from streamtemp.cluster.calls import Call, Column, OpenFilter, Places, Ref, Remo
 from streamtemp.cluster.shard import Shard
 from streamtemp.cluster.shards import SHARD, Shards
 from streamtemp.errors import SettingsError
+from streamtemp.graph.catalog import Catalog
 from streamtemp.graph.ids import IdMap
 from streamtemp.graph.network import Network
 from streamtemp.graph.node_table import NodeTable
@@ -215,7 +216,7 @@ class ShardedNetwork(Network):
     def __init__(self, bipartite: bool, undirected: bool, seed: int, shards: Shards) -> None:
         super().__init__(bipartite, undirected, seed)
         self.nodes = ShardedNodes(bipartite, shards)
-        self.seen = ShardedPairs(self.nodes)
+        self.seen, self.catalog = ShardedPairs(self.nodes), Catalog(self.nodes)
 
     def _make_parts(self, model: str, key: str, kind: Callable[[Share], Part]) -> Parts[Part]:
         return self.nodes.root.make(Shard.part, model, key, kind)

@@ -260,8 +260,8 @@ class LinkQueries(Queries):
                 return np.where((found < 0) & (places >= 0), observer.size + places, found)
 
             seen, wanted = self._seen(asker) if exclude_seen else [], Filters(exclude_seen, allow, exclude)
-            filters = self._filter(wanted, np.array([-1], np.int32), seen, rows[:0], find, len(ids))
             order, own = np.lexsort((rows < 0, -scores)), find(ids)
+            filters = self._filter(wanted, np.array([-1], np.int32), seen, own, find, len(ids))
             order = order[np.isin(own[order], filters.passing(0, own))]
         sides, bipartite = np.full(len(order), DST), learner.network.bipartite
         names = learner.buffer.validator.as_given(ids.take(order), sides, bipartite)

@@ -46,6 +46,11 @@ def test_retrieval_widens_until_k_are_found_or_none_is_left(shop, stock, user):
     assert set(names(shop.rank(user, shop.nodes("dst"), True, allow, allow[:2]))) == eligible
 
 
+def test_rank_leaves_out_only_what_is_excluded(shop):
+    items = [*shop.nodes("dst")[:4], "unheard of", "unknown too"]
+    assert set(names(shop.rank(REGULAR, items, exclude=items[3:5]))) == {*items[:3], items[5]}
+
+
 def test_an_empty_allow_list_allows_nothing(shop):
     assert shop.recommend(REGULAR, allow=[]) == shop.recommend(REGULAR, 0) == shop.recommend_many([]) == []
 

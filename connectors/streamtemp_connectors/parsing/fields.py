@@ -44,7 +44,8 @@ def cut(
     slots = np.full(layout.width, -1, np.int64)
     slots[places or [0]] = np.arange(len(places) or 1)
     room, max_breaks = (data.count(b"\n"), 0) if one_line else (min(MAX_ROWS, len(data) // 2 + 1), MAX_BREAKS)
-    spans, records = np.empty((len(places) or 1, room, 2), np.int32), np.empty((room, 4), np.int32)
+    # The fields that a short row lacks stay empty.
+    spans, records = np.zeros((len(places) or 1, room, 2), np.int32), np.empty((room, 4), np.int32)
     codes = np.frombuffer(data, np.uint8)
     separator = ord(layout.separator[0]) if places else 256
     doubled = layout.separator == "::"

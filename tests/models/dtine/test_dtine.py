@@ -63,7 +63,8 @@ def test_a_dropped_row_passes_no_contacts_to_its_next_owner():
 
 
 def test_history_holds_the_last_steps_in_order_and_moves_with_the_base():
-    history, rows = History(Popularity(Network()), 3, 1), np.array([0, 1])
+    network = Network()
+    history, rows = History(Popularity(network), 3, 1), np.array([0, 1])
     for step in range(1, 6):
         history.append(rows if step == 2 else rows[:1], np.float32([[2 * step]]), anchor=0.5)
     history.base.write(rows, np.float32([[10], [20]]))
