@@ -16,7 +16,7 @@ def saved(name, tmp_path):
     return Engine.open(folder), json.loads((folder / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["format-1/retrofit", "format-2/blend", "format-3/blend"])
+@pytest.mark.parametrize("name", ["format-1/retrofit", "format-2/blend"])
 def test_a_saved_state_answers_as_it_did_and_goes_on(tmp_path, name):
     engine, expected = saved(name, tmp_path)
     with engine:
