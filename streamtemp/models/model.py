@@ -141,11 +141,23 @@ class StagedModel(Model):
 
     Examples
     --------
+    >>> from streamtemp import Engine
     >>> class MostReached(StagedModel):
+    ...     def __init__(self, network, settings=None, name="most-reached"):
+    ...         super().__init__(network, settings, name)
+    ...         self.reached = self.table("reached")
     ...     def prepare(self, snapshot, train=True):
-    ...         counts = self.reached.read(snapshot.nodes)
+    ...         counts = self.reached.read(snapshot.nodes)  # A copy, which queries do not see.
     ...         np.add.at(counts, snapshot.local_dst, 1)
     ...         return lambda: self.reached.write(snapshot.nodes, counts)
+    ...     def score(self, src, dst):
+    ...         return self.reached.read(dst)
+    ...     def candidates(self, src, k):
+    ...         return self.network.pool
+    >>> engine = Engine("1d", MostReached, bipartite=True)
+    >>> _ = engine.push(["ann", "bob", "bob"], ["tea", "tea", "jam"], 0), engine.flush()
+    >>> engine.recommend("ann")
+    [('tea', 2.0), ('jam', 1.0)]
     """
 
     @abstractmethod
