@@ -26,7 +26,8 @@ class ServedScores:
 
     def __init__(self, network: Network, models: Mapping[str, Model], fallback: Model) -> None:
         self._network, self._models, self._fallback = network, models, fallback
-        self._earned = np.zeros((2, RULES))  # Each rule's NDCG so far, on all links and on new ones.
+        # Each rule's NDCG so far, on all links and on new ones. The second half leave out what has been seen.
+        self._earned = np.zeros((2, 2 * RULES))
         self._served = {name: np.empty(0, np.int32) for name in models}  # The rows in the last lists.
 
     def score(self, start: int) -> dict[str, Metrics]:
@@ -38,11 +39,17 @@ class ServedScores:
         ):
             return {}
         questions, is_new, truth, seen = self._tasks(occasions)
-        filters = CandidateFilter.build(network.pool, 0, questions.sources, None, network.pool[:0], [seen])
+        filters, unseen = (
+            CandidateFilter.build(network.pool, 0, questions.sources, None, network.pool[:0], bans)
+            for bans in (seen[:1], seen)
+        )
         tasks = {"": ~is_new, "new_": is_new}
         shared: Metrics = {}
 
-        hits, ndcg = _judged(rule_lists(network.recent.arrays, questions, filters[2:], CUTOFF), truth)
+        by_rules = [
+            rule_lists(network.recent.arrays, questions, own[2:], CUTOFF) for own in (filters, unseen)
+        ]
+        hits, ndcg = _judged(np.concatenate(by_rules), truth)
         for (task, own), earned in zip(tasks.items(), self._earned, strict=True):
             if own.any():  # The rule that has been best so far is the one to beat.
                 shared |= _means(f"rule_{task}", hits[earned.argmax(), own], ndcg[earned.argmax(), own])
@@ -83,8 +90,11 @@ class ServedScores:
             return count if all(model.retriever().live for model in self._models.values()) else 0
         return count
 
-    def _tasks(self, occasions: Occasions) -> tuple[Questions, Array, Array, tuple[Array, Array]]:
-        """The questions, which of them ask for new links, the keys of their answers, and the places and rows seen."""
+    def _tasks(self, occasions: Occasions) -> tuple[Questions, Array, Array, list[tuple[Array, Array]]]:
+        """The questions, which of them ask for new links, and the keys of their answers.
+
+        Last come the places and rows of the pairs seen: for the questions about new links, and for the others.
+        """
         network, (questions, _, offsets, reached) = self._network, occasions
         places, sources = np.arange(len(questions.sources)), network.as_of(questions.sources, questions.cuts)
         truth = distinct_pairs(places.repeat(np.diff(offsets)), reached)
@@ -104,7 +114,7 @@ class ServedScores:
             both,
             np.arange(len(both.sources)) >= len(places),
             np.append(truth, pair_keys(*moved(novel))),
-            moved(seen),
+            [moved(seen), (seen >> 32, seen.astype(np.int32))],
         )
 
     def _lists(self, model: Model, questions: Questions, filters: CandidateFilter) -> Array:

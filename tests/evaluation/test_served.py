@@ -44,6 +44,14 @@ def test_the_live_rule_finds_the_rule_behind_a_log():
     assert 0.4 < metrics.rule_ndcg.mean() < 0.65 and metrics.served_ndcg.mean() < 0.1
 
 
+def test_the_live_rule_leaves_out_what_was_seen_where_no_pair_repeats():
+    """Forty viewers see the same sixty films in turn, each film once."""
+    turn = np.arange(2400)
+    metrics = learned(turn % 40, turn // 40, turn * 300, "recency", bipartite=True).metrics().to_pandas()
+    later = metrics.query("window > 3 and served_links > 0")
+    assert later.rule_ndcg.mean() > 0.9 and (later.rule_ndcg == later.rule_new_ndcg).all()
+
+
 def test_coverage_is_the_share_of_the_destinations_that_were_served():
     items = np.append(np.arange(100), np.arange(2000) % 10)
     engine = learned(np.arange(2100), items, np.arange(2100) * 200, "popularity", bipartite=True)
