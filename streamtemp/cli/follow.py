@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from streamtemp import Engine
     from streamtemp.engine.reports import WindowReport
     from streamtemp.service.follower import Follower
+    from streamtemp.service.write_queue import WriteQueue
 
 Inputs = Annotated[
-    list[str],
+    list[str] | None,
     typer.Argument(
-        metavar="LOG...",
+        metavar="[LOG]...",
         help="Files, folders or globs; - for standard input; kafka://host/topic; or redis://host/key.",
         show_default=False,
     ),
@@ -38,12 +39,20 @@ Idle = Annotated[
         show_default=False,
     ),
 ]
+AcceptEvents = Annotated[
+    bool,
+    typer.Option(
+        "--accept-events",
+        help="Take events and other changes over HTTP too. A log is then optional.",
+        rich_help_panel="HTTP",
+    ),
+]
 
 
 def follow(
     context: typer.Context,
-    logs: Inputs,
     state: options.State,
+    logs: Inputs = None,
     window: options.Window = None,
     model: options.Model = None,
     settings: options.Settings = None,
@@ -71,27 +80,42 @@ def follow(
     explode: reading.Explode = None,
     missing: reading.Missing = None,
     listen: Listen = None,
+    accept_events: AcceptEvents = False,
     token_file: TokenFile = None,
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
     """Learn events as they arrive, in a new state or one that `replay` or `follow` left."""
     endpoint = None if listen is None else Endpoint.parse(listen, token_file)
+    if accept_events and not endpoint:
+        raise SettingsError("--accept-events needs an address, as in --listen 8080.")
+    if not (logs or accept_events):
+        raise SettingsError(
+            "Name a log to follow, or take events over HTTP with --listen 8080 --accept-events."
+        )
     with stop_signals() as stopping, ExitStack() as stack:
+        from streamtemp.service.write_queue import WriteQueue
+
+        writes = WriteQueue() if accept_events else None
         chosen = options.engine_options(context) | {"cluster": cluster}
-        follower = _follower(stack, logs, state, chosen, context.params)
+        follower = _follower(stack, logs, state, chosen, context.params, writes)
         if endpoint:
-            stack.enter_context(announced(follower, endpoint))
+            stack.enter_context(announced(follower, endpoint, writes))
         follower.run(stopping)
         show_status(follower.engine.status(), json)
 
 
 def _follower(
-    stack: ExitStack, logs: list[str], state: Path, chosen: dict[str, Any], given: Mapping[str, Any]
+    stack: ExitStack,
+    logs: list[str] | None,
+    state: Path,
+    chosen: dict[str, Any],
+    given: Mapping[str, Any],
+    writes: "WriteQueue | None",
 ) -> "Follower":
     """Open the state and the input. `chosen` holds the engine's arguments, and `given` all of the options."""
     from streamtemp import Engine
-    from streamtemp.service.follower import Follower
+    from streamtemp.service.follower import Follower, NoInput
     from streamtemp.store.manifest import saved_config
     from streamtemp_connectors.live import open_live
 
@@ -104,9 +128,11 @@ def _follower(
     saved_options = (position or {}).get("reading", {}).get("options", {})
     inherited = {"time_unit": (saved or {}).get("time_unit")} | saved_options
     how = reading.read_options(inherited | {name: value for name, value in given.items() if value})
-    source = stack.enter_context(open_live(logs, how, position))
+    source = stack.enter_context(open_live(logs, how, position) if logs else NoInput())
 
     options.list_nodes(engine, catalogs)
+    if not (saved or logs or "bipartite" in chosen):
+        say("Sources and destinations share their ids. For users and items, begin with --bipartite.")
     if catalogs and saved:
         engine.checkpoint()
 
@@ -118,7 +144,7 @@ def _follower(
         return reopened
 
     reopen = None if saved or "bipartite" in chosen else as_bipartite
-    return Follower(engine, source, idle, as_bipartite=reopen, on_commit=_announce)
+    return Follower(engine, source, idle, as_bipartite=reopen, on_commit=_announce, writes=writes)
 
 
 def _idle_seconds(text: str | None) -> float | None:

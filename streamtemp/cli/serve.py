@@ -15,6 +15,7 @@ from streamtemp.signals import stop_signals
 
 if TYPE_CHECKING:
     from streamtemp.service.replica import Served
+    from streamtemp.service.write_queue import WriteQueue
 
 Listen = Annotated[
     str | None,
@@ -48,10 +49,10 @@ def serve(
 
 
 @contextmanager
-def announced(served: "Served", endpoint: Endpoint) -> Iterator[None]:
+def announced(served: "Served", endpoint: Endpoint, writes: "WriteQueue | None" = None) -> Iterator[None]:
     """Serve HTTP for the length of the block, and print the address."""
     from streamtemp.service.server import serving
 
-    with serving(served, endpoint) as address:
+    with serving(served, endpoint, writes) as address:
         say(f"Listening on {address} (the routes are described at /docs).")
         yield

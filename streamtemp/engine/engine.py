@@ -440,8 +440,10 @@ class Engine(LinkQueries, VectorQueries):
                 persistence.catch_up()
 
     @contextmanager
-    def frozen(self) -> Iterator[None]:
+    def frozen(self, wait: bool = True) -> Iterator[bool]:
         """Let several queries see the same state. Other threads wait meanwhile, so keep the block short.
+
+        With `wait=False`, as on an event loop, it yields False and holds nothing if another thread has the engine.
 
         Raises
         ------
@@ -456,8 +458,13 @@ class Engine(LinkQueries, VectorQueries):
         ...     engine.status()["nodes"] == len(engine.nodes())
         True
         """
-        with self._learner.lock:
-            yield
+        lock = self._learner.lock
+        held = lock.__enter__() if wait else lock.acquire(blocking=False)
+        try:
+            yield held
+        finally:
+            if held:
+                lock.release()
 
     @property
     def config(self) -> Config:
@@ -507,6 +514,11 @@ class Engine(LinkQueries, VectorQueries):
         """
         with self._learner.lock:
             return self._learner.buffer.windower.clock
+
+    @property
+    def time_unit(self) -> TimeUnit | None:
+        """What this stream's numeric times count, as far as is known: "s", "ms", "us" or "ns". None if it has dates."""
+        return self._learner.buffer.validator.own_unit
 
     def status(self) -> dict[str, Any]:
         """Counts and scores so far, as `streamtemp status --json` prints them.

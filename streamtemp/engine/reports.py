@@ -79,6 +79,7 @@ SCHEMAS = {
     "rejects": pa.schema(
         {"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "text": pa.string()}
     ),
+    "receipts": pa.schema({"key": pa.binary(), "request": pa.int64(), "reply": pa.string()}),
 }
 
 
@@ -88,7 +89,8 @@ class OutputRows:
     def __init__(self) -> None:
         self.stored: dict[str, dict[str, Any]] = {}  # Where the earlier rows are.
         self.rejects: list[Reject] = []
-        self._rows: dict[str, list[Any]] = {"metrics": [], "rejects": self.rejects}
+        self.receipts: list[tuple[bytes, int, str]] = []  # They go to their file before any commit.
+        self._rows: dict[str, list[Any]] = {"metrics": [], "rejects": self.rejects, "receipts": self.receipts}
 
     def add(self, report: WindowReport, start: int, end: int) -> None:
         """Add a row of metrics for each model. `start` and `end` are in microseconds."""
@@ -111,6 +113,11 @@ class OutputRows:
         """Note that a table's rows are now in its file."""
         self.stored = self.stored | {name: entry}
         self._rows[name].clear()
+
+    def replace(self, name: str, rows: list[Any]) -> None:
+        """Let a table hold only these rows, which will go to a new file."""
+        self.stored = {other: entry for other, entry in self.stored.items() if other != name}
+        self._rows[name][:] = rows
 
     def clear(self) -> None:
         for rows in self._rows.values():

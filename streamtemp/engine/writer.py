@@ -15,6 +15,7 @@ from streamtemp.engine.persistence import Persistence
 from streamtemp.engine.reject_warnings import RejectWarnings
 from streamtemp.engine.reports import WindowReport
 from streamtemp.errors import InputError, SettingsError, StateError
+from streamtemp.ingest.events import Reject
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.numeric.threads import serial_blas
 from streamtemp.store.directory import StateDirectory
@@ -44,6 +45,7 @@ class Writer:
         self.learner, self.log = learner, BufferLog(learner.buffer)
         self.persistence = Persistence(learner, directory, self.log) if directory else None
         self.refusal = ""  # Why nothing more may be written.
+        self.rejected: list[Reject] = []  # By the last call that took events or closed windows.
         self._caller_commits = self._busy = self._half_way = False
         self._lock, self._warnings = threading.RLock(), RejectWarnings()
         _writers[id(self)] = self
@@ -183,7 +185,8 @@ class Writer:
     ) -> list[WindowReport]:
         """Report the rejects that follow the first `earlier`, and learn every closed window."""
         learner, reports = self.learner, list[WindowReport]()
-        self._warnings.note(learner.output_rows.rejects[earlier:])
+        self.rejected = learner.output_rows.rejects[earlier:]
+        self._warnings.note(self.rejected)
         with ExitStack() as stack:
             while self.refusal != _CLOSED and (window := learner.buffer.windower.next_closed()):
                 if not reports:  # Limiting BLAS anew for each would be a tenth of a small window's cost.
@@ -231,7 +234,7 @@ class _Unusable:
     def __exit__(self, *_: object) -> None:
         pass
 
-    def acquire(self, timeout: float) -> bool:
+    def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         return False
 
     def _is_owned(self) -> bool:

@@ -1,61 +1,37 @@
-"""The HTTP routes. None of them changes anything."""
+"""The application of `serve` and `follow --listen`: the routes, access control, and the OpenAPI page."""
 
 from importlib.metadata import version
-from typing import Annotated, Any
+from importlib.resources import files
+from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, RedirectResponse
-from fastapi.security import HTTPBearer
+from fastapi import FastAPI, Request, Response
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi_offline import FastAPIOffline
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from starlette.routing import Mount
 
-from streamtemp.errors import StreamtempError, UnknownNodeError
-from streamtemp.service import questions
-from streamtemp.service.access import ASSETS, Access
-from streamtemp.service.monitoring import StatusCollector, service_status
+from streamtemp.service.access import ASSETS, Access, holds_token
+from streamtemp.service.monitoring import QueryTimes
 from streamtemp.service.replica import Served
-
-_QUESTIONS: dict[str, tuple[type[questions.Question], Any]] = {
-    "recommend": (questions.Recommend, list[questions.Scored]),
-    "similar": (questions.Similar, list[questions.Scored]),
-    "rank": (questions.Rank, list[questions.Scored]),
-    "vectors": (questions.Vectors, list[questions.Vector]),
-}
+from streamtemp.service.routes import QUESTIONS, routes
+from streamtemp.service.write_queue import WriteQueue
 
 
-def create_app(served: Served, token: str | None = None) -> FastAPI:
-    """The application that answers from `served.engine`. With a token, every request for data must carry it."""
-    registry = CollectorRegistry()
-    registry.register(StatusCollector(served))
-    ProcessCollector(registry=registry)
-    seconds = Histogram("streamtemp_query_seconds", "Time to answer.", ["query"], registry=registry)
-    # `Access` checks the token. This only gives the OpenAPI page a place to enter it.
-    routes = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [])
-    for name in _QUESTIONS:
-        _add_question(routes, name, served, seconds.labels(name))
+def create_app(
+    served: Served,
+    token: str | None = None,
+    writes: WriteQueue | None = None,
+    times: QueryTimes | None = None,
+) -> FastAPI:
+    """The application that answers from `served.engine`. With a token, every request for data must carry it.
 
-    @routes.get("/status")
-    def status() -> dict[str, Any]:
-        """What became of the events, how each model scores, and how far behind the service is."""
-        return service_status(served)
-
-    @routes.get("/metrics", response_class=Response)
-    def metrics() -> Response:
-        """The status, for Prometheus."""
-        return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
-
+    It has the routes that write only if it is given a queue for them, which the caller drains.
+    """
+    times = times or QueryTimes(QUESTIONS)
     # The page's scripts come from this server: a third party's would see the token that is typed into it.
-    app = FastAPIOffline(
-        title="streamtemp",
-        version=version("streamtemp"),
-        redoc_url=None,
-        static_url=ASSETS,
-        swagger_ui_parameters={"validatorUrl": None},
-        max_body_size=questions.MAX_BODY,
-        exception_handlers={StreamtempError: _refused, RequestValidationError: _malformed},
-    )
-    app.include_router(routes)
+    app = FastAPIOffline(docs_url=None, redoc_url=None, static_url=ASSETS)
+    app.router.routes[:] = [route for route in app.routes if isinstance(route, Mount)]  # Not its own schema.
+    app.router.routes[:0] = routes(served, times, writes, bool(token)).routes  # `include_router` is slower.
     app.add_middleware(Access, token=token)
 
     @app.get("/healthz")
@@ -63,42 +39,23 @@ def create_app(served: Served, token: str | None = None) -> FastAPI:
         """Answers as long as the process runs. It needs no token."""
         return {"status": "ok"}
 
+    @app.get("/openapi.json", include_in_schema=False)
+    def schema(request: Request) -> dict[str, Any]:
+        """Its examples name real nodes only for a client that could ask about them anyway."""
+        trusted = token is None or holds_token(request.headers, token)
+        described = routes(served, times, writes, bool(token), trusted)
+        described.add_api_route("/healthz", healthz, tags=["watch"])
+        beside_this = [{"url": "."}]  # A proxy may have put a prefix before the paths.
+        return get_openapi(
+            title="streamtemp", version=version("streamtemp"), routes=described.routes, servers=beside_this
+        )
+
+    @app.get("/docs", include_in_schema=False)
+    def docs() -> Response:
+        return HTMLResponse((files(__package__) / "docs.html").read_bytes())
+
     @app.get("/", include_in_schema=False)
     async def home() -> Response:
         return RedirectResponse("docs")
 
     return app
-
-
-def _add_question(routes: APIRouter, name: str, served: Served, seconds: Histogram) -> None:
-    """GET takes the question as a query string, and POST as JSON, for lists too long for an address."""
-    kind, answer = _QUESTIONS[name]
-    for method, place in (("GET", Annotated[kind, Query()]), ("POST", kind)):
-
-        def ask(question: questions.Question) -> Any:
-            with seconds.time():
-                return question.answer(served.engine)
-
-        ask.__annotations__["question"] = place
-        routes.add_api_route(
-            f"/{name}",
-            ask,
-            methods=[method],
-            name=name,
-            description=kind.__doc__,
-            response_model=answer,
-            response_model_exclude_none=True,
-        )
-
-
-async def _refused(_: Request, error: StreamtempError) -> Response:
-    return JSONResponse({"detail": str(error)}, 404 if isinstance(error, UnknownNodeError) else 400)
-
-
-async def _malformed(_: Request, error: RequestValidationError) -> Response:
-    """FastAPI's own answer repeats the input, which may be huge, or not even be text."""
-    faults = [
-        {"loc": [str(part)[:100] for part in fault["loc"]], "msg": fault["msg"], "type": fault["type"]}
-        for fault in error.errors()[:10]
-    ]
-    return JSONResponse({"detail": faults}, 422)

@@ -32,7 +32,8 @@ class Endpoint:
             parts = None
         if not parts or int(parts[3]) > 65_535:
             raise SettingsError(f"--listen takes a port, or an IP address and port, not {listen!r}.")
-        token = _token(token_file)
+        text = token_file.read_text("utf-8-sig", "replace") if token_file else os.environ.get(TOKEN_VARIABLE)
+        token = checked_token(text, token_file or TOKEN_VARIABLE)
         if token is None and not address.is_loopback:
             raise SettingsError(
                 f"Other machines can reach {address}, so it needs a token. "
@@ -53,11 +54,11 @@ class Endpoint:
         return listener
 
 
-def _token(file: Path | None) -> str | None:
-    token = file.read_text("utf-8-sig", "replace") if file else os.environ.get(TOKEN_VARIABLE)
+def checked_token(token: str | None, origin: object) -> str | None:
+    """The token without blanks around it. `origin` says where it came from, in case it is too weak."""
     if token is not None and not re.fullmatch(r"[!-~]{16,}", token := token.strip()):
         raise SettingsError(
-            f"The token in {file or TOKEN_VARIABLE} must be at least 16 ASCII characters, with no space. "
+            f"The token in {origin} must be at least 16 ASCII characters, with no space. "
             f"This makes one: {_HOW_TO_MAKE}"
         )
     return token

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from streamtemp import Engine
+from streamtemp.engine.receipts import Receipts
 from streamtemp.engine.reports import WindowReport
 from streamtemp.errors import StreamtempError
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp.service.idle import Clocks, IdleTimer
+from streamtemp.service.write_queue import WriteQueue
 from streamtemp.store.policy import CheckpointPolicy
 
 _log = logging.getLogger(__name__)
@@ -18,12 +20,23 @@ _LATE_SAMPLE = 100  # The fewest events on which that share is judged.
 _LATE_PAUSE = 600  # Seconds between warnings
 
 
+class NoInput(Source):
+    """The source of a follower that gets its events over HTTP alone."""
+
+    def read(self) -> None:
+        return None
+
+    def close(self) -> None:
+        pass
+
+
 class Follower:
     """Feeds a live source to an engine, and commits the source's position with each checkpoint.
 
     One thread runs it, and any other may query its `engine` meanwhile. `idle` is the silence, in seconds, after
     which open windows close. `as_bipartite` opens the engine that takes over if the first row names two kinds of
     thing. `on_commit` is called with the newest window's report, after each checkpoint that holds a new window.
+    The changes in `writes` are made between reads, from when the source has first been read to its end.
     """
 
     def __init__(
@@ -34,12 +47,15 @@ class Follower:
         *,
         as_bipartite: Callable[[], Engine] | None = None,
         on_commit: Callable[[WindowReport], None] | None = None,
+        writes: WriteQueue | None = None,
         clocks: Clocks | None = None,
     ) -> None:
         self.engine, self.source, self.position = engine, source, engine.position
         self._caught_up = self._connected = False
         self._as_bipartite, self._on_commit = as_bipartite, on_commit
-        self._clocks = clocks = clocks or Clocks()
+        self._writes, self._past_backlog = writes, False
+        self._receipts = None if writes is None else Receipts(engine)
+        self._clocks = clocks = clocks or (Clocks() if writes is None else Clocks(sleep=writes.wait))
         self._idle = IdleTimer(idle, engine.status()["window"], clocks)
         self._policy = CheckpointPolicy(clocks.monotonic)
         self._idle.restart(engine.clock)
@@ -57,6 +73,7 @@ class Follower:
                 return
             self.step()
         self._commit()
+        self._take_writes()
 
     def step(self) -> None:
         """Read once, learn any window that closes, and commit if that is due. With no input, wait a moment."""
@@ -73,6 +90,8 @@ class Follower:
             self._idle.restart(self.engine.clock)
         elif self._idle.expired(stream := self.engine.clock):
             self._note(self.engine.close_idle(self._idle.trusted_until(stream)))
+        self._past_backlog |= batch is None  # Events of now, before a log's old ones, would make those late.
+        self._take_writes()
         if self._policy.due(caught_up=batch is None) or not self.source.repeatable:
             self._commit()
         if batch is None and not self.source.finished:
@@ -80,7 +99,8 @@ class Follower:
 
     def facts(self) -> dict[str, Any]:
         """What `/status` says about the input, beside the engine's own status."""
-        return {
+        queue = self._writes
+        return ({} if queue is None else {"waiting_writes": len(queue), "overloads": queue.overloads}) | {
             "caught_up": self._caught_up,
             "connected": self._connected,
             "lost": (self.position or {}).get("lost", 0),
@@ -91,6 +111,7 @@ class Follower:
         if self._as_bipartite and self.source.two_kinds:
             self.engine.close(commit=False)
             self.engine = self._as_bipartite()
+            self._receipts = self._receipts and Receipts(self.engine)
             for earlier in self._before_first_row:
                 self.engine.feed(earlier)
         if self.source.two_kinds is not None or len(batch.events):
@@ -100,6 +121,21 @@ class Follower:
         self._note(self.engine.feed(batch))
         self.position, self._unsaved = batch.position, True
         if len(batch.events):
+            self._idle.restart(self.engine.clock)
+            self._warn_if_late()
+
+    def _take_writes(self) -> None:
+        if not (self._writes and self._receipts and self._past_backlog):
+            return
+        reports, read = list[WindowReport](), self.engine.status()["events"]["read"]
+
+        def commit() -> None:
+            self._as_bipartite, self._before_first_row, self._unsaved = None, [], True
+            self._note(reports)
+            self._commit()
+
+        self._writes.drain(self._receipts, commit, reports)
+        if self.engine.status()["events"]["read"] > read:
             self._idle.restart(self.engine.clock)
             self._warn_if_late()
 

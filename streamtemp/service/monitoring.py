@@ -1,10 +1,13 @@
 """How a running service is doing: as /status gives it, and as Prometheus reads it."""
 
+import mmap
 import time
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+import numpy as np
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from streamtemp.ingest.times import SECOND
@@ -15,6 +18,7 @@ _COUNTERS = {
     "late": ("events_late", "Events that came after their window had closed."),
     "unknown": ("events_unknown", "Events that were not scored because a node was new."),
     "lost": ("messages_lost", "Messages that a broker dropped before they were read."),
+    "overloads": ("overloads", "Writes that were refused with 429, because too many were waiting."),
     "windows": ("windows", "Closed windows."),
     "dropped_nodes": ("dropped_nodes", "Idle nodes dropped to keep to the limits on nodes and memory."),
     "dropped_pairs": ("dropped_pairs", "Old pairs dropped to keep to the memory limit."),
@@ -30,9 +34,29 @@ _GAUGES = {
     "lag_seconds": "The wall clock less the latest event's time.",
     "checkpoint_age_seconds": "Time since the last checkpoint. None is made while nothing changes.",
     "caught_up": "1 if the last read found the end of the input.",
+    "waiting_writes": "Writes over HTTP that wait for their turn.",
     "connected": "1 unless the broker is out of reach.",
     "effective_rank": "Of the last window's vectors. Near 1, they have collapsed.",
 }
+_BUCKETS = (
+    0.0005,
+    0.001,
+    0.0025,
+    0.005,
+    0.01,
+    0.025,
+    0.05,
+    0.075,
+    0.1,
+    0.25,
+    0.5,
+    0.75,
+    1.0,
+    2.5,
+    5.0,
+    7.5,
+    10.0,
+)
 _SCORES = {
     "metrics": (
         "score",
@@ -83,3 +107,33 @@ class StatusCollector(Collector):
                     if value is not None and not metric.endswith("links"):
                         scores.add_metric([model, metric], value)
             yield scores
+
+
+class QueryTimes(Collector):
+    """A histogram of the times to answer. Forked workers share it, and each adds only to its own `slot`."""
+
+    def __init__(self, queries: Iterable[str], slots: int = 1) -> None:
+        self._queries, self.slot = list(queries), 0
+        shape = (
+            slots,
+            len(self._queries),
+            len(_BUCKETS) + 2,
+        )  # The count in each bucket and past them, and the sum.
+        self._cells = np.ndarray(shape, np.float64, mmap.mmap(-1, 8 * int(np.prod(shape))))
+
+    def recorder(self, query: str) -> Callable[[float], None]:
+        """A function that records the seconds of one answer. Call it from one thread."""
+        cells = self._cells[self.slot, self._queries.index(query)].data
+
+        def record(seconds: float) -> None:
+            cells[bisect_left(_BUCKETS, seconds)] += 1
+            cells[-1] += seconds
+
+        return record
+
+    def collect(self) -> Iterator[Metric]:
+        histogram = HistogramMetricFamily("streamtemp_query_seconds", "Time to answer.", labels=["query"])
+        for query, cells in zip(self._queries, self._cells.sum(axis=0), strict=True):
+            buckets = zip([*map(str, _BUCKETS), "+Inf"], cells[:-1].cumsum().tolist(), strict=True)
+            histogram.add_metric([query], list(buckets), cells[-1])
+        yield histogram

@@ -8,19 +8,21 @@ from contextlib import contextmanager
 from streamtemp.errors import require
 from streamtemp.service.endpoint import Endpoint
 from streamtemp.service.replica import Served
+from streamtemp.service.write_queue import WriteQueue
 
 _SHUTDOWN_GRACE = 5  # Seconds that open requests get at shutdown.
 
 
 @contextmanager
-def serving(served: Served, endpoint: Endpoint) -> Iterator[str]:
+def serving(served: Served, endpoint: Endpoint, writes: WriteQueue | None = None) -> Iterator[str]:
     """Serve HTTP for the length of the block. Yields the address, with the port that was chosen if it was 0."""
     uvicorn, *_ = (require(name, "serve") for name in ("uvicorn", "fastapi_offline", "prometheus_client"))
     from streamtemp.service.app import create_app
 
     config = uvicorn.Config(
-        create_app(served, endpoint.token),
+        create_app(served, endpoint.token, writes),
         ws="none",
+        proxy_headers=False,
         lifespan="off",
         log_config=None,
         log_level="error",
@@ -38,5 +40,7 @@ def serving(served: Served, endpoint: Endpoint) -> Iterator[str]:
         try:
             yield address
         finally:
+            if writes is not None:
+                writes.close()
             server.should_exit = True
             thread.join()

@@ -22,9 +22,9 @@ TOKEN = "open-sesame-0123456789"
 
 
 @contextmanager
-def client_of(served, token=None):
+def client_of(served, token=None, writes=None):
     with (
-        serving(served, Endpoint("127.0.0.1", 0, token)) as address,
+        serving(served, Endpoint("127.0.0.1", 0, token), writes) as address,
         httpx.Client(base_url=address, trust_env=False, timeout=120) as client,
     ):
         yield client
@@ -140,11 +140,11 @@ def test_an_engine_that_has_learned_nothing_answers_too(server, client):
         ("/recommend", b'{"node": "1", "exclude_sen": true}', 422),
         ("/recommend", b'{"node": "1", "k": NaN}', 422),
         ("/recommend", b'{"node": 1.5}', 422),
-        ("/recommend", b'{"node": "\\ud800"}', 400),
+        ("/recommend", b'{"node": "\\ud800"}', 422),
         ("/recommend", b'{"\\ud800": 1}', 422),
         ("/recommend", b'{"node": ', 422),
-        ("/recommend", b"\xff\xfe\xfd", 400),
-        ("/recommend", b"[" * 100_000, 400),
+        ("/recommend", b"\xff\xfe\xfd", 422),
+        ("/recommend", b"[" * 100_000, 422),
         ("/similar", b'{"node": "nobody"}', 404),
         ("/similar", b'{"node": "1", "side": "up"}', 422),
         ("/vectors", b'{"nodes": ["1", "nobody"]}', 404),
