@@ -5,8 +5,6 @@ no window has admitted get provisional rows past the last. All this is taken bac
 saved, so learning does not depend on whether anyone asked.
 """
 
-from itertools import pairwise
-
 import numpy as np
 import pyarrow as pa
 
@@ -15,7 +13,7 @@ from streamtemp.graph.network import Network
 from streamtemp.graph.nodes import DST, SRC
 from streamtemp.ingest.events import EventBatch
 from streamtemp.numeric.arrays import distinct, with_room
-from streamtemp.numeric.jit import Array
+from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.windows.buffer import EventBuffer
 
 _NO_ROWS = np.empty(0, np.int32)
@@ -67,10 +65,8 @@ class Observer:
         recent, announced = self._network.recent, self._buffer.windower.announced
         if recent.size == recent.closed:
             return max(self._network.now, announced)
-        times: list[int] = recent.arrays.time[max(recent.size - 32, 0) : recent.size].tolist()
-        latest = max(times[-1], sorted(times)[-3:][0])
-        gaps = sorted(later - time for time, later in pairwise(times) if later > time) or [0]
-        return announced if announced > latest else latest + gaps[(len(gaps) - 1) // 2]
+        latest, gap = _pace(recent.arrays.time, recent.size)
+        return announced if announced > latest else latest + gap
 
     @property
     def pool(self) -> Array:
@@ -89,7 +85,7 @@ class Observer:
         """The row of each id, which may be provisional, or -1."""
         nodes = self._network.nodes
         rows = nodes.ids.find(ids, nodes.side(end))
-        if self._provisional and len(absent := np.flatnonzero(rows < 0)):
+        if self._provisional and len(absent := (rows < 0).nonzero()[0]):
             found = self._ids.find(ids.take(absent), nodes.side(end))
             rows[absent] = np.where(found < 0, -1, found + nodes.size)
         return rows
@@ -128,12 +124,37 @@ class Observer:
         self._observed += len(events)
 
     def _rows_for(self, ids: pa.Array, end: int) -> Array:
+        """The row of each id, which is a new provisional one if need be."""
         nodes = self._network.nodes
         rows = nodes.ids.find(ids, nodes.side(end))
-        if len(absent := np.flatnonzero(rows < 0)):
+        if len(absent := (rows < 0).nonzero()[0]):
             spare = np.arange(self._provisional, self._provisional + len(absent), dtype=np.int32)
             found, taken = self._ids.add(ids.take(absent), nodes.side(end), spare)
             rows[absent], self._provisional = found + nodes.size, self._provisional + taken
             if end == DST and taken:
                 self._unpooled.append(spare[:taken] + np.int32(nodes.size))
         return rows
+
+
+@kernel
+def _pace(time: Array, size: int) -> tuple[int, int]:
+    """The latest of the last events' times that is not wild, and the median step between them."""
+    times, gaps, steps = time[max(size - 32, 0) : size], np.zeros(32, np.int64), 0
+    for i in range(1, len(times)):
+        gaps[steps] = max(times[i] - times[i - 1], 0)
+        steps += gaps[steps] > 0
+    return max(times[-1], _nth(times, max(len(times) - 3, 0))), _nth(
+        gaps[: max(steps, 1)], max(steps - 1, 0) // 2
+    )
+
+
+@inline
+def _nth(values: Array, place: int) -> int:
+    """What would stand at a place if a few values were sorted."""
+    for value in values:
+        below = equal = 0
+        for other in values:
+            below, equal = below + (other < value), equal + (other == value)
+        if below <= place < below + equal:
+            return value  # type: ignore[no-any-return]
+    return 0

@@ -147,10 +147,9 @@ class Queries:
         ]
 
     def _named(self, top: Top) -> list[Ranking]:
-        found = top.rows >= 0
-        ids = self._names(top.rows[found])
-        pairs = iter(zip(ids, top.scores[found].tolist(), strict=True))
-        return [list(islice(pairs, count)) for count in found.sum(axis=1).tolist()]
+        found, k = top.rows >= 0, top.rows.shape[1]
+        pairs = zip(self._names(top.rows[found]), top.scores[found].tolist(), strict=True)
+        return [list(islice(pairs, k - rows.count(-1))) for rows in top.rows.tolist()]
 
 
 def ends_of(side: Side, bipartite: bool) -> list[int]:

@@ -160,7 +160,7 @@ class LinkQueries(Queries):
                 Filters(exclude_seen, allow, banned),
                 self._holding(retriever, asker, items, weights, at),
             )
-            filters = self._eligible(retriever, wanted, asker)
+            filters = self._eligible(retriever, wanted, asker, question.sources)
             k = at_most(k, len(filters.pool))
             if k and len(question.items) and retriever.takes_baskets:
                 return Recommendations(self._named(retriever.for_basket(question, k, filters))[0], False)
@@ -201,7 +201,7 @@ class LinkQueries(Queries):
         with self._learner.lock:
             retriever, ids = self._retriever(), self._ids(nodes)
             questions = self._questions(self._visible(retriever, ids, SRC), at)
-            filters = self._eligible(retriever, Filters(exclude_seen, allow, exclude), ids)
+            filters = self._eligible(retriever, Filters(exclude_seen, allow, exclude), ids, questions.sources)
             top = answer(
                 retriever,
                 self._learner.fallback.retriever(),
@@ -337,16 +337,13 @@ class LinkQueries(Queries):
         time = learner.observer.now if at is None else learner.buffer.validator.moment(at)
         return Questions.of(sources, learner.network.recent.size, time)
 
-    def _eligible(self, retriever: Retriever, wanted: Filters, askers: pa.Array) -> CandidateFilter:
+    def _eligible(
+        self, retriever: Retriever, wanted: Filters, askers: pa.Array, sources: Array
+    ) -> CandidateFilter:
+        """What may be given to some askers, whose visible rows are `sources`."""
         seen = self._seen(askers) if wanted.exclude_seen else []
         pool = self._learner.observer.pool if retriever.live else self._learner.network.pool
-        return self._filter(
-            wanted,
-            self._visible(retriever, askers, SRC),
-            seen,
-            pool,
-            partial(self._visible, retriever, end=DST),
-        )
+        return self._filter(wanted, sources, seen, pool, partial(self._visible, retriever, end=DST))
 
     def _weighed(self, basket: Basket) -> tuple[pa.Array, Array]:
         """A basket's ids, and their weights."""

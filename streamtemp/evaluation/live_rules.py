@@ -32,7 +32,7 @@ def rule_lists(log: RecentArrays, questions: Questions, bans: tuple[Array, Array
         cut, banned = questions.cuts[i], bans[1][bans[0][i] : bans[0][i + 1]]
         contacts = read_history(log, source, cut, questions.times[i], history)
         seeds, weights = seeds_of(history, contacts)
-        entries = read_associations(log, source, cut, seeds, weights, found)
+        entries = read_associations(log, source, cut, seeds, weights, False, found)
         trending, heat = read_trends(log, cut)
         scores = np.zeros((RULES, max(contacts, entries, len(trending))), np.float32)
         for entry in range(1, contacts):
@@ -42,7 +42,7 @@ def rule_lists(log: RecentArrays, questions: Questions, bans: tuple[Array, Array
         for entry in range(1, entries):
             scores[3, entry], scores[4, entry] = related(found.counts, entry), found.counts[entry, ALIKE]
         for entry in range(len(trending)):
-            scores[5, entry], scores[6, entry] = heat[entry, 1], heat[entry, 2]
+            scores[5, entry], scores[6, entry] = heat[entry, 0], heat[entry, 1]
         for rule in range(RULES):
             rows = history.rows if rule < 3 else found.rows if rule < 5 else trending
             size = _extend(lists[rule, i], 0, rows, scores[rule], banned)

@@ -12,7 +12,18 @@ from numpy import float32
 
 from streamtemp.graph.history import History, empty_history, read_history
 from streamtemp.graph.questions import Questions
-from streamtemp.graph.recent import EVENT, OTHER, PLACE, RECEIVED, SENT, STEP, RecentArrays, before
+from streamtemp.graph.recent import (
+    EVENT,
+    LENGTH,
+    OTHER,
+    PLACE,
+    RECEIVED,
+    SENT,
+    START,
+    STEP,
+    RecentArrays,
+    before,
+)
 from streamtemp.numeric.arrays import floats
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch
@@ -20,7 +31,8 @@ from streamtemp.numeric.row_map import enter, entry_of
 
 SEEDS, BASKET = 12, 48  # The most seeds from a source's history, and from a basket.
 _VISITS, _OF_ONE_SEED = 640, 192  # The most visits that are read in all, and of one seed.
-_NEAR, _TOGETHER = 6, 24  # A visitor's events on each side of a visit: at other times, and at the same time.
+_OF_ONE_VISITOR = 8  # The most visits to one seed that count, so that no one source can say what follows it.
+_NEAR, _TOGETHER = 6, 24  # A visitor's events that are read on each side of a visit, and within a basket.
 _CONTACTS, _THEIRS = 8, 32  # The latest contacts whose own events are read, and how many of those.
 _MOST = 12_000  # entries
 
@@ -31,6 +43,11 @@ visitor by how many seeds it shares, and `support` counts the visits. Between pe
 contacts reached it, `shared` how often it reached them, and `copied` how often it was reached along with the source."""
 FIELDS = ASSOCIATION.itemsize // 4
 NEXT, AFTER_LAST, AFTER, BEFORE, TOGETHER, ALIKE, SUPPORT, ONWARD, SHARED, COPIED = range(FIELDS)
+
+# A visit's source and place in that source's list, its seed, its weight, and how alike the visitor is to the asker.
+_VISIT = np.dtype(
+    [(name, np.int32) for name in ("visitor", "place", "seed")] + floats("share likeness").descr
+)
 
 
 class Associations(NamedTuple):
@@ -92,72 +109,75 @@ def _entry(found: Associations, entries: int, row: int) -> tuple[Any, int]:
 
 
 @kernel
-def read_associations(
-    log: RecentArrays, source: int, cut: int, seeds: Array, weights: Array, found: Associations
-) -> int:
-    """Fill `found` with what goes with some seeds, of which the first is the last one. Returns the entries in use."""
-    found.slots[:], found.counts[0], found.counts[_MOST] = 0, 0, 0
-    visits, seed_of, shares = (
-        np.empty(_VISITS, np.int64),
-        np.empty(_VISITS, np.int32),
-        np.empty(_VISITS, float32),
-    )
-    slots, visitors, likeness = (
-        np.zeros(2048, np.uint16),
-        np.empty(_VISITS + 1, np.int32),
-        np.zeros(_VISITS + 1, float32),
-    )
-    last_seed, size, count, entries = np.full(_VISITS + 1, -1, np.int32), 0, 1, 1
+def _visits(log: RecentArrays, source: int, cut: int, seeds: Array, weights: Array) -> Array:
+    """Records of the seeds' latest visits. The seeds share `_VISITS`, half by weight and half evenly."""
+    visits, size = np.empty(_VISITS, _VISIT), 0
+    slots, visitors, count = np.zeros(2048, np.uint16), np.empty(_VISITS + 2, np.int32), 1
+    likeness, times = np.zeros(len(visitors), float32), np.empty(len(visitors), np.int16)
     total = remaining = weights.sum() + float32(1e-20)
-    for seed in range(len(seeds)):
+    for seed, weight in enumerate(weights):
         start, stop = before(log, seeds[seed], RECEIVED, cut)
-        due = (_VISITS - size) * (weights[seed] / max(remaining, weights[seed]) + 1 / (len(seeds) - seed)) / 2
-        taken = min(stop - start, int(due), _OF_ONE_SEED)
-        remaining -= weights[seed]
-        for visit in range(stop - taken, stop):
-            visitor = log.entries[visit, OTHER]
-            prefetch(log.spans, 6 * visitor)
-            visits[size], seed_of[size], shares[size] = (
-                visit,
-                seed,
-                weights[seed] / total / float32(taken + 2),
-            )
-            entry, count = enter(slots, visitors, count, visitor)
-            if last_seed[entry] != seed and visitor != source:
-                last_seed[entry] = seed
-                likeness[entry] += weights[seed] / total / np.log2(float32(2 + stop - start))
-            size += 1
+        due = (_VISITS - size) * (weight / max(remaining, weight) + 1 / (len(seeds) - seed)) / 2
+        wanted, remaining = min(stop - start, int(due), _OF_ONE_SEED), remaining - weight
+        share, rarity = (
+            weight / total / float32(wanted + 2),
+            weight / total / np.log2(float32(2 + stop - start)),
+        )
+        enough, times[:] = size + wanted, 0
+        for entry in range(stop - 1, max(start, stop - 4 * wanted) - 1, -1):
+            if size == enough:
+                break
+            visitor = log.entries[entry, OTHER]
+            known, count = enter(slots, visitors, count, visitor)
+            if times[known] < _OF_ONE_VISITOR:
+                prefetch(log.spans, 6 * visitor)
+                likeness[known] += rarity * (not times[known] and visitor != source)
+                visit, size, times[known] = visits[size], size + 1, times[known] + 1
+                visit.visitor, visit.place, visit.seed = visitor, log.entries[entry, PLACE], seed
+                visit.share, visit.likeness = share, known
+    for visit in visits[:size]:
+        visit.likeness = likeness[int(visit.likeness)]
+    return visits[:size]
 
-    for i in range(size):
-        ahead = log.entries[visits[min(i + 4, size - 1)]]
-        for offset in (-_NEAR, 0, _NEAR):
-            prefetch(log.entries, 3 * (log.spans[ahead[OTHER], SENT, 0] + ahead[PLACE] + offset))
-        visitor, share, is_last = log.entries[visits[i], OTHER], shares[i], seed_of[i] == 0
-        start = log.spans[visitor, SENT, 0]
-        stop, at = start + log.spans[visitor, SENT, 1], start + log.entries[visits[i], PLACE]
+
+@kernel
+def read_associations(
+    log: RecentArrays, source: int, cut: int, seeds: Array, weights: Array, basket: bool, found: Associations
+) -> int:
+    """Fill `found` with what goes with some seeds, of which the first is the last one. Returns the entries in use.
+
+    For a `basket`, more is read of the visitors' own baskets.
+    """
+    found.slots[:], found.counts[0], found.counts[_MOST] = 0, 0, 0
+    visits, entries, reach = _visits(log, source, cut, seeds, weights), 1, _TOGETHER if basket else _NEAR
+    for i, visit in enumerate(visits):
+        ahead = visits[min(i + 4, len(visits) - 1)]
+        for offset in (-_NEAR, -2, 2, _NEAR):
+            prefetch(log.entries, 3 * (log.spans[ahead.visitor, SENT, START] + ahead.place + offset) + 1)
+        start = log.spans[visit.visitor, SENT, START]
+        stop, at = start + log.spans[visit.visitor, SENT, LENGTH], start + visit.place
         step, first, last = log.entries[at, STEP], at, at + 1
-        while first > max(start, at - _TOGETHER) and log.entries[first - 1, STEP] == step:
+        while first > max(start, at - reach) and log.entries[first - 1, STEP] == step:
             first -= 1
-        while last < min(stop, at + 1 + _TOGETHER) and log.entries[last, STEP] == step:
+        while last < min(stop, at + 1 + reach) and log.entries[last, STEP] == step:
             last += 1
-        dilution = float32(1) / np.sqrt(
-            float32(max(last - first - 1, 1))
-        )  # A large basket says less of each pair.
-        alike = likeness[entry_of(slots, visitors, visitor)] ** 2 * dilution
+        # A large basket says less of each pair.
+        dilution = float32(1) / np.sqrt(float32(max(last - first - 1, 1)))
+        share, alike = visit.share, visit.likeness**2 * dilution
         for place in range(max(start, min(first, at - _NEAR)), min(stop, max(last, at + 1 + _NEAR))):
-            if place == at or log.entries[place, EVENT] >= cut:
+            if place == at or log.entries[np.uint64(place), EVENT] >= cut:
                 continue
-            entry, entries = _entry(found, entries, log.entries[place, OTHER])
-            distance = log.entries[place, STEP] - step
+            entry, entries = _entry(found, entries, log.entries[np.uint64(place), OTHER])
+            distance = log.entries[np.uint64(place), STEP] - step
             nearness = float32(1) / float32(max(abs(distance), 1))
-            if distance > 0 and is_last:
+            if visit.seed == 0 and distance > 0:
                 found.counts[entry, NEXT] += share * (place == last)
                 found.counts[entry, AFTER_LAST] += share * nearness
             found.counts[entry, AFTER if distance > 0 else BEFORE if distance else TOGETHER] += (
                 share * nearness * dilution
             )
             found.counts[entry, ALIKE] += alike * nearness
-            found.counts[entry, SUPPORT] += 1
+            found.counts[entry, SUPPORT] += float32(1)
     return entries
 
 
@@ -170,7 +190,7 @@ def counts_by_seed(log: RecentArrays, question: Questions, rows: Array) -> tuple
         seeds, weights = question.items[:BASKET], question.weights[:BASKET]
     counts = np.zeros((len(rows), len(seeds), FIELDS), float32)
     for i, seed in enumerate(seeds):
-        read_associations(log, source, cut, seeds[i : i + 1], np.ones(1, float32), found)
+        read_associations(log, source, cut, seeds[i : i + 1], np.ones(1, float32), True, found)
         for place, row in enumerate(rows):
             for field in range(FIELDS if row != seed else 0):
                 counts[place, i, field] = (

@@ -105,8 +105,8 @@ def read_history(log: RecentArrays, source: int, cut: int, now: int, history: Hi
         if age != own.first_age:
             own.previous_age = age if own.times == 1 else own.previous_age
             own.times, own.first_age = own.times + 1, age
-            hours = abs((age / float32(3600) + float32(12)) % float32(24) - float32(12))
-            own.daily += max(float32(1) - hours / float32(3), float32(0)) * (age > 43_200)
+            days = age / float32(86_400)
+            own.daily += max(float32(1) - abs(days - np.rint(days)) * float32(8), float32(0)) * (age > 43_200)
         weight = min(log.weight[event] / usual, float32(16)) if usual else float32(1)
         own.short += weight * fades[direction, 0]
         own.medium += weight * fades[direction, 1]

@@ -7,7 +7,8 @@ holds its length, side and row. A short id is therefore found with one memory ac
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.numeric.arrays import State, table_size, with_room
+from streamtemp.ingest.columns import text_buffers
+from streamtemp.numeric.arrays import State, read_only, table_size, with_room
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch
 from streamtemp.numeric.random import mix
@@ -30,13 +31,14 @@ class IdMap:
 
     def find(self, ids: pa.Array, side: int) -> Array:
         """The row of each id, or -1."""
-        offsets, data = _bytes_of(ids)
-
-        def look_up(i: int, j: int) -> Array:
-            return find(self._slots, self._text, self._starts, offsets[i : j + 1], data, side, _NO_ROWS)[0]
-
-        few = len(ids) <= _BLOCK
-        return look_up(0, len(ids)) if few else np.concatenate(over_blocks(look_up, len(ids), _BLOCK))
+        (offsets, data), table = _bytes_of(ids), (self._slots, self._text, self._starts)
+        if len(ids) <= _BLOCK:
+            return find(*table, offsets, data, side, _NO_ROWS)[0]
+        return np.concatenate(
+            over_blocks(
+                lambda i, j: find(*table, offsets[i : j + 1], data, side, _NO_ROWS)[0], len(ids), _BLOCK
+            )
+        )
 
     def add(self, ids: pa.Array, side: int, spare: Array) -> tuple[Array, int]:
         """Give absent ids rows from the front of `spare`. Returns each id's row, and how many were taken."""
@@ -96,15 +98,10 @@ class IdMap:
 
 def _bytes_of(ids: pa.Array) -> tuple[Array, Array]:
     """Offsets and bytes, without a copy. An integer id is its eight bytes."""
-    buffers, end = ids.buffers(), ids.offset + len(ids) + 1
-    if pa.types.is_integer(ids.type):
-        offsets = np.arange(8 * ids.offset, 8 * end, 8, dtype=np.int32)
-    else:
-        offsets = np.frombuffer(buffers[1], np.int32, end)[ids.offset :]
-    data = np.frombuffer(buffers[-1] or b"", np.uint8)
-    # Whether an array is writable is part of its type to numba, and each type is compiled anew.
-    offsets.flags.writeable = data.flags.writeable = False
-    return offsets, data
+    if isinstance(ids, pa.StringArray):
+        return text_buffers(ids)
+    offsets = np.arange(8 * ids.offset, 8 * (ids.offset + len(ids) + 1), 8, dtype=np.int32)
+    return read_only(offsets, np.int32), read_only(ids.buffers()[-1] or b"", np.uint8)
 
 
 @inline

@@ -28,8 +28,9 @@ class Questions(NamedTuple):
     @staticmethod
     def of(sources: Array, cuts: Any, times: Any) -> "Questions":
         """Questions without baskets. The cut and the time may each be one for all."""
-        cuts, times = np.full(len(sources), cuts, np.int64), np.full(len(sources), times, np.int64)
-        return Questions(sources.astype(np.int32), cuts, times, np.zeros(len(sources) + 1, np.int64))
+        columns = np.zeros((3, len(sources) + 1), np.int64)
+        columns[0, :-1], columns[1, :-1] = cuts, times
+        return Questions(sources.astype(np.int32), columns[0, :-1], columns[1, :-1], columns[2])
 
     @staticmethod
     def joined(parts: list["Questions"]) -> "Questions":

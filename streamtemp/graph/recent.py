@@ -13,7 +13,7 @@ import numpy as np
 
 from streamtemp.numeric.arrays import State, with_room
 from streamtemp.numeric.jit import Array, inline, kernel
-from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.primitives import decay, prefetch
 
 MOST, KEPT = 1_500_000, 750_000  # Once the closed windows hold the most events, all but the last are let go.
 SENT, RECEIVED = range(2)  # A node's two lists.
@@ -128,38 +128,25 @@ def before(log: RecentArrays, node: int, direction: int, cut: int) -> tuple[int,
     """Where a node's list starts in `entries`, and where it ends as of a cut. Any row is allowed, -1 too."""
     if not 0 <= node < len(log.spans):
         return 0, 0
-    low = start = np.int64(log.spans[node, direction, START])
-    high = start + log.spans[node, direction, LENGTH]
-    if high > low and log.entries[high - 1, EVENT] >= cut:
-        while low < high:
-            middle = (low + high) >> 1
-            if log.entries[middle, EVENT] < cut:
-                low = middle + 1
-            else:
-                high = middle
-    return start, high  # type: ignore[return-value]
-
-
-@inline
-def prefetch_latest(log: RecentArrays, third: int, second: int, first: int) -> None:
-    """Start loading the last event that reached each of three nodes, which will be read in turn: a step for each."""
-    prefetch(log.spans, 6 * third + 3)
-    if 0 <= second < len(log.spans):
-        start = log.spans[second, RECEIVED, START]
-        prefetch(log.entries, 3 * start)
-        prefetch(log.entries, 3 * (start + log.spans[second, RECEIVED, LENGTH]) - 2)
-    if 0 <= first < len(log.spans) and log.spans[first, RECEIVED, LENGTH]:
-        event = log.entries[log.spans[first, RECEIVED, START] + log.spans[first, RECEIVED, LENGTH] - 1, EVENT]
-        prefetch(log.time, event)
-        prefetch(log.votes, event)
-        prefetch(log.heat, 4 * event)
+    start = np.int64(log.spans[node, direction, START])
+    stop = start + log.spans[node, direction, LENGTH]
+    if stop > start and log.entries[stop - 1, EVENT] >= cut:
+        size = 4  # Cuts lie near the end, so the search gallops back from there.
+        while stop - size > start and log.entries[stop - size - 1, EVENT] >= cut:
+            stop, size = stop - size, 8 * size
+        size = min(size, stop - start)
+        while size > 1:
+            stop -= size // 2 * (log.entries[stop - size // 2 - 1, EVENT] >= cut)
+            size -= size // 2
+        stop -= 1
+    return start, stop  # type: ignore[return-value]
 
 
 @inline
 def heat_of(log: RecentArrays, event: int, cut: int, speed: int) -> np.float32:
     """The heat of an event's destination as of a cut, if that event is the last to reach it."""
     half_lives = np.float32(log.votes[cut - 1] - log.votes[event]) / HALF_LIVES[speed]
-    return log.heat[event, speed] * np.exp2(-min(half_lives, np.float32(60)))  # type: ignore[no-any-return]
+    return log.heat[event, speed] * decay(min(half_lives, np.float32(60)))  # type: ignore[no-any-return]
 
 
 @kernel

@@ -1,6 +1,9 @@
 """Turn whatever a caller or a file gives as a column into one plain Arrow array."""
 
+from array import array
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
 from numbers import Integral, Number
 from typing import Any
 
@@ -10,10 +13,12 @@ import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
 from streamtemp.ingest.events import Faults
+from streamtemp.numeric.arrays import read_only
 from streamtemp.numeric.jit import Array
 
 NOT_TEXT = "the text is not UTF-8 (see --encoding)"
 BLANKS = " \t\xa0\u3000\ufeff"
+_TEXT = pa.string()
 _REFUSALS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -109,11 +114,17 @@ def unchecked(values: pa.Array) -> pa.Array:
 def text_buffers(texts: pa.Array) -> tuple[Array, Array]:
     """The offsets and the bytes of a string array, without a copy. Value i is `data[offsets[i] : offsets[i + 1]]`."""
     _, ends, text = texts.buffers()
-    offsets = np.frombuffer(ends or bytes(4), np.int32, len(texts) + 1, 4 * texts.offset)
-    data = np.frombuffer(text or b"", np.uint8)
-    # Whether an array is writable is part of its type to numba, and each type is compiled anew.
-    offsets.flags.writeable = data.flags.writeable = False
-    return offsets, data
+    offsets = read_only(ends or bytes(4), np.int32)[texts.offset : texts.offset + len(texts) + 1]
+    return offsets, read_only(text or b"", np.uint8)
+
+
+def few_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """A column of some Python strings or integers of a known type. `pa.array` takes several times as long to begin."""
+    if kind != _TEXT:
+        return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(np.array(values, str(kind)))])
+    texts = [value.encode() for value in values]
+    offsets = array("i", accumulate(map(len, texts), initial=0))
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
 
 
 def text_bytes(texts: pa.Array) -> Array:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError, SettingsError
-from streamtemp.ingest.columns import as_text, column, elements, is_number, is_scalar
+from streamtemp.ingest.columns import as_text, column, elements, few_values, is_number, is_scalar
 from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.id_parser import are_clean, as_type, id_column, is_clean, refuse_odd_ids, respelled
 from streamtemp.ingest.rows import Fields, RowValidator
@@ -101,6 +101,8 @@ class Validator:
 
     def ids(self, values: Any, is_known: Callable[[pa.Array], Array]) -> pa.Array:
         """The ids in a query, spelled as the same ids in events would be, unless they are known as they stand."""
+        if type(values) is list and len(values) == 1 and self.id_type == pa.string() and _plain_text(*values):
+            return few_values(values, self.id_type)
         ids = id_column(values, self.id_type)
         if ids.type != pa.string():
             return (

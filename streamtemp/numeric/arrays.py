@@ -21,6 +21,11 @@ def with_room(array: Array, rows: int) -> Array:
     return grown
 
 
+def read_only(buffer: Any, dtype: DTypeLike) -> Array:
+    """A buffer as an array that cannot be written. numba compiles a kernel anew for each of the two kinds."""
+    return np.frombuffer(memoryview(buffer).toreadonly(), dtype)
+
+
 def table_size(entries: int) -> int:
     """The number of slots, a power of two, that keeps a hash table at most two thirds full."""
     return 1 << max(entries * 3 // 2, 15).bit_length()

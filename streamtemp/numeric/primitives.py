@@ -1,4 +1,4 @@
-"""Small steps that kernels of every folder use: dot products, prefetching and binary search."""
+"""Small steps that kernels of every folder use: dot products, decay, prefetching and binary search."""
 
 from typing import Any
 
@@ -19,6 +19,16 @@ def dot(left: Array, i: Any, right: Array, j: Any) -> np.float32:
     for column in range(left.shape[1]):
         total += left[i, column] * right[j, column]
     return total
+
+
+@inline
+def decay(half_lives: np.float32) -> np.float32:
+    """What is left of 1 after 0 to 126 half-lives, to six digits. Unlike `np.exp2`, it calls no library."""
+    whole = np.int32(half_lives + np.float32(0.5))
+    x, series = (np.float32(whole) - half_lives) * np.float32(np.log(2)), np.float32(1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = series * x + np.float32(coefficient)
+    return series * np.int32((127 - whole) << 23).view(np.float32)  # type: ignore[no-any-return]
 
 
 @intrinsic  # type: ignore[untyped-decorator]

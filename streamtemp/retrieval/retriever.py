@@ -100,9 +100,9 @@ def answer(
     retriever: Retriever, fallback: Retriever, questions: Questions, k: int, filters: CandidateFilter
 ) -> Top:
     """The served lists. A model that is not live leaves the sources that it does not know to the fallback."""
-    known, top = (questions.sources >= 0) | retriever.live, Top.empty(len(questions.sources), k)
-    if k and len(known) and known.all():
+    if k and len(questions.sources) and (retriever.live or questions.sources.min() >= 0):
         return retriever.top(questions, k, filters)
+    known, top = questions.sources >= 0, Top.empty(len(questions.sources), k)
     for chosen, own in ((known, retriever), (~known, fallback)):
         if k and chosen.any():
             top.rows[chosen], top.scores[chosen] = own.top(questions.take(chosen), k, filters.of(chosen))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamtemp.numeric.jit import Array, inline
+from streamtemp.numeric.jit import Array, inline, kernel
 
 
 @inline
@@ -35,7 +35,10 @@ class Top(NamedTuple):
 
     @staticmethod
     def empty(sources: int, k: int) -> "Top":
-        return Top(np.full((sources, k), -1, np.int32), np.full((sources, k), -np.inf))
+        top = Top(np.empty((sources, k), np.int32), np.empty((sources, k)))
+        top.rows.fill(-1)
+        top.scores.fill(-np.inf)
+        return top
 
     @staticmethod
     def merged(parts: Sequence["Top"]) -> "Top":
@@ -61,9 +64,17 @@ class Top(NamedTuple):
 
     def fill(self, i: int, rows: Array, scores: Array) -> None:
         """Make the best of these rows the list of source i. Among equals the lower row comes first."""
-        k = self.rows.shape[1]
-        if len(rows) > k:
-            good = scores >= np.partition(scores, -k)[-k]
-            rows, scores = rows[good], scores[good]
-        best = np.lexsort((rows, -scores))[:k]
-        self.rows[i, : len(best)], self.scores[i, : len(best)] = rows[best], scores[best]
+        _fill(self.rows[i], self.scores[i], np.asarray(rows, np.int32), np.asarray(scores, np.float64))
+
+
+@kernel
+def _fill(best_rows: Array, best_scores: Array, rows: Array, scores: Array) -> None:
+    """Write the best of `rows`, and their scores, to the start of the first two arrays, best first."""
+    size = min(len(rows), len(best_rows))
+    heap_rows, heap_scores = np.full(size, 2**31 - 1, np.int32), np.full(size, -np.inf)
+    for i in range(len(rows) if size else 0):
+        if scores[i] > heap_scores[0] or (scores[i] == heap_scores[0] and rows[i] < heap_rows[0]):
+            keep_best(heap_scores, heap_rows, scores[i], rows[i])
+    for last in range(size - 1, -1, -1):
+        best_rows[last], best_scores[last] = heap_rows[0], heap_scores[0]
+        keep_best(heap_scores[: max(last, 1)], heap_rows, heap_scores[last], heap_rows[last])

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamtemp.ingest.columns import few_values
 from streamtemp.ingest.events import EventBatch, Reject
 from streamtemp.ingest.frames import refuse_unsorted
 from streamtemp.ingest.source import SourceBatch
@@ -155,7 +155,7 @@ class EventBuffer:
     def _batch_of(self, singles: list[tuple[Any, Any, int, int]]) -> tuple[EventBatch, Array]:
         src, dst, time, lines = zip(*singles, strict=True)
         kind = self.validator.id_type
-        return EventBatch(pa.array(src, kind), pa.array(dst, kind), np.array(time)), np.array(lines)
+        return EventBatch(few_values(src, kind), few_values(dst, kind), np.array(time)), np.array(lines)
 
     def _reject(self, rejects: Sequence[Reject]) -> None:
         self.rejected += len(rejects)

@@ -13,8 +13,9 @@ from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, holds
 from streamtemp.numeric.row_map import enter, entry_of, highest
 
-QUOTA = 96  # Candidates from each kind of walk, the trends and the catalog; a third as many by their vectors.
-_LATEST = 128  # The latest contacts in each direction.
+QUOTA = (
+    64  # Candidates from each kind of walk, the trends and the catalog. Other origins give multiples of it.
+)
 
 
 class Search(NamedTuple):
@@ -27,8 +28,8 @@ class Search(NamedTuple):
 
 @inline
 def most_candidates(quota: int) -> int:
-    """How many can be found beside the source's contact list."""
-    return 5 * quota + 5 * LEADERS + 2 * _LATEST if quota else 0
+    """How many can be found for one question."""
+    return 9 * quota + 5 * LEADERS if quota else 0
 
 
 @inline
@@ -61,17 +62,18 @@ def find_candidates(
         search.trending,
         context.walk_entries,
     )
-    room = most_candidates(search.quota) + len(context.counts) + len(basket) + 2
+    room = most_candidates(search.quota) + len(basket) + 2
     slots, rows, count = np.zeros(4096 if room < 2048 else 65_536, np.uint16), np.empty(room, np.int32), 1
     count = enter(slots, rows, count, context.source)[1]
     for row in basket:
         count = enter(slots, rows, count, row)[1]
     first, free = count, np.zeros(reached, float32)
 
-    for entry in range(1, reached):
-        if _is_open(nodes[entry], slots, rows, allowed, bans):
-            free[entry] = not notes[OWN, entry]
-            count = enter(slots, rows, count, nodes[entry])[1] if notes[OWN, entry] else count
+    for entry in range(1, reached):  # The contacts come first, from the strongest on.
+        if not notes[OWN, entry]:
+            free[entry] = _is_open(nodes[entry], slots, rows, allowed, bans)
+        elif count - first < 2 * search.quota and _is_open(nodes[entry], slots, rows, allowed, bans):
+            count = enter(slots, rows, count, nodes[entry])[1]
     for note in range(
         THREE if knowledge.bipartite else TWO, OWN, THREE
     ):  # Two steps end on the source's own side.
@@ -79,7 +81,7 @@ def find_candidates(
             count, free[entry] = enter(slots, rows, count, nodes[entry])[1], 0
     nearness, wanted = np.zeros(len(trending), float32), search.quota
     for i, row in enumerate(trending):
-        if _is_open(row, slots, rows, allowed, bans):
+        if (wanted or i < 8 * search.quota) and _is_open(row, slots, rows, allowed, bans):
             if wanted:
                 count, wanted = enter(slots, rows, count, row)[1], wanted - 1
             else:
@@ -89,7 +91,7 @@ def find_candidates(
         count = enter(slots, rows, count, trending[i])[1]
 
     for entry in range(1, context.history_entries):
-        is_late = min(history.events[entry, SENT].rank, history.events[entry, RECEIVED].rank) < _LATEST
+        is_late = min(history.events[entry, SENT].rank, history.events[entry, RECEIVED].rank) < search.quota
         if is_late and _is_open(history.rows[entry], slots, rows, allowed, bans):
             count = enter(slots, rows, count, history.rows[entry])[1]
     for row in context.leaders.reshape(-1):

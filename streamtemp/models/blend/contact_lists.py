@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32
 
 from streamtemp.numeric.jit import Array, inline, kernel
-from streamtemp.numeric.primitives import holds, prefetch
+from streamtemp.numeric.primitives import decay, holds, prefetch
 
 LONGEST = 512  # The most contacts that a node keeps.
 
@@ -66,7 +66,7 @@ class ContactArrays(NamedTuple):
 @inline
 def left(stamps: Array, stamp: Any, now: Array, speed: int) -> float32:
     """The share of the counts with some stamp, at one speed, that has not yet faded."""
-    return np.exp2(float32(max(stamps[stamp, speed] - now[speed], -40)))  # type: ignore[no-any-return]
+    return decay(float32(min(now[speed] - stamps[stamp, speed], 40)))
 
 
 @inline

@@ -10,8 +10,6 @@ from streamtemp.models.blend import contact_lists, contact_updates
 from streamtemp.models.blend.contact_lists import (
     BACK,
     COUNTS,
-    DEGREE,
-    LONGEST,
     SPEEDS,
     STAMP,
     TOTALS,
@@ -51,13 +49,14 @@ class Contacts:
         tables = self._spans.values, self._totals.values, self._stamps
         return ContactArrays(self._lists[0], self._lists[2], *tables, self.now)
 
+    @property
+    def counts(self) -> Array:
+        """The stored counts of all the lists' entries."""
+        return self._lists[1]
+
     def of(self, rows: Array) -> tuple[Array, Array, Array]:
         """Some nodes' contacts with their present counts: offsets, rows and counts."""
-        return contact_lists.lists_now(self.arrays, self._lists[1], rows)
-
-    def any_cut(self, rows: Array) -> bool:
-        """Whether any of these nodes may have had more contacts than its list can hold."""
-        return bool((self._totals.values[rows[rows >= 0], DEGREE] > LONGEST).any())
+        return contact_lists.lists_now(self.arrays, self.counts, rows)
 
     def prepare(self, snapshot: Snapshot) -> Apply:
         rows, seen = snapshot.nodes, self._network.seen

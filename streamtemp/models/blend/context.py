@@ -115,7 +115,7 @@ def context_of(
     log, history, found = knowledge.log, scratch.history, scratch.associations
     contacts = read_history(log, source, cut, time, history)
     seeds, strengths = (items[:BASKET], weights[:BASKET]) if len(items) else seeds_of(history, contacts)
-    entries = read_associations(log, source, cut, seeds, strengths, found)
+    entries = read_associations(log, source, cut, seeds, strengths, len(items) > 0, found)
     if not knowledge.bipartite:
         entries = add_acquaintances(log, source, cut, history, contacts, found, entries)
     if len(items) and not len(others):
@@ -136,21 +136,29 @@ def context_of(
     for kind in range(ACQUAINTED if knowledge.bipartite else HOT):
         for entry in range(1, entries):
             amounts[entry] = evidence(found.counts, entry, kind) * unmet[entry]
-        for place, entry in enumerate(highest(amounts, LEADERS)):
-            leaders[kind, place], leads[kind, place] = found.rows[entry], amounts[entry]
+        _lead(found.rows, amounts, leaders[kind], leads[kind])
     rows, heat = read_trends(log, cut)
     amounts = np.empty(len(rows), float32)
-    for kind, speed in ((HOT, 1), (WARM, 2)):
+    for speed, kind in enumerate((HOT, WARM)):
         for i, row in enumerate(rows):
             amounts[i] = heat[i, speed] * (
                 history.events[entry_of(history.slots, history.rows, row), SENT].times == 0
             )
-        for place, i in enumerate(highest(amounts, LEADERS)):
-            leaders[kind, place], leads[kind, place] = rows[i], amounts[i]
+        _lead(rows, amounts, leaders[kind], leads[kind])
     likings = likings_of(knowledge.catalog, others, counts, seeds, strengths)
     return Context(
         np.int64(source), cut, time, len(items), counts, tastes, reached, contacts, leaders, leads, likings
     )
+
+
+@kernel
+def _lead(rows: Array, amounts: Array, leaders: Array, leads: Array) -> None:
+    """Write the rows with the highest amounts to `leaders`, and those amounts to `leads`, highest first."""
+    for size, entry in enumerate(highest(amounts, LEADERS)):
+        place = size
+        while place and leads[place - 1] < amounts[entry]:
+            leaders[place], leads[place], place = leaders[place - 1], leads[place - 1], place - 1
+        leaders[place], leads[place] = rows[entry], amounts[entry]
 
 
 @kernel

@@ -7,8 +7,9 @@ from numba import types
 from numba.extending import intrinsic
 from numpy import float32
 
+from streamtemp.graph.activity import read_activity
 from streamtemp.graph.associations import ASSOCIATION
-from streamtemp.graph.recent import RECEIVED, SENT, prefetch_latest
+from streamtemp.graph.recent import RECEIVED, SENT
 from streamtemp.models.blend.contact_lists import (
     AGE,
     BACK,
@@ -35,7 +36,7 @@ from streamtemp.models.blend.context import (
 )
 from streamtemp.models.blend.features import FEATURES
 from streamtemp.models.blend.likings import match
-from streamtemp.models.blend.signals import Asked, Pair, activity_of, products_of, standing, walks_to
+from streamtemp.models.blend.signals import Asked, Pair, products_of, standing, walks_to
 from streamtemp.models.blend.walks import OWN, THREE, TWO
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch_row
@@ -78,12 +79,8 @@ def describe(
     knowledge: Knowledge, scratch: Scratch, context: Context, candidates: Array, features: Array
 ) -> None:
     """Write a row of `features` for each of a question's candidates."""
-    contacts, vectors, log, (walks, history, found) = (
-        knowledge.contacts,
-        knowledge.vectors,
-        knowledge.log,
-        scratch,
-    )
+    contacts, vectors, (walks, history, found) = knowledge.contacts, knowledge.vectors, scratch
+    activities = read_activity(knowledge.log, candidates, context.cut, context.time)
     totals, met = np.empty(2 * TOTALS, float32), np.zeros((len(context.counts) + 1) * COUNTS, float32)
     met[AGE] = met[BACK + AGE] = NEVER  # The first record stands for a candidate that is no contact.
     for i, count in enumerate(context.counts.reshape(-1)):
@@ -102,12 +99,6 @@ def describe(
         ahead = candidates[min(i + 6, len(candidates) - 1)]
         prefetch_node(contacts.totals, contacts.stamps, ahead)
         prefetch_row(vectors, ahead)
-        prefetch_latest(
-            log,
-            ahead,
-            candidates[min(i + 4, len(candidates) - 1)],
-            candidates[min(i + 2, len(candidates) - 1)],
-        )
         row = learned(knowledge, candidate)
         read_node(contacts, row, of_candidate)
         walked = entry_of(walks.slots, walks.nodes, candidate)
@@ -116,7 +107,7 @@ def describe(
             entry_of(history.slots, history.rows, candidate),
             entry_of(found.slots, found.rows, candidate),
         )
-        activity = activity_of(log, candidate, context.cut, context.time)
+        activity = activities[i]
         pair = Pair(
             source=nodes[0],
             candidate=nodes[1],
@@ -137,8 +128,8 @@ def describe(
             related=standing(context.leads, RELATED, evidence(found.counts, associated, RELATED)),
             alike=standing(context.leads, ALIKE_SOURCES, evidence(found.counts, associated, ALIKE_SOURCES)),
             acquainted=standing(context.leads, ACQUAINTED, evidence(found.counts, associated, ACQUAINTED)),
-            hot=standing(context.leads, HOT, activity.heat[1]),
-            warm=standing(context.leads, WARM, activity.heat[2]),
+            hot=standing(context.leads, HOT, activity.heat_256),
+            warm=standing(context.leads, WARM, activity.heat_2048),
         )
         _write_features(pair, features[i])
     _take_logarithms(features.reshape(-1))

@@ -18,24 +18,38 @@ GRAIN = 1 / 8  # Remembered features are whole multiples of this, in one byte ea
 _RATE, _DECAY = 0.003, np.float32(0.001)
 _DROPOUT = 0.1  # The share of the features that is hidden from a group, so that none is relied on alone.
 _AVERAGING = 0.015  # The share of each step in the running mean.
+_BLOCK = 16
 _FLOORS = np.array([[-np.inf] + [0] * (LANES - 1)], np.float32)
 
 
 @inline
-def _hidden(features: Array, i: int, weights: Array) -> Lanes:
-    """The hidden layer of one pair."""
+def _hidden(features: Array, i: int, columns: Array, weights: Array) -> Lanes:
+    """The hidden layer of one pair, whose features are 0 outside the ascending `columns`."""
     units = load(weights, len(weights) - 2)
-    for column in range(features.shape[1]):
+    for column in columns:
         units = units + load(weights, column) * features[i, column]
     return units * (units > load(_FLOORS, 0))  # type: ignore[no-any-return]
 
 
 @kernel
 def forward(features: Array, weights: Array) -> Array:
-    """The score of each row of features. Unlike BLAS, this gives a row the same bits in any batch."""
-    scores, second = np.empty(len(features)), load(weights, len(weights) - 1)
-    for i in range(len(features)):
-        scores[i] = total(_hidden(features, i, weights) * second)
+    """The score of each row of features. Unlike BLAS, this gives a row the same bits in any batch.
+
+    Nearby rows lack much the same features, so each block of them skips the columns in which all are 0.
+    """
+    scores, second, bits = np.empty(len(features)), load(weights, len(weights) - 1), features.view(np.uint32)
+    columns, used = np.empty(features.shape[1] + 1, np.uint32), np.empty(features.shape[1], np.uint32)
+    for first in range(0, len(features), _BLOCK):
+        block, used[:], size = range(first, min(first + _BLOCK, len(features))), 0, 0
+        for i in block:
+            for column in range(len(used)):
+                used[column] |= bits[i, column]
+        for column in range(len(used)):
+            columns[size] = column
+            size += used[column] != 0
+        present = columns[:size]
+        for i in block:
+            scores[i] = total(_hidden(features, i, present, weights) * second)
     return scores
 
 
@@ -70,8 +84,9 @@ def add_gradient(
     """Add the gradient of one group's loss. `hidden` and `work` are scratch."""
     width, scores, slopes = features.shape[1], work[0], work[1]
     second, of_bias, of_second = load(weights, width + 1), load(gradient, width), load(gradient, width + 1)
+    columns = np.arange(width, dtype=np.uint32)
     for i in range(len(features)):
-        units = _hidden(features, i, weights)
+        units = _hidden(features, i, columns, weights)
         store(hidden, i, units)
         scores[i] = total(units * second)
     loss_gradient(scores, marks, slopes)

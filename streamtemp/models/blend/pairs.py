@@ -8,8 +8,9 @@ import numpy as np
 from streamtemp.graph.network import Network
 from streamtemp.graph.questions import Questions
 from streamtemp.models.blend.candidates import Search, find_candidates, most_candidates
+from streamtemp.models.blend.contact_lists import DEGREE, LONGEST, lists_now
 from streamtemp.models.blend.contacts import Contacts
-from streamtemp.models.blend.context import Knowledge, context_of, empty_scratch
+from streamtemp.models.blend.context import Knowledge, context_of, empty_scratch, learned
 from streamtemp.models.blend.describe import WIDTH, describe
 from streamtemp.models.blend.features import NAMES, REPEAT, REPLY, RHYTHM, columns_of
 from streamtemp.numeric.dense import normalise
@@ -49,24 +50,19 @@ class PairBuilder:
     ) -> Pairs:
         """Each question's candidates, if there is a quota, then its `given` destinations (offsets and rows)."""
         network, contacts, sources = self._network, self._contacts, questions.sources
-        recent, blank, known = (
-            network.recent,
-            CandidateFilter.open(sources, len(sources)),
-            network.nodes.learned(sources),
-        )
-        vectors = self._space.matrix() if self._space else _NO_VECTORS
+        recent, vectors = network.recent, self._space.matrix() if self._space else _NO_VECTORS
         tables = contacts.arrays, vectors, network.nodes.last_active.values, network.catalog.tokens
         knowledge = Knowledge(
             *tables, recent.arrays, recent.closed, network.now, network.bipartite, self._walks
         )
         search = Search(min(quota, _AMPLE), contacts.trending, self._directions if quota else _NO_VECTORS)
-        given = given or (blank.offsets, blank.bans)
-        pairs = Pairs(
-            *_build(knowledge, search, questions, contacts.of(known), given, (filters or blank)[1:])
-        )
-        if contacts.any_cut(known):  # A hub's list does not hold all that it has seen.
-            seen = network.seen.holds(known.repeat(np.diff(pairs.starts)), pairs.dst)
-            pairs.features[:, SEEN_COLUMN] = np.maximum(pairs.features[:, SEEN_COLUMN], seen * np.float32(2))
+        blank = CandidateFilter.open(sources, len(sources))
+        given, wanted = given or (blank.offsets, blank.bans), (filters or blank)[1:]
+        *fields, any_cut = _build(knowledge, search, questions, contacts.counts, given, wanted)
+        pairs = Pairs(*fields)
+        if any_cut:  # A hub's list does not hold all that it has seen.
+            known = network.nodes.learned(sources).repeat(pairs.starts[1:] - pairs.starts[:-1])
+            pairs.features[network.seen.holds(known, pairs.dst), SEEN_COLUMN] = 2
         if not self._memory:
             pairs.features[:, columns_of(REPEAT, REPLY, RHYTHM)] = 0
         return pairs
@@ -89,19 +85,20 @@ def _build(
     knowledge: Knowledge,
     search: Search,
     questions: Questions,
-    lists: tuple[Array, Array, Array],
+    stored: Array,
     given: tuple[Array, Array],
     filters: tuple[Array, Array, Array],
-) -> tuple[Array, Array, Array, Array]:
-    """The fields of `Pairs`."""
-    (list_offsets, others, counts), (given_offsets, given_rows), (allowed, ban_offsets, bans) = (
-        lists,
-        given,
-        filters,
-    )
+) -> tuple[Array, Array, Array, Array, bool]:
+    """The fields of `Pairs`, and whether any source has had more contacts than its list can hold."""
+    known, any_cut = questions.sources.copy(), False
+    for i, source in enumerate(questions.sources):
+        known[i] = learned(knowledge, source)
+        any_cut |= known[i] >= 0 and knowledge.contacts.totals[known[i], DEGREE] > LONGEST
+    list_offsets, others, counts = lists_now(knowledge.contacts, stored, known)
+    (given_offsets, given_rows), (allowed, ban_offsets, bans) = given, filters
     room = given_offsets[-1] - given_offsets[0] + 1
     if search.quota:
-        room += len(others) + len(questions.items) + most_candidates(search.quota) * len(questions.sources)
+        room += most_candidates(search.quota) * len(questions.sources)
     dst, features, scratch = np.empty(room, np.int32), np.empty((room, WIDTH), np.float32), empty_scratch()
     starts, retrieved = (
         np.zeros(len(questions.sources) + 1, np.int64),
@@ -130,4 +127,4 @@ def _build(
             dst[start + place] = row
         starts[i + 1] = start + len(rows)
         describe(knowledge, scratch, context, dst[start : starts[i + 1]], features[start : starts[i + 1]])
-    return starts, retrieved, dst[: starts[-1]], features[: starts[-1]]
+    return starts, retrieved, dst[: starts[-1]], features[: starts[-1]], any_cut

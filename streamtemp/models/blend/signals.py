@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32
 
-from streamtemp.graph.recent import EVENT, OTHER, RECEIVED, SENT, RecentArrays, before, heat_of
 from streamtemp.models.blend.contact_lists import NEVER
-from streamtemp.models.blend.context import LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
+from streamtemp.models.blend.context import LEADERS, LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
 from streamtemp.models.blend.likings import Match
 from streamtemp.models.blend.walks import WalkTable
 from streamtemp.numeric.jit import Array, inline
@@ -29,18 +28,6 @@ class Products(NamedTuple):
     long_taste: float32
     short_taste: float32
     present_taste: float32
-
-
-class Activity(NamedTuple):
-    """A node's recent events with anyone. Ages are in seconds."""
-
-    heat: tuple[float32, float32, float32, float32]  # Votes for it, at the half-lives in `graph.recent`.
-    since_reached: float32
-    since_fifth: (
-        float32  # Since it was reached the fifth time from last, where a run from one source counts once.
-    )
-    since_first: float32
-    since_sent: float32
 
 
 class Standing(NamedTuple):
@@ -72,7 +59,7 @@ class Pair(NamedTuple):
     vector: Products
     known: bool  # Whether a closed window has held the candidate.
 
-    # As of the question. The records are described in `graph.history` and `graph.associations`.
+    # As of the question. The records are described in `graph.history`, `associations` and `activity`.
     match: Match  # Of their attributes.
     asked: Asked
     to: Any  # An EVENTS record, from the source to the candidate.
@@ -80,7 +67,7 @@ class Pair(NamedTuple):
     outgoing: Any  # A SUMMARY record of all that the source sent.
     incoming: Any  # A SUMMARY record of all that it received.
     goes: Any  # An ASSOCIATION record: how the candidate goes with the source's last items or its basket.
-    activity: Activity  # The candidate's.
+    activity: Any  # The candidate's ACTIVITY record.
     related: Standing  # By coming before, with and after those items.
     alike: Standing  # By sources that share them.
     acquainted: Standing  # By the source's latest contacts.
@@ -107,40 +94,11 @@ def products_of(vectors: Array, tastes: Array, candidate: int) -> Products:
 
 
 @inline
-def _age(log: RecentArrays, entry: int, exists: bool, now: int) -> float32:
-    return float32(max(now - log.time[log.entries[entry, EVENT]], 0) * 1e-6) if exists else NEVER
-
-
-@inline
-def activity_of(log: RecentArrays, node: int, cut: int, now: int) -> Activity:
-    start, stop = before(log, node, RECEIVED, cut)
-    heat = float32(0), float32(0), float32(0), float32(0)
-    if stop > start:
-        last = log.entries[stop - 1, EVENT]
-        heat = (
-            heat_of(log, last, cut, 0),
-            heat_of(log, last, cut, 1),
-            heat_of(log, last, cut, 2),
-            heat_of(log, last, cut, 3),
-        )
-    first, end = before(log, node, SENT, cut)
-    fifth, sources = stop - 1, 1
-    while sources < 5 and fifth > max(start, stop - 32):
-        fifth -= 1
-        sources += log.entries[fifth, OTHER] != log.entries[fifth + 1, OTHER]
-    since_reached, since_fifth = _age(log, stop - 1, stop > start, now), _age(log, fifth, sources == 5, now)
-    since_first, since_sent = _age(log, start, stop > start, now), _age(log, end - 1, end > first, now)
-    return Activity(heat, since_reached, since_fifth, since_first, since_sent)
-
-
-@inline
 def standing(leads: Array, kind: int, amount: float32) -> Standing:
-    ahead, best = np.int32(0), amount
+    """A line of `leads` begins with its highest."""
     if amount == 0:
         return Standing(amount, NEVER)
-    for place in range(leads.shape[1]):
-        ahead, best = (
-            np.int32(ahead + (leads[kind, place] > amount * float32(1.001))),
-            max(best, leads[kind, place]),
-        )
-    return Standing(amount / best, float32(ahead))
+    ahead = float32(0)
+    for place in range(LEADERS):
+        ahead += float32(leads[kind, place] > amount * float32(1.001))
+    return Standing(amount / max(amount, leads[kind, 0]), ahead)
