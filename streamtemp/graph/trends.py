@@ -32,7 +32,7 @@ def read_trends(log: RecentArrays, cut: int) -> tuple[Array, Array]:
     for i, entry in enumerate(kept):
         kept[i] = rows[entry]
         prefetch(log.spans, 6 * kept[i] + 3)
-    lasts, heat = np.empty(len(kept), np.int32), np.empty((len(kept), 2), np.float32)
+    lasts, heat = np.empty_like(kept), np.empty((len(kept), 2), np.float32)
     for i, row in enumerate(kept):
         lasts[i] = log.entries[before(log, row, RECEIVED, cut)[1] - 1, EVENT]
     for i, last in enumerate(lasts):

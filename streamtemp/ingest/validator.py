@@ -101,8 +101,10 @@ class Validator:
 
     def ids(self, values: Any, is_known: Callable[[pa.Array], Array]) -> pa.Array:
         """The ids in a query, spelled as the same ids in events would be, unless they are known as they stand."""
-        if type(values) is list and len(values) == 1 and self.id_type == pa.string() and _plain_text(*values):
-            return few_values(values, self.id_type)
+        if type(values) is list and len(values) == 1 and self.id_type in _PLAIN:
+            plain = _PLAIN[self.id_type](values[0])
+            if plain is not None:
+                return few_values([plain], self.id_type)
         ids = id_column(values, self.id_type)
         if ids.type != pa.string():
             return (

@@ -28,7 +28,7 @@ def decay(half_lives: np.float32) -> np.float32:
     x, series = (np.float32(whole) - half_lives) * np.float32(np.log(2)), np.float32(1 / 720)
     for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
         series = series * x + np.float32(coefficient)
-    return series * np.int32((127 - whole) << 23).view(np.float32)  # type: ignore[no-any-return]
+    return series * np.int32((127 - whole) << 23).view(np.float32)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

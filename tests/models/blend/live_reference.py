@@ -1,6 +1,7 @@
 """The features that `blend` reads as of a question, in plain numpy, for a small directed log in time order.
 
-The log must have under 32 nodes, no node over 24 events in one direction, and no pair over 8, so that nothing is cut short.
+The log must have under 32 nodes, no node over 24 events in one direction and no pair over 8, so that
+nothing is cut short.
 """
 
 import numpy as np
