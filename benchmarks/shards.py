@@ -30,13 +30,12 @@ def write(path, events, nodes):
 
 
 def replay(log, cluster):
-    from streamtemp.cli.replay import replayed
-    from streamtemp_connectors.options import ReadOptions
+    from streamtemp import Engine
 
     began, chosen = time.perf_counter(), {"window": "1d", "model": "retrofit", "cluster": cluster}
     with (
         tempfile.TemporaryDirectory() as state,
-        replayed([str(log)], ReadOptions(), chosen, None, Path(state)) as engine,
+        Engine.replay(log, state=state, **chosen) as engine,
     ):
         figures = {"seconds": time.perf_counter() - began, "peak": peak(), "traffic": engine.traffic()}
         vectors = hashlib.sha256()

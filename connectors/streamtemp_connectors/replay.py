@@ -6,10 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from streamtemp.errors import InputError
+from streamtemp.ingest.columns import is_number
 from streamtemp.ingest.dates import AmbiguousDateError
+from streamtemp.ingest.id_parser import integers_or_text
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp.ingest.times import TimeUnit
+from streamtemp.ingest.validator import TABLE
 from streamtemp.numeric.jit import Array
 from streamtemp_connectors.files import spans
 from streamtemp_connectors.files.content import Content
@@ -35,8 +40,8 @@ class Replay(Source):
 
     Parameters
     ----------
-    paths : iterable of str or path
-        Files, folders or globs, or "-" for standard input.
+    paths : iterable of str or path, or pyarrow.Table
+        Files, folders or globs, "-" for standard input, or a table, which is read as an Arrow file would be.
     options : ReadOptions
         How to read them. `ReadOptions()` infers everything.
     position : dict, optional
@@ -82,7 +87,7 @@ class Replay(Source):
 
     def __init__(
         self,
-        paths: Iterable[str | os.PathLike[str]],
+        paths: Iterable[str | os.PathLike[str]] | pa.Table,
         options: ReadOptions,
         position: Mapping[str, Any] | None = None,
         progress: Callable[[int, int], None] | None = None,
@@ -97,8 +102,10 @@ class Replay(Source):
         self._inputs: list[Input] = []
         self._unfinished = self._position.pop("replay", None)
         self._done: int = self._unfinished["rows"] if self._unfinished else 0
+        self._table = paths if isinstance(paths, pa.Table) else None
         try:
-            self._open(list(paths))
+            self._inputs += [] if self._table is None else [Input(Path(TABLE), self._table)]
+            self._open(list(paths) if self._table is None else [])
             if strict:
                 self._scan_all(strict)
             else:
@@ -129,6 +136,25 @@ class Replay(Source):
     def extends(self) -> bool:
         """Whether the files hold rows that no earlier replay, finished or interrupted, had seen."""
         return len(self.scans[-1]) > 0
+
+    @property
+    def integer_ends(self) -> dict[str, pa.DataType]:
+        """For a table in memory: which of "src" and "dst" are integers there, with their 64-bit type."""
+        marks = self.scans[-1].marks or self.scans[0].marks
+        if self._table is None or not marks:
+            return {}
+        keys, columns = (
+            marks[0].layout.keys,
+            dict(zip(self._table.column_names, self._table.columns, strict=True)),
+        )
+        ends = {}
+        for end in ("src", "dst"):
+            own = [columns.get(keys[role]) for role in keys if role.rstrip("0123456789") == end]
+            numbers = [ids.combine_chunks() for ids in own if ids is not None and is_number(ids.type)]
+            kinds = {integers_or_text(ids, {}).type for ids in numbers}
+            if len(numbers) == len(own) and len(kinds) == 1 and pa.string() not in kinds:
+                ends[end] = kinds.pop()
+        return ends
 
     def read(self) -> SourceBatch | None:
         return next(self._batches, None)

@@ -3,30 +3,45 @@
 import io
 import logging
 import sys
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from streamtemp.cli import compare, evaluate, export, follow, inspect, query, replay, report, serve, status
-from streamtemp.cli.terminal import TerminalLog, say
+from streamtemp.cli.terminal import TerminalLog, messages, say
 from streamtemp.errors import StreamtempError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(replay.replay)
-app.command()(follow.follow)
-app.command()(serve.serve)
-app.command()(inspect.inspect)
-app.command()(compare.compare)
-app.command()(evaluate.evaluate)
-app.command()(status.status)
-app.command()(report.report)
-app.command()(query.recommend)
-app.command()(query.similar)
-app.command()(query.rank)
-app.command()(query.score)
-app.command()(export.export)
-app.command()(query.forget)
+
+
+def _add(command: Callable[..., None]) -> None:
+    """Add a command, which shows its progress if it has kernels to compile."""
+
+    @wraps(command)
+    def announcing(**given: Any) -> None:
+        with messages.compiling():
+            command(**given)
+
+    app.command()(announcing)
+
+
+_add(replay.replay)
+_add(follow.follow)
+_add(serve.serve)
+_add(inspect.inspect)
+_add(compare.compare)
+_add(evaluate.evaluate)
+_add(status.status)
+_add(report.report)
+_add(query.recommend)
+_add(query.similar)
+_add(query.rank)
+_add(query.score)
+_add(export.export)
+_add(query.forget)
 
 
 def _print_version(wanted: bool) -> None:

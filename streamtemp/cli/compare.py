@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamtemp.cli import options, reading
-from streamtemp.cli.replay import Logs, Snapshots, replayed
-from streamtemp.cli.status import show_served
-from streamtemp.cli.terminal import announce_compiling, out, print_json, print_table, printable, say
+from streamtemp.cli.replay import Logs, Snapshots
+from streamtemp.cli.terminal import messages, out, print_json, print_table, printable, say, show
 from streamtemp.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -72,6 +71,8 @@ def compare(
     config: options.Config = None,
 ) -> None:
     """Show several models' accuracy, time and memory side by side, or sweep their settings."""
+    from streamtemp import Engine
+    from streamtemp.engine.replaying import replayed
     from streamtemp.report.pages import check_destination, comparison_page, write_page
     from streamtemp.sweep.grid import parse_grid, variants
 
@@ -92,9 +93,8 @@ def compare(
         check_destination(output)
     chosen |= {"model": first.model, "settings": first.settings}
     chosen["rivals"] = {rival.model: rival.settings for rival in rivals}
-    with announce_compiling():
-        _warm_up(chosen)
-    with replayed(logs, reading.read_options(context.params), chosen, snapshots, None) as engine:
+    _warm_up(chosen)
+    with replayed(Engine, logs, reading.read_options(context.params), chosen, messages, snapshots) as engine:
         if json:
             print_json(engine.status() | {"costs": engine.costs()})
         else:
@@ -124,11 +124,7 @@ def _show(engine: "Engine") -> None:
         scores = [_with_margin(standings[name][place]) for name in _COLUMNS.values()]
         figures = cost["learn_seconds"], cost["score_seconds"], cost["state_bytes"] / 1e6
         rows.append([model, *scores, *(f"{figure:.2f}" for figure in figures)])
-    events = status["events"]
-    fates = ", ".join(f"{count:,} {fate}" for fate, count in events.items() if count and fate != "read")
-    out.print(f"{events['read']:,} events" + (f": {fates}" if fates else ""))
-    out.print(f"{status['nodes']:,} nodes, {status['windows']:,} windows of {printable(status['window'])}")
-    show_served(status["metrics"])
+    show("\n\n".join(filter(None, [status.counts(), status.served()])))
     out.print("\nSampled scores, and costs")
     print_table(["model", *_COLUMNS, "learn s", "score s", "state MB"], rows)
     for model, standing in zip(costs, standings["mrr"], strict=True):

@@ -115,22 +115,27 @@ def _follower(
 ) -> "Follower":
     """Open the state and the input. `chosen` holds the engine's arguments, and `given` all of the options."""
     from streamtemp import Engine
+    from streamtemp.engine.replaying import list_nodes, read_catalogs, refuse_snapshots, source_position
     from streamtemp.service.follower import Follower, NoInput
     from streamtemp.store.manifest import saved_config
     from streamtemp_connectors.live import open_live
 
-    idle, saved, catalogs = _idle_seconds(given["idle"]), saved_config(state), options.catalogs(given)
-    options.refuse_snapshots(state, saved)
+    idle, saved, catalogs = (
+        _idle_seconds(given["idle"]),
+        saved_config(state),
+        read_catalogs(given["catalog"], given["src_catalog"], given["encoding"]),
+    )
+    refuse_snapshots(state, saved)
     if not saved and "window" not in chosen:
         raise SettingsError(f"There is no state in {state} yet, so give a window, as in --window 1h.")
     engine = stack.enter_context(Engine.open(state, **chosen) if saved else Engine(**chosen, state=state))
-    position = options.source_position(engine)
+    position = source_position(engine)
     saved_options = (position or {}).get("reading", {}).get("options", {})
     inherited = {"time_unit": (saved or {}).get("time_unit")} | saved_options
     how = reading.read_options(inherited | {name: value for name, value in given.items() if value})
     source = stack.enter_context(open_live(logs, how, position) if logs else NoInput())
 
-    options.list_nodes(engine, catalogs)
+    list_nodes(engine, catalogs, say)
     if not (saved or logs or "bipartite" in chosen):
         say("Sources and destinations share their ids. For users and items, begin with --bipartite.")
     if catalogs and saved:

@@ -7,16 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamtemp.cli.terminal import say
 from streamtemp.errors import SettingsError
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from streamtemp import Engine
-    from streamtemp.engine.queries import Side
-
-_POSITIONS = {"reading", "files", "history", "kafka", "redis"}  # A source's position has one of these.
 
 
 def _load_config(context: typer.Context, path: Path | None) -> None:
@@ -131,39 +125,9 @@ def engine_options(context: typer.Context) -> dict[str, Any]:
     return chosen | {"settings": settings}
 
 
-def catalogs(given: Mapping[str, Any]) -> "dict[Side, pa.Table]":
-    """Read the catalog files that a command names, by side. Do so first, so that a fault stops it early."""
-    from streamtemp_connectors.files.catalog import read_catalog
-
-    paths: dict[Side, Any] = {"dst": given.get("catalog"), "src": given.get("src_catalog")}
-    return {side: read_catalog(path, given.get("encoding")) for side, path in paths.items() if path}
-
-
-def list_nodes(engine: "Engine", tables: "Mapping[Side, pa.Table]") -> None:
-    for side, table in tables.items():
-        count = engine.catalog.update(table, side=side)
-        say(
-            f"The catalog lists {count:,} nodes by {table.column_names[0]}, with {', '.join(table.column_names[1:])}."
-        )
-
-
 def typed(context: typer.Context, name: str) -> bool:
     """Whether an option was typed on the command line, and not taken from --config."""
     return getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"
-
-
-def source_position(engine: "Engine") -> dict[str, Any] | None:
-    """Where reading stopped, unless a program that embeds the engine keeps a position of its own there."""
-    position = engine.position
-    if position is None or (isinstance(position, dict) and (not position or _POSITIONS & set(position))):
-        return position
-    raise SettingsError("This state belongs to a program that keeps its own position. Use a new directory.")
-
-
-def refuse_snapshots(state: Path | None, saved: Mapping[str, Any] | None) -> None:
-    """A state that was cut into snapshots is complete."""
-    if saved and saved["cuts"] is not None:
-        raise SettingsError(f"{state} was cut into {saved['window']}, so it cannot take further events.")
 
 
 def reader(state: Path, cluster: str | None = None) -> "Engine":

@@ -7,8 +7,8 @@ from typing import Any
 
 import typer
 
-from streamtemp.cli.replay import inferred_options
 from streamtemp.cli.terminal import out, print_json, print_table, printable, say
+from streamtemp.engine.replaying import inferred_options
 from streamtemp.errors import SettingsError, StreamtempError
 from streamtemp.evaluation.spread import format_spread
 from streamtemp.sweep.grid import Variant
@@ -37,7 +37,7 @@ def run_sweep(
         with Replay(given["logs"], how) as source:
             for note in source.notes:
                 say(note)
-            events = sweep.plan(source, variants, seeds, inferred_options(source, options, snapshots))
+            events = sweep.plan(source, variants, seeds, inferred_options(source, options, snapshots, say))
         if events.rejected:
             say(f"warning: {events.rejected:,} rows cannot be used. `streamtemp inspect` says why.")
         _perform(sweep)

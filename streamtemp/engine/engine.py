@@ -24,6 +24,7 @@ from streamtemp.engine.learner import Learner
 from streamtemp.engine.queries import Id, Side, ends_of
 from streamtemp.engine.recommending import LinkQueries
 from streamtemp.engine.reports import SCHEMAS, WITHOUT_STATE, WindowReport, in_own_time
+from streamtemp.engine.status import Status
 from streamtemp.engine.vectors import VectorQueries
 from streamtemp.engine.writer import Writer
 from streamtemp.errors import InputError, StateError
@@ -172,6 +173,50 @@ class Engine(LinkQueries, VectorQueries):
         if saved is None:
             raise StateError(f"There is no checkpoint in {state}.")
         return cls(**with_changes(saved, changes), state=state, read_only=read_only)
+
+    @classmethod
+    def replay(
+        cls, log: Any, *, state: str | os.PathLike[str] | None = None, progress: bool = True, **options: Any
+    ) -> Self:
+        """Learn a log or a table in time order, as `streamtemp replay` does, and return the engine.
+
+        The columns, the window and whether the network is bipartite are inferred unless you give them.
+
+        Parameters
+        ----------
+        log
+            A file, folder or glob, or a list of them; or a pandas, polars or Arrow table, in any order. A file's
+            ids become text, and a table's integers stay integers.
+        state
+            A directory to keep the result in, or to continue. The engine that is returned then only answers
+            queries, and `Engine.open(state)` goes on writing.
+        progress
+            Show a progress bar, and say what was inferred, on stderr.
+        **options
+            Arguments of `Engine`, such as `window` and `model`; the command's reading options, such as `src`, `dst`,
+            `time`, `weights` and `where`; `snapshots`; `catalog` and `src_catalog`, each a file or a table; and
+            `on_window`, which is called with each `WindowReport`. A message's `--time-unit` is `time_unit` here.
+
+        Raises
+        ------
+        InputError
+            If the log cannot be read or is ambiguous, or a table reaches back before the state's latest event.
+        SettingsError, StateError
+            As for `Engine`.
+
+        Examples
+        --------
+        >>> dates = ["2024-05-02", "2024-05-01", "2024-05-03"]
+        >>> orders = {"customer": [7, 8, 7], "product": [31, 31, 32], "date": dates}
+        >>> engine = Engine.replay(orders, window="1d", model="recency", progress=False)
+        >>> engine
+        <Engine: recency, 3 events, 4 nodes, 3 windows of 1d>
+        >>> [product for product, score in engine.recommend(7)]
+        [32, 31]
+        """
+        from streamtemp.engine.replaying import replay  # The readers of files are slow to import.
+
+        return replay(cls, log, None if state is None else Path(state), progress, options)
 
     def push(self, src: Any, dst: Any, time: Any, weight: Any = None) -> list[WindowReport]:
         """Add one event, or columns of events, and learn every window that they close.
@@ -520,12 +565,13 @@ class Engine(LinkQueries, VectorQueries):
         """What this stream's numeric times count, as far as is known: "s", "ms", "us" or "ns". None if it has dates."""
         return self._learner.buffer.validator.own_unit
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
         """Counts and scores so far, as `streamtemp status --json` prints them.
 
         Returns
         -------
-        dict
+        Status
+            A dict that prints as the command's summary.
             `events` counts the rows `read`, which are `learned`, `pending`, `skipped` or `rejected`, and those
             that were `late`. `metrics` has each model's mean scores: `served_ndcg` is that of the top ten
             it would have served, `rule_ndcg` that of a simple live rule, and `ndcg` one among sampled negatives. The
@@ -540,7 +586,7 @@ class Engine(LinkQueries, VectorQueries):
         """
         learner = self._learner
         with learner.lock:
-            return {
+            figures = {
                 "model": learner.config.model,
                 "window": learner.config.window,
                 "events": learner.buffer.counts(),
@@ -551,6 +597,7 @@ class Engine(LinkQueries, VectorQueries):
                 **learner.health,
                 "metrics": learner.scoreboard.means(),
             }
+        return Status(figures)
 
     def metrics(self) -> pa.Table:
         """An Arrow table with a row for each closed window and model: the fields of `WindowReport`, and the scores.
@@ -669,6 +716,11 @@ class Engine(LinkQueries, VectorQueries):
         self._classes, self._learner = saved["classes"], Learner(saved["config"], saved["classes"])
         self._learner.restore(saved["state"])
         self._directory, self._writer = None, Writer(self._learner)
+
+    def __repr__(self) -> str:
+        learner = self._learner  # No lock is taken, so that a debugger cannot hang here.
+        sizes = f"{learner.buffer.read:,} events, {learner.network.nodes.count:,} nodes"
+        return f"<Engine: {self.config.model}, {sizes}, {learner.network.windows:,} windows of {self.config.window}>"
 
     def __enter__(self) -> Self:
         return self

@@ -15,7 +15,7 @@ from streamtemp.numeric.arrays import State
 WITHOUT_STATE = 200_000  # The rows of each table that an engine with no state directory keeps.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class WindowReport:
     """What happened in one closed window. `Engine.push`, `advance` and `flush` return a list of these.
 
@@ -50,6 +50,8 @@ class WindowReport:
     >>> (report,) = engine.flush()
     >>> report.window, report.end, report.events, report.edges, report.new_nodes
     (1, 3600, 3, 2, 3)
+    >>> report
+    <WindowReport 1, 0 to 3600: 3 events, 3 new nodes>
     """
 
     window: int
@@ -65,6 +67,18 @@ class WindowReport:
     moved: float | None
     drift: bool
     metrics: dict[str, Metrics]
+
+    def __repr__(self) -> str:
+        model, scores = next(iter(self.metrics.items()))
+        counts = {
+            "events": self.events,
+            "late": self.late,
+            "new nodes": self.new_nodes,
+            "dropped": self.dropped_nodes,
+        }
+        facts = [f"{count:,} {name}" for name, count in counts.items() if count]
+        facts += [] if scores["mrr"] is None else [f"{model}'s MRR {scores['mrr']:.3f}"]
+        return f"<WindowReport {self.window}, {self.start} to {self.end}: {', '.join(facts + ['drift'] * self.drift)}>"
 
 
 _FACTS = [field.name for field in fields(WindowReport)][3:-1]

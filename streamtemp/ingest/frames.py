@@ -18,19 +18,9 @@ def frame_columns(frame: Any, src: str, dst: str, time: str, weight: str | None)
     """The column for each role, from an Arrow, pandas or polars table, a mapping, or any Arrow stream."""
     if isinstance(frame, str | os.PathLike):
         raise InputError(
-            "push_table takes a table, not a file's name. To learn a file, pass each batch of "
-            f"streamtemp_connectors.replay.Replay([{os.fspath(frame)!r}], ReadOptions()) to engine.feed, "
-            "or run `streamtemp replay`. Or load it first, as with pandas.read_csv."
+            f"push_table takes a table, not a file's name. To learn a file, call Engine.replay({os.fspath(frame)!r})."
         )
-    if hasattr(frame, "collect_schema"):  # polars, whose frames may be lazy
-        present = frame.collect_schema().names()
-    elif isinstance(frame, Mapping) or hasattr(frame, "loc"):
-        present = list(frame)
-    elif hasattr(frame, "__arrow_c_stream__"):
-        present = (frame := pa.table(frame)).column_names
-    else:
-        raise InputError(f"push_table takes an Arrow, pandas or polars table, not a {type(frame).__name__}.")
-
+    frame, present = _with_names(frame)
     names = {"src": src, "dst": dst, "time": time} | ({} if weight is None else {"weight": weight})
     for end, name in (("src", src), ("dst", dst)):
         choices = [name] if name in present else [part.strip() for part in str(name).split(",")]
@@ -49,6 +39,31 @@ def frame_columns(frame: Any, src: str, dst: str, time: str, weight: str | None)
                 "lists. If each cell is one id, pass the columns to push."
             )
     return columns
+
+
+def frame_table(frame: Any) -> pa.Table:
+    """Any such table as an Arrow table. A pandas index that has a name counts as a column."""
+    frame = frame.collect() if hasattr(frame, "collect") else frame
+    if hasattr(frame, "loc") and any(frame.index.names) and not set(frame.index.names) & set(frame):
+        frame = frame.reset_index()
+    frame, names = _with_names(frame)
+    if len(set(map(str, names))) < len(names):
+        raise InputError("Two of the table's columns have the same name.")
+    columns = {str(name): column(frame[name], f"values of {name!r}") for name in names}
+    if len(set(map(len, columns.values()))) > 1:
+        raise InputError("The table's columns differ in length.")
+    return pa.table(columns)
+
+
+def _with_names(frame: Any) -> tuple[Any, list[Any]]:
+    """A table whose columns can be had by name, and those names."""
+    if hasattr(frame, "collect_schema"):  # polars, whose frames may be lazy
+        return frame, frame.collect_schema().names()
+    if isinstance(frame, Mapping) or hasattr(frame, "loc"):
+        return frame, list(frame)
+    if hasattr(frame, "__arrow_c_stream__"):
+        return (frame := pa.table(frame)), frame.column_names
+    raise InputError(f"This takes an Arrow, pandas or polars table, not a {type(frame).__name__}.")
 
 
 def refuse_unsorted(times: Array, width: int, lateness: int, size: int) -> None:

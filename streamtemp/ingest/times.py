@@ -12,6 +12,8 @@ from streamtemp.errors import SettingsError
 from streamtemp.numeric.jit import Array
 
 SECOND = 10**6
+DAY = 86_400 * SECOND
+REAL_TIME = 10**8 * SECOND  # Bare numbers below this, which would be before 1973, are taken to count steps.
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND  # The years 1 to 9999.
 _LENGTHS = {"us": 1, "ms": 1000, "s": SECOND, "m": 60 * SECOND, "min": 60 * SECOND}

@@ -24,6 +24,7 @@ from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
 
 PUSHED = "push"  # Stands for the file of an event that came through the API.
+TABLE = "the table"  # Stands for the file of a table in memory that is replayed.
 PlainId: TypeAlias = Callable[
     [Any], str | int | None
 ]  # Gives an id as it is stored, or None if it needs validation.
@@ -75,7 +76,7 @@ class Validator:
 
         rows = self._rows.validate(Fields(columns, first_line + np.arange(size), {}, text), PUSHED)
         # Taking copies: open windows outlive this call, so they must not share the caller's buffers.
-        events = self._typed(rows.events.take(np.arange(len(rows.events))))
+        events = self.typed(rows.events.take(np.arange(len(rows.events))))
         unit = None if self._times.stated and not is_number(columns["time"].type) else self._times.own_unit
         return SourceBatch(events, None, unit, rows.rejects, rows.skipped, PUSHED, rows.lines)
 
@@ -87,7 +88,7 @@ class Validator:
             raise InputError(
                 f"The ids here are of type {self.id_type}, and a source gives {batch.events.src.type}."
             )
-        self._integer_end = self._integer_end if batch.file == PUSHED else None
+        self._integer_end = self._integer_end if batch.file in (PUSHED, TABLE) else None
         if batch.file != PUSHED and (unit := batch.time_unit):
             if self._times.stated and self._times.unit != unit:
                 raise SettingsError(f"time_unit is {self._times.unit} in the state, but {unit} here.")
@@ -159,7 +160,7 @@ class Validator:
         self._times.stated |= state["stated"]
         self._dated, self._integer_end = state["dated"], state["integer_end"]
 
-    def _typed(self, events: EventBatch) -> EventBatch:
+    def typed(self, events: EventBatch) -> EventBatch:
         """Both ends in the stream's type of id. If they differ in the first events, that is text."""
         kinds = {events.src.type, events.dst.type}
         if (

@@ -5,11 +5,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streamtemp.ingest.times import EARLIEST, SECOND
+from streamtemp.ingest.times import DAY, EARLIEST, REAL_TIME, SECOND
 from streamtemp.windows.windower import StreamClock
 
-DAY = 86_400 * SECOND  # An event stamped within a day before it was read is taken to be live.
-REAL_TIME = 10**8 * SECOND  # Bare numbers below this, which would be before 1973, are taken to count steps.
 _SKEW = 5  # Seconds by which the writer's clock may be ahead of ours.
 
 
@@ -55,7 +53,7 @@ class IdleTimer:
     def trusted_until(self, stream: StreamClock) -> int:
         """The time before which held events are accepted.
 
-        A time is believed if it is recent by the wall clock, or if the stream could have reached it in the
+        A time is believed if it is within the last day by the wall clock, or if the stream could have reached it in the
         real time that has passed since its latest event.
         """
         now = round((self._clocks.wall() + _SKEW) * SECOND)

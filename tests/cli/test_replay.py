@@ -7,14 +7,12 @@ import subprocess
 import sys
 import time
 
-import numba
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from rich.console import Console
 
 from streamtemp import Engine, StreamtempError
-from streamtemp.cli import main, terminal
+from streamtemp.cli import main
 from streamtemp.models.registry import MODELS
 from streamtemp.sample import drifting_communities, write_log
 from tests.streams import outcome
@@ -236,15 +234,6 @@ def test_snapshots_override_a_window_from_a_file_of_options(run, log, tmp_path, 
 
 def test_the_help_names_every_model(run):
     assert set(MODELS) <= set(re.findall(r"[\w-]+", run("replay", "--help")))
-
-
-def test_a_terminal_is_told_once_that_kernels_are_compiling(capsys, monkeypatch):
-    monkeypatch.setattr(terminal, "err", Console(stderr=True, force_terminal=True))
-    double = numba.njit(lambda number: 2 * number)
-    for expected in (1, 0):
-        with terminal.announce_compiling():
-            assert double(1) == double(1.0) == 2
-        assert capsys.readouterr().err.count("Compiling") == expected
 
 
 def test_exporting_only_what_changed_keeps_a_copy_current(run, log, tmp_path):

@@ -108,7 +108,7 @@ def test_baskets_written_as_text_are_refused():
 
 @pytest.mark.parametrize("name", ["orders.csv", Path("orders.csv")])
 def test_a_files_name_is_answered_with_the_call_that_reads_it(name):
-    with pytest.raises(InputError, match=r"Replay\(\['orders.csv'\], .* engine.feed"):
+    with pytest.raises(InputError, match=r"Engine.replay\('orders.csv'\)"):
         learned(name)
 
 

@@ -7,6 +7,7 @@ import httpx  # noqa: F401
 import pytest  # noqa: F401
 
 import streamtemp.cli
+import streamtemp.engine.replaying
 import streamtemp.service.app
 import streamtemp.service.follower  # noqa: F401
 import streamtemp_connectors.replay  # noqa: F401

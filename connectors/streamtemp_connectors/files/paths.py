@@ -19,7 +19,9 @@ REMEMBERED = 1000  # How many files a position remembers once they no longer exi
 _PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 _ROTATED = re.compile(r"(.+?)(?:\.(\d{1,4})|[-._](\d{4}-?\d\d-?\d\d[-_T\d]*)|\.(old))")
 _NOT_LOGS = re.compile(r"[._~]|(readme|licen[cs]e)(\.|$)|.*(\.(md|tmp|part|crc|swp|lock|ini|db)|~)$", re.I)
-_OF_A_STATE = re.compile(r"lock|(manifest|checkpoint|metrics|rejects)-0\d{7}[-\w]*\.(json|arrows?)")
+_OF_A_STATE = re.compile(
+    r"lock|journal-0\d{7}\.log|(manifest|checkpoint|metrics|rejects|receipts)-0\d{7}[-\w]*\.(json|arrows?)"
+)
 
 
 def absolute(pattern: str | os.PathLike[str]) -> Path:

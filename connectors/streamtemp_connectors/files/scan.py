@@ -29,12 +29,17 @@ LINE_BITS = 40  # An event's place is its file's number above its line.
 
 
 class Input:
-    """A file to replay. A pipe is copied first, since it is read more than once."""
+    """A file to replay. A pipe is copied first, since it is read more than once, and so is a `table` in memory."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, table: pa.Table | None = None) -> None:
         self.path, self.name = path, "standard input" if str(path) == "-" else spelled(path)
         self._copy: IO[bytes] | None = None
-        if str(path) == "-" or not path.is_file():
+        if table is not None:
+            self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+            with pa.ipc.new_file(self._copy, table.schema) as writer:
+                writer.write_table(table)
+            self._copy.flush()
+        elif str(path) == "-" or not path.is_file():
             self._copy = tempfile.TemporaryFile()  # noqa: SIM115
             with os.fdopen(os.dup(sys.stdin.fileno()), "rb") if str(path) == "-" else path.open("rb") as pipe:
                 shutil.copyfileobj(pipe, self._copy)
