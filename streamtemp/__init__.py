@@ -15,7 +15,7 @@ from streamtemp.errors import (
 
 if TYPE_CHECKING:
     from streamtemp.engine.engine import Engine
-    from streamtemp.engine.recommending import Recommendations
+    from streamtemp.engine.rankings import Recommendations
     from streamtemp.engine.reports import WindowReport
     from streamtemp.graph.questions import Moment
     from streamtemp.models.live_model import LiveModel
@@ -48,7 +48,7 @@ _HOMES = {
     "LiveModel": "models.live_model",
     "Model": "models.model",
     "Moment": "graph.questions",
-    "Recommendations": "engine.recommending",
+    "Recommendations": "engine.rankings",
     "Settings": "models.settings",
     "Snapshot": "windows.snapshot",
     "WindowReport": "engine.reports",

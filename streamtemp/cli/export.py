@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,10 +14,6 @@ from streamtemp.errors import SettingsError
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from streamtemp import Engine
-
-_SOURCES = 4096  # Recommendations are made, and written, for this many at a time.
 
 
 class Table(StrEnum):
@@ -31,7 +27,15 @@ class Table(StrEnum):
 
 _OWN_OPTIONS = {
     Table.vectors: ("--changed-since", "--forecast", "--query"),
-    Table.recommendations: ("-k", "--exclude-seen", "--allow", "--allow-file", "--exclude"),
+    Table.recommendations: (
+        "-k",
+        "--exclude-seen",
+        "--allow",
+        "--allow-file",
+        "--exclude",
+        "--explain",
+        "--attribute",
+    ),
 }
 
 
@@ -55,10 +59,17 @@ def export(
     allow: Allow = None,
     allow_file: AllowFile = None,
     exclude: Exclude = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each recommendation's main reason.")
+    ] = False,
+    attribute: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Add this column of the catalog. Repeatable.")
+    ] = None,
     cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
     """Write the vectors, the metrics, everyone's recommendations or the rejected rows to a file."""
+    from streamtemp.engine.recommendation_tables import recommendation_tables
     from streamtemp.store.table_files import write_tables
 
     for table, flags in _OWN_OPTIONS.items():
@@ -69,7 +80,9 @@ def export(
 
     def tables() -> Iterator["pa.Table"]:
         if what == Table.recommendations:
-            yield from _recommendations(engine, k, filters(engine, context))
+            yield from recommendation_tables(
+                engine, None, k, explain, attribute or (), **filters(engine, context)
+            )
         elif what == Table.vectors:
             yield from engine.vector_tables(changed_since, forecast, query)
         else:
@@ -78,18 +91,3 @@ def export(
     say(f"Wrote {write_tables(output, tables()):,} rows to {output}.")
     if what == Table.vectors:
         say(f"To get only what moves from now on: --changed-since {engine.settled_windows}")
-
-
-def _recommendations(engine: "Engine", k: int, wanted: dict[str, Any]) -> Iterator["pa.Table"]:
-    import pyarrow as pa
-
-    sources = engine.nodes("src")
-    kind = pa.array(sources[:1] or [""]).type
-    schema = pa.schema({"node": kind, "rank": pa.int32(), "recommendation": kind, "score": pa.float64()})
-    yield schema.empty_table()
-    for start in range(0, len(sources), _SOURCES):
-        nodes = sources[start : start + _SOURCES]
-        rankings = zip(nodes, engine.recommend_many(nodes, k, **wanted), strict=True)
-        rows = [(node, place, *pair) for node, ranking in rankings for place, pair in enumerate(ranking, 1)]
-        if rows:
-            yield pa.table(list(zip(*rows, strict=True)), schema=schema)

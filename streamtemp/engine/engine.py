@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from copy import deepcopy
 from pathlib import Path
@@ -22,6 +22,7 @@ from streamtemp.engine.config import (
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.queries import Id, Side, ends_of
+from streamtemp.engine.recommendation_tables import recommendation_tables
 from streamtemp.engine.recommending import LinkQueries
 from streamtemp.engine.reports import SCHEMAS, WITHOUT_STATE, WindowReport, in_own_time
 from streamtemp.engine.status import Status
@@ -598,6 +599,37 @@ class Engine(LinkQueries, VectorQueries):
                 "metrics": learner.scoreboard.means(),
             }
         return Status(figures)
+
+    def recommendation_table(
+        self,
+        nodes: Iterable[Id] | None = None,
+        k: int = 10,
+        *,
+        explain: bool = False,
+        attributes: Sequence[str] = (),
+        **filters: Any,
+    ) -> pa.Table:
+        """An Arrow table of `node`, `rank`, `recommendation` and `score`, as `export recommendations` writes it.
+
+        Parameters
+        ----------
+        nodes
+            The sources' ids. By default, all that closed windows have held.
+        k, **filters
+            As for `recommend_many`, which also says what is raised.
+        explain
+            Add each row's `reason`.
+        attributes
+            Add these columns of the catalog, such as a product's name.
+
+        Examples
+        --------
+        >>> shop = Engine(model="recency", bipartite=True)
+        >>> _ = shop.push("ann", "tea", 0), shop.flush(), shop.catalog.update({"id": ["tea"], "aisle": ["drinks"]})
+        >>> shop.recommendation_table(attributes=["aisle"]).drop("score").to_pylist()
+        [{'node': 'ann', 'rank': 1, 'recommendation': 'tea', 'aisle': 'drinks'}]
+        """
+        return pa.concat_tables(recommendation_tables(self, nodes, k, explain, attributes, **filters))
 
     def metrics(self) -> pa.Table:
         """An Arrow table with a row for each closed window and model: the fields of `WindowReport`, and the scores.

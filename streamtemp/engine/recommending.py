@@ -1,14 +1,16 @@
 """An engine's queries about links: scores, recommendations and their reasons."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamtemp.engine.queries import Filters, Id, Queries, Ranking, at_most
+from streamtemp.engine.id_hints import IdHints
+from streamtemp.engine.queries import Filters, Id, Queries, at_most
+from streamtemp.engine.rankings import Recommendations
 from streamtemp.errors import InputError
 from streamtemp.graph.nodes import DST, SRC
 from streamtemp.graph.questions import Questions
@@ -20,28 +22,6 @@ from streamtemp.retrieval.filters import CandidateFilter
 from streamtemp.retrieval.retriever import POPULAR, SEEN, TRENDING, Retriever, answer
 
 Basket: TypeAlias = Iterable[Id] | Mapping[Id, float]
-
-
-class Recommendations(list[tuple[Any, float]]):
-    """A list of `(id, score)`, best first.
-
-    Attributes
-    ----------
-    fallback : bool
-        True if nothing personal was known, so that the list only holds what is popular now.
-
-    Examples
-    --------
-    >>> from streamtemp import Engine
-    >>> shop = Engine(model="recency", bipartite=True)
-    >>> _ = shop.push("ann", "tea", 0), shop.flush()
-    >>> shop.recommend("ann").fallback, shop.recommend("a stranger").fallback
-    (False, True)
-    """
-
-    def __init__(self, ranking: Ranking, fallback: bool) -> None:
-        super().__init__(ranking)
-        self.fallback = fallback
 
 
 def weighed_basket(items: list[Id] | None, weights: list[float] | None) -> Basket | None:
@@ -330,7 +310,14 @@ class LinkQueries(Queries):
 
     def _visible(self, retriever: Retriever, ids: pa.Array, end: int) -> Array:
         """The rows of some ids, with -1 for those that a model cannot know."""
-        return (self._learner.observer if retriever.live else self._learner.network.nodes).find(ids, end)
+        rows = (self._learner.observer if retriever.live else self._learner.network.nodes).find(ids, end)
+        if len(rows) and (rows[0] if len(rows) == 1 else rows.min()) < 0:
+            self._hints.note(self._learner, ids, rows, end)
+        return rows
+
+    @cached_property
+    def _hints(self) -> IdHints:
+        return IdHints()
 
     def _questions(self, sources: Array, at: Any) -> Questions:
         learner = self._learner

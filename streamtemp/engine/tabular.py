@@ -9,7 +9,7 @@ _SHOWN = 50  # The most rows that a notebook shows.
 
 
 class Tabular:
-    """A result that is also a table. `polars.DataFrame(result)` and `pyarrow.table(result)` take it too."""
+    """A result that is also a table."""
 
     def to_arrow(self) -> pa.Table:
         """The result as an Arrow table."""
@@ -18,9 +18,6 @@ class Tabular:
     def to_pandas(self) -> Any:
         """The result as a pandas data frame."""
         return self.to_arrow().to_pandas()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
-        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
 
 def html_table(table: pa.Table, caption: str = "") -> str:

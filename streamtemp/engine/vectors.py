@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamtemp.engine.queries import ENDS, Filters, Id, Queries, Ranking, Side, at_most, ends_of
+from streamtemp.engine.id_hints import respelling
+from streamtemp.engine.queries import ENDS, Filters, Id, Queries, Side, at_most, ends_of
+from streamtemp.engine.rankings import Ranked
 from streamtemp.errors import InputError, UnknownNodeError
 from streamtemp.graph.nodes import SRC
 from streamtemp.ingest.columns import is_scalar
@@ -28,7 +30,7 @@ class VectorQueries(Queries):
         allow: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
         exclude_seen: bool = False,
-    ) -> Ranking:
+    ) -> Ranked:
         """Find the nodes whose vectors are nearest to a node's, on its own side of the network.
 
         Parameters
@@ -73,7 +75,9 @@ class VectorQueries(Queries):
             pool = np.concatenate([pool, listed]) if len(listed) else pool
             filters = self._filter(wanted, row, seen, pool, partial(self._with_vector, end=end))
             k = at_most(k, len(filters.pool))
-            return self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
+            return Ranked(
+                self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
+            )
 
     def vectors(self, nodes: Any, side: Side = None, forecast: bool = False, query: bool = False) -> Array:
         """Give the vectors of some nodes.
@@ -263,8 +267,11 @@ class VectorQueries(Queries):
                 f"{ids[int(places.argmax())].as_py()!r} is on both sides: say which, src or dst."
             )
         if (places == 0).any():
+            node = ids[int(places.argmin())].as_py()
+            known = respelling(self._learner, node, ends_of(side, nodes.bipartite))
             raise UnknownNodeError(
-                f"No closed window has held the node {ids[int(places.argmin())].as_py()!r}."
+                f"No closed window has held the node {node!r}."
+                + (f" Do you mean {known!r}?" if known else "")
             )
         located: Array = rows.max(axis=0)
         return located
