@@ -14,7 +14,9 @@ from streamtemp.errors import (
 )
 
 if TYPE_CHECKING:
+    from streamtemp.engine.alerts import Alert
     from streamtemp.engine.engine import Engine
+    from streamtemp.engine.movers import Mover
     from streamtemp.engine.rankings import Recommendations
     from streamtemp.engine.reports import WindowReport
     from streamtemp.graph.questions import Moment
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from streamtemp.windows.snapshot import Snapshot
 
 __all__ = [
+    "Alert",
     "ClusterError",
     "Engine",
     "InputError",
@@ -32,6 +35,7 @@ __all__ = [
     "MissingExtraError",
     "Model",
     "Moment",
+    "Mover",
     "Recommendations",
     "Settings",
     "SettingsError",
@@ -44,10 +48,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Alert": "engine.alerts",
     "Engine": "engine.engine",
     "LiveModel": "models.live_model",
     "Model": "models.model",
     "Moment": "graph.questions",
+    "Mover": "engine.movers",
     "Recommendations": "engine.rankings",
     "Settings": "models.settings",
     "Snapshot": "windows.snapshot",

@@ -10,7 +10,19 @@ from typing import Annotated, Any
 
 import typer
 
-from streamtemp.cli import compare, evaluate, export, follow, inspect, query, replay, report, serve, status
+from streamtemp.cli import (
+    anomalies,
+    compare,
+    evaluate,
+    export,
+    follow,
+    inspect,
+    query,
+    replay,
+    report,
+    serve,
+    status,
+)
 from streamtemp.cli.terminal import TerminalLog, messages, say
 from streamtemp.errors import StreamtempError
 
@@ -40,6 +52,8 @@ _add(query.recommend)
 _add(query.similar)
 _add(query.rank)
 _add(query.score)
+_add(anomalies.alerts)
+_add(anomalies.movers)
 _add(export.export)
 _add(query.forget)
 

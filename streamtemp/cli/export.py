@@ -1,5 +1,6 @@
-"""`streamtemp export`: a state's vectors, metrics, recommendations or rejects, as one file."""
+"""`streamtemp export`: one of a state's tables, as one file."""
 
+import sys
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamtemp.cli import options
+from streamtemp.cli.anomalies import Since
 from streamtemp.cli.query import Allow, AllowFile, Exclude, ExcludeSeen, K, filters
 from streamtemp.cli.terminal import say
 from streamtemp.errors import SettingsError
@@ -23,6 +25,8 @@ class Table(StrEnum):
     metrics = "metrics"
     recommendations = "recommendations"
     rejects = "rejects"
+    alerts = "alerts"
+    movers = "movers"
 
 
 _OWN_OPTIONS = {
@@ -36,6 +40,7 @@ _OWN_OPTIONS = {
         "--explain",
         "--attribute",
     ),
+    Table.movers: ("-k", "--since"),
 }
 
 
@@ -65,16 +70,19 @@ def export(
     attribute: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Add this column of the catalog. Repeatable.")
     ] = None,
+    since: Since = None,
     cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
-    """Write the vectors, the metrics, everyone's recommendations or the rejected rows to a file."""
+    """Write the vectors, the metrics, everyone's recommendations, the rejects, the alerts or the movers to a file."""
     from streamtemp.engine.recommendation_tables import recommendation_tables
     from streamtemp.store.table_files import write_tables
 
     for table, flags in _OWN_OPTIONS.items():
         for flag in flags:
-            if table != what and options.typed(context, flag.lstrip("-").replace("-", "_")):
+            if flag not in _OWN_OPTIONS.get(what, ()) and options.typed(
+                context, flag.lstrip("-").replace("-", "_")
+            ):
                 raise SettingsError(f"{flag} is for `export {table}`, and does nothing to {what}.")
     engine = options.reader(state, cluster)
 
@@ -85,6 +93,10 @@ def export(
             )
         elif what == Table.vectors:
             yield from engine.vector_tables(changed_since, forecast, query)
+        elif what == Table.alerts:
+            yield engine.alerts().to_arrow()
+        elif what == Table.movers:
+            yield engine.movers(k if options.typed(context, "k") else sys.maxsize, since).to_arrow()
         else:
             yield engine.metrics() if what == Table.metrics else engine.rejects()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamtemp.cli import options, reading
+from streamtemp.cli.anomalies import Alerts, AlertsPerDay, alert_options
 from streamtemp.cli.serve import Listen, TokenFile, announced
 from streamtemp.cli.status import show_status
 from streamtemp.cli.terminal import say
@@ -79,6 +80,8 @@ def follow(
     decimal: reading.Decimal = None,
     explode: reading.Explode = None,
     missing: reading.Missing = None,
+    alerts: Alerts = None,
+    alerts_per_day: AlertsPerDay = None,
     listen: Listen = None,
     accept_events: AcceptEvents = False,
     token_file: TokenFile = None,
@@ -97,7 +100,9 @@ def follow(
         from streamtemp.service.write_queue import WriteQueue
 
         writes = WriteQueue() if accept_events else None
-        chosen = options.engine_options(context) | {"cluster": cluster}
+        chosen = (
+            options.engine_options(context) | {"cluster": cluster} | alert_options(alerts, alerts_per_day)
+        )
         follower = _follower(stack, logs, state, chosen, context.params, writes)
         if endpoint:
             stack.enter_context(announced(follower, endpoint, writes))
@@ -116,6 +121,7 @@ def _follower(
     """Open the state and the input. `chosen` holds the engine's arguments, and `given` all of the options."""
     from streamtemp import Engine
     from streamtemp.engine.replaying import list_nodes, read_catalogs, refuse_snapshots, source_position
+    from streamtemp.service.alert_file import AlertFile
     from streamtemp.service.follower import Follower, NoInput
     from streamtemp.store.manifest import saved_config
     from streamtemp_connectors.live import open_live
@@ -130,6 +136,7 @@ def _follower(
         raise SettingsError(f"There is no state in {state} yet, so give a window, as in --window 1h.")
     engine = stack.enter_context(Engine.open(state, **chosen) if saved else Engine(**chosen, state=state))
     position = source_position(engine)
+    alerts = AlertFile(Path(given["alerts"]), engine) if given["alerts"] else None
     saved_options = (position or {}).get("reading", {}).get("options", {})
     inherited = {"time_unit": (saved or {}).get("time_unit")} | saved_options
     how = reading.read_options(inherited | {name: value for name, value in given.items() if value})
@@ -149,7 +156,9 @@ def _follower(
         return reopened
 
     reopen = None if saved or "bipartite" in chosen else as_bipartite
-    return Follower(engine, source, idle, as_bipartite=reopen, on_commit=_announce, writes=writes)
+    return Follower(
+        engine, source, idle, as_bipartite=reopen, on_commit=_announce, writes=writes, alerts=alerts
+    )
 
 
 def _idle_seconds(text: str | None) -> float | None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamtemp.cli import options, reading
+from streamtemp.cli.anomalies import AlertsPerDay, Surprises, alert_options, say_worst
 from streamtemp.cli.status import show_status
 from streamtemp.cli.terminal import messages, say
 
@@ -52,6 +53,8 @@ def replay(
     decimal: reading.Decimal = None,
     explode: reading.Explode = None,
     missing: reading.Missing = None,
+    surprises: Surprises = None,
+    alerts_per_day: AlertsPerDay = None,
     json: options.Json = False,
     config: options.Config = None,
 ) -> None:
@@ -59,9 +62,12 @@ def replay(
     from streamtemp import Engine
     from streamtemp.engine.replaying import read_catalogs, replayed
 
-    chosen = options.engine_options(context) | {"cluster": cluster}
+    chosen = options.engine_options(context) | {"cluster": cluster} | alert_options(surprises, alerts_per_day)
     how, catalogs = reading.read_options(context.params), read_catalogs(catalog, src_catalog, encoding)
-    with replayed(Engine, logs, how, chosen, messages, snapshots, state, catalogs) as engine:
+    with replayed(
+        Engine, logs, how, chosen, messages, snapshots, state, catalogs, surprises=surprises
+    ) as engine:
+        say_worst(engine)
         status = engine.status()
         show_status(status, json)
         if status["events"]["rejected"] and state:

@@ -15,6 +15,7 @@ from streamtemp.models.registry import BASELINES, model_class
 from streamtemp.windows.rules import WindowRule, window_rule
 
 DEFAULT_MODEL = "blend"
+CHANGEABLE = "surprises", "alerts_per_day", "max_nodes", "max_memory"
 
 
 class Config(BaseModel):
@@ -32,7 +33,9 @@ class Config(BaseModel):
     seed: int = 0
     rivals: dict[str, dict[str, Any]] = Field(default_factory=dict)  # Further models, with their settings.
     cuts: list[int] | None = None
-    max_nodes: int = Field(10_000_000, ge=100, lt=2**30)  # These two may change between runs.
+    surprises: bool = False  # This and the rest may change between runs.
+    alerts_per_day: float = Field(10, ge=0.01, le=1000)
+    max_nodes: int = Field(10_000_000, ge=100, lt=2**30)
     max_memory: ByteSize = Field(default_factory=lambda: ByteSize(machine_bytes() * 4 // 5), ge=2**20)
 
     @field_validator("max_memory", mode="before")
@@ -81,9 +84,7 @@ def with_saved_embedding(config: Config, saved: Mapping[str, Any]) -> Config:
 
 def refuse_differences(saved: Mapping[str, Any], given: Mapping[str, Any]) -> None:
     """Stop if continuing a state with these settings would change its results."""
-    fixed = [
-        name for name in saved if name not in ("settings", "max_nodes", "max_memory", "cuts", "time_unit")
-    ]
+    fixed = [name for name in saved if name not in ("settings", "cuts", "time_unit", *CHANGEABLE)]
     fixed += ["cuts"] if saved["cuts"] and given["cuts"] else []
     pairs = [(name, saved[name], given[name]) for name in fixed]
     pairs = [(name, old, new) for name, old, new in pairs if _meaning(name, old) != _meaning(name, new)]

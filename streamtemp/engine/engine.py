@@ -11,6 +11,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from streamtemp.cluster.shards import Shards
+from streamtemp.engine.alerts import AlertQueries
 from streamtemp.engine.catalog_access import CatalogAccess
 from streamtemp.engine.config import (
     DEFAULT_MODEL,
@@ -21,6 +22,7 @@ from streamtemp.engine.config import (
 )
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
 from streamtemp.engine.learner import Learner
+from streamtemp.engine.movers import MoverQueries
 from streamtemp.engine.queries import Id, Side, ends_of
 from streamtemp.engine.recommendation_tables import recommendation_tables
 from streamtemp.engine.recommending import LinkQueries
@@ -40,7 +42,7 @@ from streamtemp.store.manifest import saved_config
 from streamtemp.windows.windower import StreamClock
 
 
-class Engine(LinkQueries, VectorQueries):
+class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
     """Cuts a stream of events into windows, scores each window before learning it, and answers queries.
 
     One thread at a time writes, and any number may ask meanwhile. A forked child may only ask.
@@ -68,6 +70,10 @@ class Engine(LinkQueries, VectorQueries):
     max_memory
         Bytes, or a size such as "8G". Near it, the idlest nodes and oldest pairs are dropped, and a very large
         window is learned in parts. By default the saved limit, or four fifths of the machine's or container's memory.
+    surprises
+        Whether to score how unexpected each event is, and raise alerts. See `WindowReport.surprises` and `alerts`.
+    alerts_per_day
+        The most alerts in any day of the stream's time. By default the saved budget, or 10.
     rivals
         Further models to learn and score beside the first, by name, each with its settings.
     cuts
@@ -110,6 +116,8 @@ class Engine(LinkQueries, VectorQueries):
         seed: int = 0,
         max_nodes: int | None = None,
         max_memory: int | str | None = None,
+        surprises: bool | None = None,
+        alerts_per_day: float | None = None,
         rivals: Mapping[str, Mapping[str, Any]] | None = None,
         cuts: Sequence[int] | None = None,
         state: str | os.PathLike[str] | None = None,
@@ -120,6 +128,7 @@ class Engine(LinkQueries, VectorQueries):
         given: dict[str, Any] = {"window": window, "model": name, "settings": settings, "rivals": rivals}
         given |= {"bipartite": bipartite, "undirected": undirected, "lateness": lateness, "cuts": cuts}
         given |= {"time_unit": time_unit, "seed": seed, "max_nodes": max_nodes, "max_memory": max_memory}
+        given |= {"surprises": surprises, "alerts_per_day": alerts_per_day}
         config: Config = checked(Config, {key: value for key, value in given.items() if value is not None})
         self._classes = {} if isinstance(model, str) else {name: model}
         folder = None if state is None else Path(state)
@@ -151,8 +160,8 @@ class Engine(LinkQueries, VectorQueries):
         read_only
             Open it for queries only. A reader takes no lock, and sees a replay's last window as closed.
         **changes
-            Arguments of `Engine`. Only `max_nodes`, `max_memory`, `cluster` and a model's device may differ from
-            the saved ones.
+            Arguments of `Engine`. Only `max_nodes`, `max_memory`, `surprises`, `alerts_per_day`, `cluster` and a
+            model's device may differ from the saved ones.
 
         Raises
         ------
@@ -197,6 +206,7 @@ class Engine(LinkQueries, VectorQueries):
             Arguments of `Engine`, such as `window` and `model`; the command's reading options, such as `src`, `dst`,
             `time`, `weights` and `where`; `snapshots`; `catalog` and `src_catalog`, each a file or a table; and
             `on_window`, which is called with each `WindowReport`. A message's `--time-unit` is `time_unit` here.
+            `surprises` may name a file to write them to.
 
         Raises
         ------

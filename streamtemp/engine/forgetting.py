@@ -50,6 +50,7 @@ def forget_in_memory(learner: Learner, node: pa.Array, ends: list[int]) -> None:
     for end in ends:
         buffer.skipped += buffer.windower.remove(name, either or end == SRC, either or end == DST)
         rows, listed = learner.network.catalog.find(node, end), learner.network.catalog.remove(node, end)
+        learner.watch.forget(node, end)
         if rows[0] >= 0:
             learner.drop(rows)
         elif listed:

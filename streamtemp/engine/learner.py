@@ -16,6 +16,7 @@ from streamtemp.engine.memory import MemoryBudget, most_open_events
 from streamtemp.engine.observer import Observer
 from streamtemp.engine.reports import OutputRows, WindowReport
 from streamtemp.engine.trajectories import Trajectories
+from streamtemp.engine.watch import Watch
 from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
 from streamtemp.evaluation.prequential import score_window
@@ -59,7 +60,8 @@ class Learner:
         self.fallback = self.models["popularity"]  # Answers for nodes that the model does not know.
         self.metered = {name: Metered(model) for name, model in self.models.items()}
         self.history = Trajectories(self.network, self.model)
-        self.memory = MemoryBudget(self.network, self.models)
+        self.watch = Watch(self.network, self.buffer, config)
+        self.memory = MemoryBudget(self.network, self.models, self.watch.row_bytes)
         judged = {
             name: model for name, model in self.models.items() if model is self.model or name not in BASELINES
         }
@@ -92,6 +94,7 @@ class Learner:
             with self.lock:
                 for apply in changes:
                     apply()
+                surprises = self.watch.learn(window.events, src, dst)
                 network.absorb(snapshot)
                 if network.catalog.absorb(snapshot):
                     self.catalog_changed()
@@ -103,7 +106,7 @@ class Learner:
                 figures = health.figures()
                 counts = len(src), edges, late, unknown, new, self._keep_to_budget()
                 report = WindowReport(
-                    snapshot.number, start, end, *counts, *figures, self.model.drifted, metrics
+                    snapshot.number, start, end, *counts, *figures, self.model.drifted, metrics, surprises
                 )
                 self._record(report, window)
                 if self.buffer.windower.has_closed:
@@ -122,6 +125,7 @@ class Learner:
             model.drop(gone)
         self.history.drop(gone)
         self.served.drop(gone)
+        self.watch.drop(gone)
         self.network.drop(gone)
         self.catalog_changed()
 
@@ -146,6 +150,7 @@ class Learner:
             "models": {name: model.state() for name, model in self.models.items()},
             "history": self.history.state(),
             "served": self.served.state(),
+            "detector": self.watch.state(),
             "scoreboard": self.scoreboard.state(),
             "memory": self.memory.state(),
             "totals": self.totals,
@@ -160,6 +165,7 @@ class Learner:
         for name, model in self.models.items():
             model.restore(state["models"][name])
         self.history.restore(state["history"])
+        self.watch.restore(state.get("detector"), self.config)
         self.memory.restore(state["memory"])
         self.sealed = state["sealed"]
         self.served.restore(state["served"])

@@ -35,8 +35,9 @@ def most_open_events(config: Config) -> int:
 class MemoryBudget:
     """The state may take two fifths of the memory. The rest is for learning a window, and for copying arrays."""
 
-    def __init__(self, network: Network, models: Mapping[str, Model]) -> None:
-        self._network, self._models = network, models
+    def __init__(self, network: Network, models: Mapping[str, Model], beside: Callable[[], int]) -> None:
+        """`beside` gives the bytes that a node takes outside the tables and the models."""
+        self._network, self._models, self._beside = network, models, beside
         self._usage = self._events = 0  # The last measure, and the events learned by then.
 
     def usage(self) -> int:
@@ -48,13 +49,13 @@ class MemoryBudget:
         )
         if len(catalog := self._network.catalog):
             shared += len(catalog.untouched()) * (nodes.row_bytes + _NODE) + bytes_in(catalog.state() or {})
-        return shared + max(own - _FIXED_MODELS, 0)
+        return shared + nodes.count * self._beside() + max(own - _FIXED_MODELS, 0)
 
     def shed(self, config: Config, events: int, drop: Callable[[Array], None]) -> int:
         """Shed what the memory limit calls for, now that this many events are learned. Returns the pairs shed."""
         nodes, seen, budget = self._network.nodes, self._network.seen, _available(config) * 2 // 5
         growth = (events - self._events) * (
-            2 * nodes.row_bytes + 1024
+            2 * (nodes.row_bytes + self._beside()) + 1024
         )  # At most, with two new nodes an event.
         if self._usage + growth <= budget or growth < budget // 16:
             return 0

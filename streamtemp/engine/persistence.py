@@ -6,7 +6,7 @@ from typing import Any
 
 from streamtemp.cluster.division import central, united
 from streamtemp.engine.buffer_log import BufferLog, merged
-from streamtemp.engine.config import refuse_differences
+from streamtemp.engine.config import CHANGEABLE, refuse_differences
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.memory import most_open_events
 from streamtemp.errors import InputError, SettingsError
@@ -54,7 +54,7 @@ class Persistence:
         loaded = directory.load(self._assemble)
         if loaded and directory.manifest:
             saved = directory.manifest.config
-            kept = saved.keys() & {"time_unit", "max_nodes", "max_memory", "cuts"}
+            kept = saved.keys() & {"time_unit", "cuts", *CHANGEABLE}
             inherited = {name: saved[name] for name in kept if given.get(name) is None}
             learner.config = learner.config.model_copy(update=inherited)
             state, commits = loaded

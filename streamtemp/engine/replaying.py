@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -12,6 +12,7 @@ import pyarrow as pa
 from streamtemp.engine.config import Config
 from streamtemp.engine.queries import Side
 from streamtemp.engine.reports import WindowReport
+from streamtemp.engine.surprises_file import SurprisesFile
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.ingest.frames import frame_table
 from streamtemp.ingest.source import SourceBatch
@@ -41,12 +42,16 @@ def replay(
     how = ReadOptions(**{own.name: given.pop(own.name) for own in fields(ReadOptions) if own.name in given})
     snapshots, chosen = given.pop("snapshots", None), {"time_unit": how.time_unit} if how.time_unit else {}
     on_window = given.pop("on_window", None)
+    file = Path(given["surprises"]) if isinstance(given.get("surprises"), str | os.PathLike) else None
+    given |= {"surprises": True} if file else {}
     catalogs = read_catalogs(given.pop("catalog", None), given.pop("src_catalog", None), how.encoding)
     if unknown := given.keys() - {*Config.model_fields, "cluster"}:
         raise SettingsError(f"Engine.replay has no argument {min(unknown)!r}.")
     logs, messages = _paths(log) or frame_table(log), Messages(quiet=not progress)
     with messages.compiling():
-        engine = replayed(kind, logs, how, chosen | given, messages, snapshots, state, catalogs, on_window)
+        engine = replayed(
+            kind, logs, how, chosen | given, messages, snapshots, state, catalogs, on_window, file
+        )
     if state and not given.get("cluster"):  # Release the directory, so that the call can be repeated.
         engine.close()
         engine._writer.refusal = (
@@ -69,6 +74,7 @@ def replayed(
     state: Path | None = None,
     catalogs: Mapping[Side, Any] | None = None,
     on_window: OnWindow | None = None,
+    surprises: Path | None = None,
 ) -> AnyEngine:
     """An engine that has learned the logs to their end. `chosen` holds those of its arguments that the user gave."""
     if snapshots and "window" in chosen:
@@ -78,8 +84,16 @@ def replayed(
     if chosen.get("cluster") is not None and not saved:  # Fail before a long log is read, if it is to fail.
         trial: dict[str, Any] = chosen | {"window": "1d"}
         kind(**trial, state=state).close()
-    with ExitStack() as undo:
+    with ExitStack() as undo, ExitStack() as files:
         engine: AnyEngine | None = None
+        file = files.enter_context(closing(SurprisesFile(surprises, bool(saved)))) if surprises else None
+
+        def learned(report: WindowReport) -> None:
+            if file:
+                file.add(report)
+            if on_window:
+                on_window(report)
+
         if state and saved:
             undo.push(engine := kind.open(state, **chosen))
         if saved and not how.time_unit:
@@ -99,10 +113,12 @@ def replayed(
             elif not source.rows:
                 say("Nothing is new: every row has been read before.")
             list_nodes(engine, catalogs or {}, say)
-            position = _learn(engine, source, messages, state is not None, on_window)
+            # A run that went on from a checkpoint could not write the surprises before it.
+            position = _learn(engine, source, messages, bool(state and not file), learned)
         for report in engine.finish(position) if state or snapshots else engine.flush():
-            if on_window:
-                on_window(report)
+            learned(report)
+        if file:
+            say(f"Wrote {file.finish():,} surprises to {surprises}.")
         undo.pop_all()
     return engine
 
@@ -170,7 +186,7 @@ def _refuse_overlap(source: Replay, clock: StreamClock) -> None:
 
 
 def _learn(
-    engine: "Engine", source: Replay, messages: Messages, checkpoints: bool, on_window: OnWindow | None
+    engine: "Engine", source: Replay, messages: Messages, checkpoints: bool, on_window: OnWindow
 ) -> Any:
     """Feed the engine all that the source has, and return the position after it."""
     total, position, policy, done, spacing = source.rows, engine.position, CheckpointPolicy(), 0, 0.0
@@ -178,8 +194,7 @@ def _learn(
 
         def advance(report: WindowReport) -> None:
             nonlocal done
-            if on_window:
-                on_window(report)
+            on_window(report)
             update(done := done + report.events, total)
 
         integers = source.integer_ends

@@ -1,6 +1,6 @@
 """What the engine says of each closed window, and the tables in which that and the rejects are kept."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
@@ -41,6 +41,9 @@ class WindowReport:
         Whether the model's hit rate has changed significantly.
     metrics
         For the model and each baseline, by name: the scores with which it predicted this window before learning it.
+    surprises
+        In an engine made with `surprises=True`: an Arrow table of `src`, `dst`, `time` and `surprise`, with a row for
+        each event. Otherwise None.
 
     Examples
     --------
@@ -67,6 +70,7 @@ class WindowReport:
     moved: float | None
     drift: bool
     metrics: dict[str, Metrics]
+    surprises: pa.Table | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
         model, scores = next(iter(self.metrics.items()))
@@ -81,7 +85,7 @@ class WindowReport:
         return f"<WindowReport {self.window}, {self.start} to {self.end}: {', '.join(facts + ['drift'] * self.drift)}>"
 
 
-_FACTS = [field.name for field in fields(WindowReport)][3:-1]
+_FACTS = [fact.name for fact in fields(WindowReport)][3:-2]
 _facts_of = attrgetter(*_FACTS)
 _TYPES = {"effective_rank": pa.float64(), "moved": pa.float64(), "drift": pa.bool_()}
 SCHEMAS = {

@@ -1,10 +1,13 @@
 """Results that can be had as a table in one call, and that a notebook shows as one."""
 
+from collections.abc import Iterable
+from dataclasses import fields
 from html import escape
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
+Record = TypeVar("Record")
 _SHOWN = 50  # The most rows that a notebook shows.
 
 
@@ -18,6 +21,28 @@ class Tabular:
     def to_pandas(self) -> Any:
         """The result as a pandas data frame."""
         return self.to_arrow().to_pandas()
+
+
+class Records(Tabular, list[Record]):
+    """A list of one kind of dataclass. As a table, it has a column for each field."""
+
+    def __init__(self, kind: Any, records: Iterable[Record]) -> None:
+        super().__init__(records)
+        self._names = [field.name for field in fields(kind)]
+
+    def to_arrow(self) -> pa.Table:
+        return pa.table({name: _column([getattr(record, name) for record in self]) for name in self._names})
+
+    def _repr_html_(self) -> str:
+        return html_table(self.to_arrow())
+
+
+def _column(values: list[Any]) -> pa.Array:
+    """Where one side's ids are integers and the other's text, a column that has both is text."""
+    try:
+        return pa.array(values)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return pa.array([list(map(str, own)) if isinstance(own, list) else str(own) for own in values])
 
 
 def html_table(table: pa.Table, caption: str = "") -> str:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
+import pyarrow as pa
 
 from streamtemp.errors import SettingsError
 from streamtemp.numeric.jit import Array
@@ -59,6 +60,14 @@ def from_micros(micros: int, unit: TimeUnit | None) -> int | float | datetime:
         return EPOCH + timedelta(microseconds=min(max(micros, EARLIEST), LATEST - 1))
     scaled, scale = int(micros) * MICROS[unit].denominator, MICROS[unit].numerator
     return scaled / scale if scaled % scale else scaled // scale
+
+
+def times_as_given(micros: Array, unit: TimeUnit | None) -> pa.Array:
+    """The same for a column, whose type follows the unit alone: dates, seconds with fractions, or whole numbers."""
+    if unit is None:
+        return pa.array(micros, pa.timestamp("us", "UTC"))
+    scale = MICROS[unit]
+    return pa.array(micros / SECOND if unit == "s" else micros * scale.denominator // scale.numerator)
 
 
 def parse_length(text: str, unit: TimeUnit | None, what: str) -> int:

@@ -9,6 +9,7 @@ from streamtemp.engine.receipts import Receipts
 from streamtemp.engine.reports import WindowReport
 from streamtemp.errors import StreamtempError
 from streamtemp.ingest.source import Source, SourceBatch
+from streamtemp.service.alert_file import AlertFile
 from streamtemp.service.idle import Clocks, IdleTimer
 from streamtemp.service.write_queue import WriteQueue
 from streamtemp.store.policy import CheckpointPolicy
@@ -48,12 +49,13 @@ class Follower:
         as_bipartite: Callable[[], Engine] | None = None,
         on_commit: Callable[[WindowReport], None] | None = None,
         writes: WriteQueue | None = None,
+        alerts: AlertFile | None = None,
         clocks: Clocks | None = None,
     ) -> None:
         self.engine, self.source, self.position = engine, source, engine.position
         self._caught_up = self._connected = False
         self._as_bipartite, self._on_commit = as_bipartite, on_commit
-        self._writes, self._past_backlog = writes, False
+        self._writes, self._past_backlog, self._alerts = writes, False, alerts
         self._receipts = None if writes is None else Receipts(engine)
         self._clocks = clocks = clocks or (Clocks() if writes is None else Clocks(sleep=writes.wait))
         self._idle = IdleTimer(idle, engine.status()["window"], clocks)
@@ -69,7 +71,9 @@ class Follower:
         while not stopping():
             if self.source.finished:
                 if not self._as_bipartite:
+                    self._write_alerts()
                     self.engine.finish(self.position)
+                    self._write_alerts()
                 return
             self.step()
         self._commit()
@@ -142,10 +146,16 @@ class Follower:
     def _note(self, reports: list[WindowReport]) -> None:
         if reports:
             self._newest, self._unsaved, self._unannounced = reports[-1], True, True
+            self._write_alerts()  # The engine keeps only so many.
+
+    def _write_alerts(self) -> None:
+        if self._alerts:
+            self._alerts.update(self.engine)
 
     def _commit(self) -> None:
         # A checkpoint would settle whether the network is bipartite, so none is made before the first row.
         if self._unsaved and not self._as_bipartite:
+            self._write_alerts()
             with self._policy.timed():
                 self.engine.checkpoint(self.position)
             if self._unannounced and self._newest and self._on_commit:

@@ -72,6 +72,8 @@ def service_status(served: Served) -> dict[str, Any]:
     engine, now = served.engine, time.time()
     with engine.frozen():
         status, stream, saved = engine.status(), engine.clock, engine.checkpoint_time
+        if counts := engine.alert_counts():
+            status["alerts"] = counts
     return {
         **status,
         "doubtful": len(stream.doubtful),
@@ -85,7 +87,7 @@ class StatusCollector(Collector):
     """Turns `service_status` into Prometheus metrics at each scrape."""
 
     def __init__(self, served: Served) -> None:
-        self._served = served
+        self._served, self._alerts = served, dict[str, int]()
 
     def collect(self) -> Iterator[Metric]:
         status = service_status(self._served)
@@ -100,6 +102,15 @@ class StatusCollector(Collector):
         for name, meaning in _GAUGES.items():
             if figures.get(name) is not None:
                 yield GaugeMetricFamily(f"streamtemp_{name}", meaning, figures[name])
+        if "alerts" in status:
+            alerts = CounterMetricFamily(
+                "streamtemp_alerts", "Incidents that raised an alert.", labels=["kind"]
+            )
+            for kind, count in status["alerts"].items():
+                # Events out of order can undo an early alert, and a counter that fell would pass for a restart.
+                self._alerts[kind] = max(count, self._alerts.get(kind, 0))
+                alerts.add_metric([kind], self._alerts[kind])
+            yield alerts
         for key, (name, meaning) in _SCORES.items():
             scores = GaugeMetricFamily(f"streamtemp_{name}", meaning, labels=["model", "metric"])
             for model, metrics in (status.get(key) or {}).items():

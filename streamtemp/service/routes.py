@@ -16,9 +16,10 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from pydantic import TypeAdapter, ValidationError
 
+from streamtemp import Alert, Mover
 from streamtemp.engine.receipts import KeyReusedError
 from streamtemp.errors import StateError, StreamtempError, UnknownNodeError
-from streamtemp.service import changes, openapi, questions
+from streamtemp.service import anomalies, changes, openapi, questions
 from streamtemp.service.access import require_own_machine, require_own_page
 from streamtemp.service.examples import Examples
 from streamtemp.service.monitoring import QueryTimes, StatusCollector, service_status
@@ -30,6 +31,8 @@ QUESTIONS: dict[str, tuple[type[questions.Question], Any]] = {
     "similar": (questions.Similar, list[questions.Scored]),
     "rank": (questions.Rank, list[questions.Scored]),
     "vectors": (questions.Vectors, list[questions.Vector]),
+    "alerts": (anomalies.Alerts, list[Alert]),
+    "movers": (anomalies.Movers, list[Mover]),
 }
 CHANGES: dict[str, type[changes.Change]] = {
     "events": changes.Events,

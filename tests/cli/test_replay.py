@@ -19,18 +19,6 @@ from tests.streams import outcome
 
 
 @pytest.fixture
-def run(capsys):
-    def command(*arguments, fails=False):
-        with pytest.raises(SystemExit) as ended:
-            main([str(argument) for argument in arguments])
-        printed = capsys.readouterr()
-        assert bool(ended.value.code) == fails, printed.err
-        return printed.err if fails else json.loads(printed.out) if "--json" in arguments else printed.out
-
-    return command
-
-
-@pytest.fixture
 def log(tmp_path):
     write_log(tmp_path / "log.csv", drifting_communities(nodes=100, events=3000, days=10))
     return tmp_path / "log.csv"

@@ -1,0 +1,1 @@
+"""What is unusual in a stream: surprising events, the incidents that they form, and nodes whose contacts change."""
