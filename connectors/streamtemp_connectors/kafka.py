@@ -231,7 +231,7 @@ class Kafka(Source):
             position[key] = position.get(key, {}) | {self._topic: value}
         names = [partition.name for partition, times in zip(partitions, due, strict=True) if len(times)]
         unit, name = self._time_unit if names else None, names[0] if len(names) == 1 else self._topic
-        return SourceBatch(rows.events, position, unit, rows.rejects, rows.skipped, name, rows.lines)
+        return rows.delivered(position, unit, name)
 
     def _throttle(self) -> None:
         """Stop fetching the partitions that have run far ahead, until half of what they hold has gone."""

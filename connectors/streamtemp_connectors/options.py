@@ -18,7 +18,7 @@ class ReadOptions:
         A column's name, or its number from 1 as text. A nested field is written "user.id". Of several
         columns for `src` or `dst`, as in "user_id,anonymous_id", the first that is not empty gives the id.
     weights : str, optional
-        A weight for each type of event, as in "view=1,buy=5". Rows of other types are skipped.
+        A weight for each type of event, as in "view=1,buy=5,return=retract". Rows of other types are skipped.
     where : sequence of str
         Comparisons that a row must all meet, as in ["Quantity>0"].
     time_unit : {"s", "ms", "us", "ns"}, optional
@@ -35,6 +35,8 @@ class ReadOptions:
     missing : str, optional
         The texts that stand for a missing id, as in "NULL,0", in place of the usual ones. "none" says that only an
         empty cell does.
+    retract : sequence of str
+        Comparisons, as in ["Quantity<0"]. A row that meets any of them retracts its pair.
 
     Raises
     ------
@@ -59,9 +61,11 @@ class ReadOptions:
     decimal: str | None = None
     explode: str | None = None
     missing: str | None = None
+    retract: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "where", (self.where,) if isinstance(self.where, str) else tuple(self.where))
+        for name, tests in (("where", self.where), ("retract", self.retract)):
+            object.__setattr__(self, name, (tests,) if isinstance(tests, str) else tuple(tests))
         if self.time_unit not in (None, "s", "ms", "us", "ns"):
             raise SettingsError(f"--time-unit is s, ms, us or ns, not {self.time_unit!r}.")
         if self.decimal not in (None, ".", ","):
@@ -77,7 +81,7 @@ class ReadOptions:
     def columns(self) -> list[str]:
         """The names or numbers of all the columns that the options mention."""
         ends = [name.strip() for end in (self.src, self.dst) if end for name in end.split(",")]
-        tested = [re.split("[<>=!]", text)[0].strip() for text in self.where]
+        tested = [re.split("[<>=!]", text)[0].strip() for text in (*self.where, *self.retract)]
         return [name for name in (*ends, self.time, self.weight, *tested) if name]
 
     @property
@@ -96,7 +100,7 @@ class ReadOptions:
     @property
     def plain(self) -> dict[str, Any]:
         """The options as JSON values, for a position."""
-        return asdict(self) | {"where": sorted(self.where)}
+        return asdict(self) | {"where": sorted(self.where), "retract": sorted(self.retract)}
 
     def check_same(self, saved: Mapping[str, Any]) -> None:
         """Refuse to continue from a position that was reached under other options."""

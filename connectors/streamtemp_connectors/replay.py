@@ -167,7 +167,9 @@ class Replay(Source):
 
     def times(self) -> Iterator[Array]:
         """The times of this replay's events in order, including those that were read already."""
-        return (events.time for scan in self.scans for events, _ in scan.events)
+        for events, _ in (part for scan in self.scans for part in scan.events):
+            if len(times := events.time if events.retracts is None else events.time[~events.retracts]):
+                yield times
 
     def preview(self) -> Iterator[str]:
         """The first lines of the first files, as they stand."""
@@ -176,9 +178,8 @@ class Replay(Source):
 
     def suggested_window(self) -> str:
         """A round window length, such as "1d", that cuts these events into about a hundred windows."""
-        return spans.fitting_window(
-            self.times(), sum(scan.events.count for scan in self.scans), self.time_unit
-        )
+        count = sum(scan.events.count - scan.events.retractions for scan in self.scans)
+        return spans.fitting_window(self.times(), count, self.time_unit)
 
     def snapshot_cuts(self, count: int) -> Array:
         """The times at which snapshots 2 to `count` start, each with an equal share of the distinct times."""

@@ -25,6 +25,7 @@ def inspect(
     weight: reading.Weight = None,
     weights: reading.Weights = None,
     where: reading.Where = None,
+    retract: reading.Retract = None,
     time_unit: reading.TimeUnit = None,
     time_format: reading.TimeFormat = None,
     encoding: reading.Encoding = None,

@@ -23,11 +23,18 @@ Dst = Annotated[str | None, _option("--dst", "COLUMN", "The destination's column
 Time = Annotated[str | None, _option("--time", "COLUMN", "The time's column.")]
 Weight = Annotated[str | None, _option("--weight", "COLUMN", "The weight's column. Without it, all weigh 1.")]
 Weights = Annotated[
-    str | None, _option("--weights", "LIST", "Weights by type, as in view=1,buy=5. Other types are skipped.")
+    str | None,
+    _option(
+        "--weights", "LIST", "Weights by type, as in view=1,buy=5,return=retract. Other types are skipped."
+    ),
 ]
 Where = Annotated[
     list[str] | None,
     _option("--where", "TEST", "Keep the rows that meet it, as in 'Quantity>0'. Repeatable."),
+]
+Retract = Annotated[
+    list[str] | None,
+    _option("--retract", "TEST", "A row that meets it retracts its pair, as in 'Quantity<0'. Repeatable."),
 ]
 TimeUnit = Annotated[
     str | None, _option("--time-unit", "UNIT", "s, ms, us or ns, where the size of the numbers misleads.")

@@ -169,6 +169,9 @@ class ShardedNodes(Nodes):
     def table(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = np.float32) -> NodeTable:
         return ShardedTable(self, name, shape, dtype)
 
+    def rename(self, rows: Array, ids: pa.Array, end: int) -> None:
+        self.remote.change_rows(Nodes.rename, rows, Column(ids), end)
+
     def mark_active(self, rows: Array) -> None:
         self.remote.change_rows(Nodes.mark_active, rows[self.last_active.values[rows] == 0])
         super().mark_active(rows)
@@ -180,11 +183,11 @@ class ShardedPairs(SeenPairs):
     def __init__(self, nodes: ShardedNodes) -> None:
         self._parts = nodes.root.make(attrgetter("seen"))
 
-    def last_contact(self, src: Array, dst: Array) -> Array:
+    def _last_contact(self, src: Array, dst: Array) -> Array:
         answers = self._parts.ask_rows(SeenPairs.last_contact, src, Column(dst))
         return _scatter(np.full(len(src), NEVER), answers)
 
-    def destinations(self, sources: Array, limit: int = 2**31) -> tuple[Array, Array]:
+    def _destinations(self, sources: Array, limit: int = 2**31) -> tuple[Array, Array]:
         answers = self._parts.ask_rows(SeenPairs.destinations, sources, limit)
         repeated = (picked.repeat(np.diff(offsets)) for picked, (offsets, _) in answers)
         owners = np.concatenate([np.empty(0, int), *repeated])
@@ -197,6 +200,13 @@ class ShardedPairs(SeenPairs):
 
     def add(self, src: Array, dst: Array, time: Array, now: int = LATEST) -> None:
         self._parts.change_rows(SeenPairs.add, src, Column(dst), Column(time), now)
+
+    def touching(self, marked: Array) -> tuple[Array, Array, Array]:
+        src, dst, time = map(np.concatenate, zip(*self._parts.ask(SeenPairs.touching, marked), strict=True))
+        return src, dst, time
+
+    def remove(self, src: Array, dst: Array) -> None:
+        self._parts.change_rows(SeenPairs.remove, src, Column(dst))
 
     def drop(self, gone: Array) -> None:
         self._parts.each(SeenPairs.drop, gone)

@@ -7,14 +7,16 @@ when a window closes, the next commit holds a snapshot of the buffer instead, an
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.events import EventBatch, Reject, Retractions
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.numeric.arrays import State
 from streamtemp.store.arrow_files import copied
 from streamtemp.windows.buffer import EventBuffer
+from streamtemp.windows.corrections import packed, unpacked
 
 _CALL = 64  # A call weighs as much as this many events.
 _SNAPSHOT = 512  # A snapshot weighs this many events more than it holds.
@@ -40,6 +42,7 @@ class BufferLog:
             source = {"file": batch.file, "time_unit": batch.time_unit, "lines": batch.lines}
             counts = {"rejects": len(batch.rejects), "skipped": batch.skipped}
             rest = {"events": batch.events.state(), "validator": self._buffer.validator.state()}
+            rest |= {"retractions": batch.retractions._asdict()} if batch.retractions else {}
             self._add({"call": "take", **source, **counts, **rest})
 
     def settle(self) -> None:
@@ -58,9 +61,15 @@ class BufferLog:
         getattr(self._buffer.windower, method)(*arguments)
         self._add({"call": "windower", "method": method, "arguments": arguments})
 
-    def done(self) -> None:
-        """Note that the earliest closed window has been learned."""
-        self._add({"call": "done"})
+    def correct(self, kind: str, terms: Sequence[Sequence[Any]]) -> None:
+        """Give the buffer some corrections, and note that."""
+        self._buffer.correct(kind, terms)
+        self._add({"call": "correct", "kind": kind, "terms": packed(terms), "count": len(terms)})
+
+    def done(self, learned: int) -> None:
+        """Note that the earliest closed window has been learned, which took this many of its events."""
+        self._counts = self._buffer.read, self._buffer.skipped
+        self._add({"call": "done", "learned": learned})
 
     def entry(self) -> State:
         """What a commit holds of the buffer: a snapshot, or calls."""
@@ -85,13 +94,17 @@ class BufferLog:
             if call["call"] == "take":
                 events, rejects = EventBatch(**copied(call["events"])), [_COUNTED] * call["rejects"]
                 source = call["time_unit"], rejects, call["skipped"], call["file"], copied(call["lines"])
+                retractions = Retractions(**copied(call["retractions"])) if "retractions" in call else None
+                buffer.adopt_ids(events)
                 buffer.validator.restore(call["validator"])
-                buffer.take(SourceBatch(events, None, *source))
+                buffer.take(SourceBatch(events, None, *source, retractions))
                 buffer.validator.restore(call["validator"])
             elif call["call"] == "windower":
                 getattr(buffer.windower, call["method"])(*call["arguments"])
+            elif call["call"] == "correct":
+                buffer.correct(call["kind"], unpacked(call["terms"]))
             elif window := buffer.windower.next_closed():
-                buffer.done(window)
+                buffer.done(call["learned"], window)
         self.committed(entry)
         self._weight += sum(map(_events_in, entry["calls"].values()))
 
@@ -100,7 +113,8 @@ class BufferLog:
         if self._calls is not None:
             self._calls.append(call)
             self._weight += _events_in(call)
-            if self._weight + _CALL * len(self._calls) >= self._buffer.counts()["pending"] + _SNAPSHOT:
+            held = self._buffer.counts()["pending"] + len(self._buffer.corrections.items)
+            if self._weight + _CALL * len(self._calls) >= held + _SNAPSHOT:
                 self._calls = None
 
 
@@ -112,12 +126,21 @@ def merged(entries: Sequence[State]) -> State:
 
 
 def _events_in(call: State) -> int:
-    return len(call["events"]["time"]) if call["call"] == "take" else 0
+    """What a call weighs beside itself. A correction counts as an event."""
+    if call["call"] != "take":
+        return int(call.get("count", 0))
+    return len(call["events"]["time"]) + (len(call["retractions"]["after"]) if "retractions" in call else 0)
 
 
 def _kind(call: State) -> object:
     """Consecutive calls of the same kind can be joined, because results never depend on the batches' sizes."""
-    if call["call"] != "take" or (call["lines"] is None and call["rejects"] + call["skipped"]):
+    if call["call"] == "correct":
+        return call["kind"]
+    if (
+        call["call"] != "take"
+        or "retractions" in call
+        or (call["lines"] is None and call["rejects"] + call["skipped"])
+    ):
         return object()
     return call["file"], call["time_unit"], call["lines"] is None, call["events"]["weight"] is None
 
@@ -126,7 +149,10 @@ def _joined(calls: list[State]) -> State:
     joined = []
     for _, group in groupby(calls, _kind):
         *others, call = run = list(group)
-        if others:
+        if others and call["call"] == "correct":
+            terms = [terms for own in run for terms in unpacked(own["terms"])]
+            call = call | {"terms": packed(terms), "count": len(terms)}
+        elif others:
             full = [own for own in run if _events_in(own)] or [call]
             call = call | {name: sum(own[name] for own in run) for name in ("rejects", "skipped")}
             call["events"] = EventBatch.concat([EventBatch(**own["events"]) for own in full]).state()

@@ -20,7 +20,8 @@ from streamtemp.engine.config import (
     with_changes,
     with_saved_embedding,
 )
-from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, sides_holding
+from streamtemp.engine.correcting import CorrectingCalls
+from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, identities, sides_holding
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.movers import MoverQueries
 from streamtemp.engine.queries import Id, Side, ends_of
@@ -32,6 +33,7 @@ from streamtemp.engine.vectors import VectorQueries
 from streamtemp.engine.writer import Writer
 from streamtemp.errors import InputError, StateError
 from streamtemp.ingest.frames import frame_columns
+from streamtemp.ingest.kinds import Weights
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.times import EARLIEST, TimeUnit
 from streamtemp.models.model import Model
@@ -39,10 +41,11 @@ from streamtemp.models.settings import checked
 from streamtemp.store import outputs
 from streamtemp.store.directory import StateDirectory
 from streamtemp.store.manifest import saved_config
+from streamtemp.windows.corrections import MERGE, RETRACT
 from streamtemp.windows.windower import StreamClock
 
 
-class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
+class Engine(LinkQueries, VectorQueries, CorrectingCalls, AlertQueries, MoverQueries):
     """Cuts a stream of events into windows, scores each window before learning it, and answers queries.
 
     One thread at a time writes, and any number may ask meanwhile. A forked child may only ask.
@@ -229,7 +232,16 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
 
         return replay(cls, log, None if state is None else Path(state), progress, options)
 
-    def push(self, src: Any, dst: Any, time: Any, weight: Any = None) -> list[WindowReport]:
+    def push(
+        self,
+        src: Any,
+        dst: Any,
+        time: Any,
+        weight: Any = None,
+        *,
+        kind: Any = None,
+        weights: Weights | None = None,
+    ) -> list[WindowReport]:
         """Add one event, or columns of events, and learn every window that they close.
 
         A row with a missing id or time, or an unusable weight, is counted and kept in `rejects`.
@@ -242,6 +254,11 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
             Numbers, datetimes, or text in any form that a log may have.
         weight
             Positive numbers. By default every event weighs 1.
+        kind
+            Each event's kind, such as "view". Without `weights`, one such as "return" or "unfollow" retracts its pair.
+        weights
+            In place of `weight`, one for each kind, as in `{"view": 1, "buy": 5, "return": "retract"}`. Rows of other
+            kinds are skipped.
 
         Returns
         -------
@@ -263,14 +280,22 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
         >>> [report.events for report in engine.push("bob", "cy", [3600, 3601, 3602, 3603])]
         [2]
         """
-        if weight is None and self._writer.take_single(src, dst, time):
+        if weight is None and kind is None and weights is None and self._writer.take_single(src, dst, time):
             return []
         with self._writer.changing():
-            columns = {"src": src, "dst": dst, "time": time, "weight": weight}
-            return self._writer.take(self._learner.buffer.sift(columns))
+            columns = {"src": src, "dst": dst, "time": time, "weight": weight, "kind": kind}
+            return self._writer.take(self._learner.buffer.sift(columns, weights=weights))
 
     def push_table(
-        self, frame: Any, src: str = "src", dst: str = "dst", time: str = "time", weight: str | None = None
+        self,
+        frame: Any,
+        src: str = "src",
+        dst: str = "dst",
+        time: str = "time",
+        weight: str | None = None,
+        *,
+        kind: str | None = None,
+        weights: Weights | None = None,
     ) -> list[WindowReport]:
         """Add the rows of a table, as `push` does.
 
@@ -279,9 +304,11 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
         frame
             An Arrow, pandas or polars table, also a lazy one, in order of time. A column of lists gives an event
             for each element.
-        src, dst, time, weight
+        src, dst, time, weight, kind
             The names of its columns. Of several ids, as in `src="user_id,anonymous_id"`, the first that is not
             missing is used.
+        weights
+            As for `push`.
 
         Returns
         -------
@@ -299,9 +326,9 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
         >>> engine.push_table(table, src="user", dst="item")
         []
         """
-        columns = frame_columns(frame, src, dst, time, weight)
+        columns = frame_columns(frame, src, dst, time, weight, kind)
         with self._writer.changing():
-            return self._writer.take(self._learner.buffer.sift(columns, is_table=True))
+            return self._writer.take(self._learner.buffer.sift(columns, is_table=True, weights=weights))
 
     def feed(
         self, batch: SourceBatch, on_window: Callable[[WindowReport], None] | None = None
@@ -390,12 +417,12 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
         return CatalogAccess(self._writer)
 
     def forget(self, node: Id, side: Side = None) -> bool:
-        """Remove a node, with its pairs and pending events, from memory and from the state directory.
+        """Remove a node, with its aliases, pairs and pending events, from memory and from the state directory.
 
         Parameters
         ----------
         node
-            Its id.
+            Its id, or any of its aliases.
         side
             "src" or "dst". It is needed only if both sides of a bipartite network have the id.
 
@@ -423,11 +450,12 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
             holding = sides_holding(learner, ids, ends)
             if len(holding) > 1:
                 raise InputError(f"{node!r} is on both sides: say which, src or dst.")
+            names = {end: identities(learner, ids, end) for end in holding or ends}
             with writer.step(StateError):
                 if writer.persistence:
-                    forget_on_disk(writer.persistence, self._classes, ids, holding or ends)
+                    forget_on_disk(writer.persistence, self._classes, names)
                 with learner.lock:
-                    forget_in_memory(learner, ids, holding or ends)
+                    forget_in_memory(learner, names)
             return bool(holding)
 
     def checkpoint(self, position: Any = None) -> None:
@@ -604,6 +632,8 @@ class Engine(LinkQueries, VectorQueries, AlertQueries, MoverQueries):
                 "nodes": learner.network.nodes.count,
                 "windows": learner.network.windows,
                 **learner.totals,
+                "retractions": learner.buffer.corrections.totals[RETRACT],
+                "merges": learner.buffer.corrections.totals[MERGE],
                 "split_windows": learner.buffer.windower.splits,
                 **learner.health,
                 "metrics": learner.scoreboard.means(),

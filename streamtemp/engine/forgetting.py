@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, nullcontext, suppress
 from decimal import Decimal
+from functools import partial
 
 import pyarrow as pa
 
@@ -14,12 +15,14 @@ from streamtemp.engine.learner import Learner
 from streamtemp.engine.persistence import Persistence
 from streamtemp.engine.reports import SCHEMAS
 from streamtemp.errors import StateError
+from streamtemp.graph.aliases import Merges
 from streamtemp.graph.nodes import DST, SRC
 from streamtemp.ingest.events import Reject
 from streamtemp.ingest.validator import PUSHED
 from streamtemp.models.model import Model
 from streamtemp.store import outputs
 from streamtemp.store.manifest import DamageError
+from streamtemp.windows.corrections import MERGE, RETRACT, Correction
 
 _log = logging.getLogger(__name__)
 _FIELD = r"(?<![\w.@-])(?:{})(?![\w.@-])"
@@ -29,7 +32,7 @@ _CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
 
 
 def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int]:
-    """Which of these sides have the node, in a closed window, in an open one or in the catalog."""
+    """Which of these sides have the node, in a closed window, in an open one, in the catalog or in a merge."""
     nodes, catalog, pending = learner.network.nodes, learner.network.catalog, learner.buffer.windower.pending
 
     def waits(end: int) -> bool:
@@ -40,28 +43,76 @@ def sides_holding(learner: Learner, node: pa.Array, ends: list[int]) -> list[int
         for end in ends
         if max(nodes.find(node, end)[0], catalog.entries(node, end)[0]) >= 0
         or waits(end)
+        or len(identities(learner, node, end)) > 1
         or (not nodes.bipartite and waits(DST))
     ]
 
 
-def forget_in_memory(learner: Learner, node: pa.Array, ends: list[int]) -> None:
-    """Remove a node's rows, attributes, pending events and rejects. Its pending events count as skipped from now on."""
-    name, either, buffer = node[0].as_py(), not learner.network.bipartite, learner.buffer
-    for end in ends:
-        buffer.skipped += buffer.windower.remove(name, either or end == SRC, either or end == DST)
-        rows, listed = learner.network.catalog.find(node, end), learner.network.catalog.remove(node, end)
-        learner.watch.forget(node, end)
-        if rows[0] >= 0:
-            learner.drop(rows)
+def identities(learner: Learner, node: pa.Array, end: int) -> pa.Array:
+    """An id, the node that it stands for, and all of that node's aliases. Their histories cannot be told apart."""
+    aliases, side, corrections = (
+        learner.network.aliases,
+        learner.network.nodes.side(end),
+        learner.buffer.corrections,
+    )
+    if (
+        learner.buffer.validator.id_type is None
+    ):  # Until the first event, a merge has its ids as they were given.
+        node = node.cast(pa.string())
+    merges, spelled = Merges(aliases, side, node.type), str if node.type == pa.string() else int
+    pending = [item.terms for item in corrections.items[corrections.settled :] if item.kind == MERGE]
+    pairs = [(spelled(alias), spelled(into)) for alias, into, own in pending if own == side]
+    for alias, into in pairs:
+        merges.add(alias, into)
+    found, size = dict.fromkeys([*node.to_pylist(), *merges.resolve(node).to_pylist()]), 0
+    while size < (size := len(found)):
+        found |= dict.fromkeys(aliases.of(merges.column(list(found)), side))
+        found |= dict.fromkeys(alias for alias, into in pairs if into in found)
+    return merges.column(list(found))
+
+
+def forget_in_memory(learner: Learner, names: Mapping[int, pa.Array]) -> None:
+    """Remove the rows, attributes, aliases, pending events, corrections and rejects of some ids, given by side.
+
+    Their pending events count as skipped from now on.
+    """
+    network, buffer = learner.network, learner.buffer
+    for end, ids in names.items():
+        as_src, as_dst = not network.bipartite or end == SRC, not network.bipartite or end == DST
+        for name in ids.to_pylist():
+            buffer.skipped += buffer.windower.remove(name, as_src, as_dst)
+        texts, side = set(ids.cast(pa.string()).to_pylist()), network.nodes.side(end)
+        buffer.corrections.keep(
+            partial(_spares, texts, side, network.nodes.side(DST)), buffer.windower.place[1]
+        )
+        network.aliases.forget(ids, side)
+        rows, listed = network.catalog.find(ids, end), network.catalog.remove(ids, end)
+        for place in range(len(ids)):
+            learner.watch.forget(ids[place : place + 1], end)
+        if (rows >= 0).any():
+            learner.drop(rows[rows >= 0])
         elif listed:
             learner.catalog_changed()
+    learner.observer.renew()
     if learner.shards:  # Their recovery log names the node.
         learner.shards.settle(force=True)
-    learner.output_rows.rejects[:] = [redacted(reject, name) for reject in learner.output_rows.rejects]
+    learner.output_rows.rejects[:] = [
+        redacted(reject, *_all(names)) for reject in learner.output_rows.rejects
+    ]
+
+
+def _spares(texts: set[str], side: int, dst_side: int, item: Correction) -> bool:
+    """Whether a correction names none of some ids of one side."""
+    sides = (SRC, dst_side) if item.kind == RETRACT else (item.terms[2],) * 2
+    return not any(own == side and str(name) in texts for name, own in zip(item.terms, sides, strict=False))
+
+
+def _all(names: Mapping[int, pa.Array]) -> set[str | int]:
+    return {name for ids in names.values() for name in ids.to_pylist()}
 
 
 def forget_on_disk(
-    live: Persistence, classes: Mapping[str, type[Model]], node: pa.Array, ends: list[int]
+    live: Persistence, classes: Mapping[str, type[Model]], names: Mapping[int, pa.Array]
 ) -> None:
     """Replace every generation by the last commit without the node. Later events stay uncommitted.
 
@@ -76,10 +127,8 @@ def forget_on_disk(
         saved = Persistence(learner, directory, BufferLog(learner.buffer))
         live.diverge()
         exists = saved.resume(config.model_dump(exclude={"time_unit"}))
-        forget_in_memory(learner, node, ends)
-        committed, rejects = _redact_file(
-            live, learner.output_rows.stored.pop("rejects", None), node[0].as_py()
-        )
+        forget_in_memory(learner, names)
+        committed, rejects = _redact_file(live, learner.output_rows.stored.pop("rejects", None), _all(names))
         learner.output_rows.stored |= committed
         if exists:
             saved.checkpoint(saved.position, alone=True)
@@ -107,7 +156,7 @@ def _write_the_other_generations(saved: Persistence, flushed: bool) -> None:
 
 
 def _redact_file(
-    live: Persistence, committed: outputs.Entry | None, node: str | int
+    live: Persistence, committed: outputs.Entry | None, nodes: Collection[str | int]
 ) -> tuple[dict[str, outputs.Entry], dict[str, outputs.Entry]]:
     """Copy the rejects file with the node's rows blanked. Returns its entries as committed, and as it is now."""
     directory, written = live.directory, live.learner.output_rows.stored.get("rejects")
@@ -120,21 +169,21 @@ def _redact_file(
         return empty, empty
     entry, entries = None, []
     for part in (rows[:count], rows[count:]):
-        for table in _redacted_tables(part, node):
+        for table in _redacted_tables(part, nodes):
             entry = directory.append_rows("rejects", entry, table)
         entries.append({"rejects": entry} if entry else {})
     return entries[0], entries[1]
 
 
-def _redacted_tables(rejects: pa.Table, node: str | int) -> Iterator[pa.Table]:
+def _redacted_tables(rejects: pa.Table, nodes: Collection[str | int]) -> Iterator[pa.Table]:
     for start in range(0, len(rejects), 50_000):
-        rows = [redacted(Reject(**row), node)._asdict() for row in rejects.slice(start, 50_000).to_pylist()]
+        rows = [redacted(Reject(**row), *nodes)._asdict() for row in rejects.slice(start, 50_000).to_pylist()]
         yield pa.Table.from_pylist(rows, SCHEMAS["rejects"])
 
 
-def redacted(reject: Reject, node: str | int) -> Reject:
-    """A reject without its text and reason, if it names the node."""
-    if _names(reject, node):
+def redacted(reject: Reject, *nodes: str | int) -> Reject:
+    """A reject without its text and reason, if it names one of the nodes."""
+    if any(_names(reject, node) for node in nodes):
         return reject._replace(reason="the row named a node that has been forgotten", text="")
     return reject
 

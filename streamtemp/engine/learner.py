@@ -11,10 +11,11 @@ import numpy as np
 from streamtemp.cluster.sharded_network import ShardedNetwork
 from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
+from streamtemp.engine.correcting_observer import CorrectingObserver
 from streamtemp.engine.costs import Metered
 from streamtemp.engine.memory import MemoryBudget, most_open_events
-from streamtemp.engine.observer import Observer
 from streamtemp.engine.reports import OutputRows, WindowReport
+from streamtemp.engine.settling import settle
 from streamtemp.engine.trajectories import Trajectories
 from streamtemp.engine.watch import Watch
 from streamtemp.evaluation.health import HealthCheck
@@ -54,7 +55,7 @@ class Learner:
         config, classes, shards = self.config, self._classes, self.shards
         kind = config.bipartite, config.undirected, config.seed
         self.network = ShardedNetwork(*kind, shards) if shards else Network(*kind)
-        self.observer = Observer(self.network, self.buffer)
+        self.observer = CorrectingObserver(self.network, self.buffer)
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
         self.fallback = self.models["popularity"]  # Answers for nodes that the model does not know.
@@ -74,9 +75,16 @@ class Learner:
         if shards:
             shards.begin()
 
-    def learn(self, window: Window) -> WindowReport:
-        network, late = self.network, window.late
+    def learn(self, closed: Window) -> WindowReport | None:
+        """Learn the earliest closed window. There is no report if retractions have left nothing of it."""
         with serial_blas():
+            window = settle(self, closed)
+            if not len(window.events):
+                with self.lock:
+                    self.buffer.done(0, closed)
+                    self.observer.resume()
+                return None
+            network, late = self.network, window.late
             known_src, known_dst = network.find(window)
             unknown = int(np.count_nonzero((known_src | known_dst) < 0))
             # Copying the tables would keep queries waiting. Many events may share a newcomer, hence the cap.
@@ -99,7 +107,7 @@ class Learner:
                 if network.catalog.absorb(snapshot):
                     self.catalog_changed()
                 self.history.record(snapshot)
-                self.buffer.done(window)
+                self.buffer.done(len(src), closed)
                 start, end = (
                     from_micros(time, self.buffer.validator.own_unit) for time in (window.start, window.end)
                 )
@@ -117,8 +125,10 @@ class Learner:
             self.shards.settle()
         return report
 
-    def drop(self, rows: Array) -> None:
-        """Remove some nodes from the network and from every model."""
+    def drop(self, rows: Array, merged: bool = False) -> None:
+        """Remove some nodes from the network and from every model, and their aliases unless they were `merged`."""
+        if not merged:
+            self.network.drop_aliases(rows)
         gone = np.zeros(self.network.nodes.size, bool)
         gone[rows] = True
         for model in self.models.values():

@@ -47,6 +47,7 @@ class MemoryBudget:
         shared = (
             nodes.count * (nodes.row_bytes + _NODE) + nodes.ids.text_bytes + self._network.seen.count * _PAIR
         )
+        shared += self._network.aliases.nbytes
         if len(catalog := self._network.catalog):
             shared += len(catalog.untouched()) * (nodes.row_bytes + _NODE) + bytes_in(catalog.state() or {})
         return shared + nodes.count * self._beside() + max(own - _FIXED_MODELS, 0)

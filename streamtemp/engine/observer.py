@@ -43,8 +43,8 @@ class Observer:
         """Leave the log as it is while closed windows are learned. `newcomers` are those just admitted."""
         self._paused = True
         self._start_again(newcomers)
-        if self._asked and len(events := self._buffer.windower.open_events()):
-            self._observe(events)
+        if self._asked and len((found := self._buffer.windower.open_events())[0]):
+            self._observe_open(*found)
 
     def resume(self) -> None:
         """Have the next query observe the pending events anew."""
@@ -110,6 +110,9 @@ class Observer:
         self._pool = None
         newcomers = newcomers[~self._network.catalog.holds(newcomers)]
         self._unpooled = [distinct(newcomers[nodes.sides.values[newcomers] == nodes.side(DST)])]
+
+    def _observe_open(self, events: EventBatch, serials: Array) -> None:
+        self._observe(events)
 
     def _observe(self, events: EventBatch) -> None:
         network = self._network

@@ -195,7 +195,11 @@ class Persistence:
 
     def _learned(self) -> tuple[int, bool, int]:
         """While this stays the same, nothing has changed but the buffer and the output tables."""
-        return self.learner.network.windows, self.learner.sealed, self.learner.network.catalog.edits
+        return (
+            self.learner.buffer.corrections.windows,
+            self.learner.sealed,
+            self.learner.network.catalog.edits,
+        )
 
 
 def _learned_part(state: State) -> State:

@@ -66,7 +66,7 @@ class Queries:
             network, observer = self._learner.network, self._learner.observer
             if pending:
                 observer.catch_up()
-            find = observer.find if pending else network.nodes.find
+            find = observer.find if pending else self._find_known
             return any(find(self._ids([node]), end)[0] >= 0 for end in ends_of(side, network.bipartite))
 
     def nodes(self, side: Side = None) -> list[Any]:
@@ -88,7 +88,8 @@ class Queries:
         with self._learner.lock:
             nodes = self._learner.network.nodes
             rows = nodes.known() if side is None else nodes.members(ends_of(side, True)[0])
-            return self._names(rows)
+            merged = np.concatenate([self._learner.observer.merged_rows(end) for end in (SRC, DST)])
+            return self._names(rows[~np.isin(rows, merged)])
 
     def _ids(self, values: Any) -> pa.Array:
         find = self._learner.network.nodes.find
@@ -103,7 +104,11 @@ class Queries:
         return learner.buffer.validator.as_given(learner.observer.names(rows), sides, nodes.bipartite)
 
     def _rows(self, values: Any, end: int) -> Array:
-        return self._learner.network.nodes.find(self._ids(values), end)
+        return self._find_known(self._ids(values), end)
+
+    def _find_known(self, ids: pa.Array, end: int) -> Array:
+        """The row of each id or alias, or -1 if no closed window has held its node."""
+        return self._learner.network.nodes.find(self._learner.observer.filed(ids, end), end)
 
     def _filter(
         self,
@@ -113,6 +118,7 @@ class Queries:
         pool: Array,
         find: RowLookup,
         extra: int = 0,
+        end: int = DST,
     ) -> CandidateFilter:
         """Apply a query's filters to a pool. `seen` is from `_seen`, or empty.
 
@@ -125,6 +131,8 @@ class Queries:
 
         allowed = None if wanted.allow is None else known(wanted.allow)
         banned = sources[:0] if wanted.exclude is None else known(wanted.exclude)
+        if len(merged := self._learner.observer.merged_rows(end)):
+            banned = np.union1d(banned, merged)
         return CandidateFilter.build(
             pool, self._learner.observer.size + extra, sources, allowed, banned, seen
         )

@@ -310,7 +310,7 @@ class LinkQueries(Queries):
 
     def _visible(self, retriever: Retriever, ids: pa.Array, end: int) -> Array:
         """The rows of some ids, with -1 for those that a model cannot know."""
-        rows = (self._learner.observer if retriever.live else self._learner.network.nodes).find(ids, end)
+        rows = self._learner.observer.find(ids, end) if retriever.live else self._find_known(ids, end)
         if len(rows) and (rows[0] if len(rows) == 1 else rows.min()) < 0:
             self._hints.note(self._learner, ids, rows, end)
         return rows

@@ -73,7 +73,7 @@ class VectorQueries(Queries):
             seen = self._seen(self._ids([node])) if wanted.exclude_seen else []
             pool, listed = nodes.members(end), self._placed(learner.network.catalog.untouched(end))
             pool = np.concatenate([pool, listed]) if len(listed) else pool
-            filters = self._filter(wanted, row, seen, pool, partial(self._with_vector, end=end))
+            filters = self._filter(wanted, row, seen, pool, partial(self._with_vector, end=end), end=end)
             k = at_most(k, len(filters.pool))
             return Ranked(
                 self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
@@ -251,7 +251,7 @@ class VectorQueries(Queries):
     def _with_vector(self, ids: pa.Array, end: int) -> Array:
         """The row of each id, or -1 if it has neither been in a closed window nor got a vector from the catalog."""
         network = self._learner.network
-        rows = network.catalog.find(ids, end)
+        rows = network.catalog.find(self._learner.observer.filed(ids, end), end)
         if len(network.catalog):
             untouched = rows[(rows >= 0) & (network.nodes.learned(rows) < 0)]
             rows[np.isin(rows, np.setdiff1d(untouched, self._placed(untouched)))] = -1

@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import Any
@@ -126,6 +126,12 @@ class Writer:
             self.log.take(batch)
         return self._learn(earlier, on_window)
 
+    def correct(self, kind: str, terms: Sequence[Sequence[Any]]) -> None:
+        """Take some corrections, such as retractions. The next window to be learned settles them."""
+        if terms:
+            with self.step(), self.learner.lock:
+                self.log.correct(kind, terms)
+
     def close_windows(self, method: str, *arguments: int) -> list[WindowReport]:
         """Call a method of the windower, and learn the windows that have closed."""
         earlier = len(self.learner.output_rows.rejects)
@@ -192,9 +198,10 @@ class Writer:
                 if not reports:  # Limiting BLAS anew for each would be a tenth of a small window's cost.
                     stack.enter_context(serial_blas())
                 with self.step():
-                    reports.append(learner.learn(window))
-                    self.log.done()
-                if on_window:
+                    report = learner.learn(window)
+                    reports += [report] if report else []
+                    self.log.done(report.events if report else 0)
+                if on_window and report:
                     self._busy = False
                     on_window(reports[-1])
                     self.require_whole()

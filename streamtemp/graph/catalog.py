@@ -140,10 +140,14 @@ class Catalog:
 
     def drop(self, gone: Array) -> None:
         """Let go of some rows. Their entries stay, and get a row again at their next event or the next update."""
-        if len(self):
-            lost = (self.rows >= 0) & gone[self.rows]
+        if (lost := (self.rows >= 0) & gone[self.rows]).any():
             self.rows, self._links = np.where(lost, np.int32(-1), self.rows), self._links * ~lost
             self.refresh()
+
+    def rebind(self) -> None:
+        """Look up the entries that have no row, since rows have been given other ids."""
+        self._find_rows(admit=False)
+        self.refresh()
 
     def refresh(self) -> None:
         """Work out `tokens` anew, from the entries' rows and links."""

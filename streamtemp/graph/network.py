@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from streamtemp.graph.aliases import Aliases
 from streamtemp.graph.catalog import Catalog
 from streamtemp.graph.nodes import DST, SRC, Nodes
 from streamtemp.graph.questions import Questions
@@ -62,6 +63,7 @@ class Network:
         self.seen = SeenPairs(self.nodes)
         self.recent = RecentEvents()
         self.catalog = Catalog(self.nodes)
+        self.aliases = Aliases()
         self.windows = 0
         self.clock = 0.0
         self.now = 0
@@ -146,6 +148,11 @@ class Network:
         self.recent = self.recent.close()
         self.windows, self.clock, self.now = snapshot.number, snapshot.clock, snapshot.end
 
+    def drop_aliases(self, rows: Array) -> None:
+        """Forget the aliases of some nodes."""
+        for side in range(1 + self.bipartite if len(self.aliases) else 0):
+            self.aliases.drop(self.nodes.names(rows[self.nodes.sides.values[rows] == side]), side)
+
     def drop(self, gone: Array) -> None:
         """Forget the nodes whose rows are marked in `gone`."""
         self.seen.drop(gone)
@@ -154,12 +161,14 @@ class Network:
         self.catalog.drop(gone)
 
     def state(self) -> State:
-        parts = {"nodes": self.nodes.state(), "seen": self.seen.state(), "recent": self.recent.state()}
-        return {"clock": self.clock, "now": self.now, "catalog": self.catalog.state()} | parts
+        parts: State = {"nodes": self.nodes.state(), "seen": self.seen.state(), "recent": self.recent.state()}
+        parts |= {"catalog": self.catalog.state(), "aliases": self.aliases.state()}
+        return {"clock": self.clock, "now": self.now} | parts
 
     def restore(self, state: State) -> None:
         self.nodes.restore(state["nodes"])
         self.seen.restore(state["seen"])
         self.catalog.restore(state["catalog"])
+        self.aliases.restore(state["aliases"])
         self.recent.restore(state["recent"])
         self.windows, self.clock, self.now = self.nodes.window, state["clock"], state["now"]

@@ -94,6 +94,12 @@ class Nodes:
         self.sides.values[spare[:taken]] = self.side(end)
         return rows
 
+    def rename(self, rows: Array, ids: pa.Array, end: int) -> None:
+        """Give some rows of one side other ids, which no row has."""
+        if len(rows):
+            self.ids.drop(rows)
+            self.ids.add(ids, self.side(end), rows.astype(np.int32))
+
     def mark_active(self, rows: Array) -> None:
         """Note that these distinct nodes were in the current window, which makes newcomers known."""
         newcomers = rows[self.last_active.values[rows] == 0]

@@ -5,6 +5,7 @@ own timestamp, and a window's score as of the window's start. One piece of code 
 them can look ahead.
 
 Only the events of closed windows are saved. The index is made from them again, and no answer depends on its layout.
+A retracted event leaves a hole in the saved columns, so that the journal need not write all the later ones again.
 """
 
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ START, LENGTH, ROOM = range(3)  # Of a list, in `spans`.
 # source's STEP, which rises by 1 with each new timestamp and by 3 after a pause. In a RECEIVED list it is the
 # event's PLACE in its source's SENT list.
 OTHER, EVENT, STEP, PLACE = 0, 1, 2, 2
-_PAUSE = 30 * 60 * 10**6
+PAUSE = 30 * 60 * 10**6
 
 # An event is a vote for its destination, unless its source is among the last `_VOTERS` to have reached it.
 # A destination's heat is its count of votes, which decays with the votes of the whole stream at these half-lives.
@@ -56,7 +57,9 @@ class RecentEvents:
         derived = np.zeros(0, np.int32), np.zeros((0, len(HALF_LIVES)), np.float32)
         index = np.zeros((64, 3), np.int32), np.zeros((1, 2, 3), np.int32)
         self.arrays = RecentArrays._make([*(np.zeros(0, kind) for kind in _SAVED.values()), *derived, *index])
-        self._used = 0  # Of the entries.
+        self.used = 0  # Of the entries.
+        self.edited = False  # Whether `recent_edits` has changed the index, so that it must be made anew.
+        self._holes = np.empty(0, np.int64)  # For each, ascending, the events before it.
         self._shorter: RecentEvents | None = None
 
     def append(
@@ -76,16 +79,19 @@ class RecentEvents:
         for column, values in zip(arrays, (src, dst, time, 1 if weight is None else weight), strict=False):
             column[self.size : stop] = values
         if not self.size:  # Each list can be given its room at once.
-            self._used = _allot(arrays.spans, arrays.src[:stop], arrays.dst[:stop])
-            arrays = arrays._replace(entries=with_room(arrays.entries, self._used))
+            self.used = _allot(arrays.spans, arrays.src[:stop], arrays.dst[:stop])
+            arrays = arrays._replace(entries=with_room(arrays.entries, self.used))
         while self.size < stop:
-            self.size, self._used, needed = _index(arrays, self.size, stop, self._used)
+            self.size, self.used, needed = _index(arrays, self.size, stop, self.used)
             if needed:
                 arrays = arrays._replace(entries=with_room(arrays.entries, needed))
         self.arrays = arrays
 
     def take_back(self) -> None:
-        """Remove the events of open windows."""
+        """Remove the events of open windows, and any edits."""
+        if self.edited:
+            self.size, self.edited, self.arrays.spans[:] = 0, False, 0
+            self.append(*(column[: self.learning] for column in self.arrays[: len(_SAVED)]))
         _unindex(self.arrays, self.learning, self.size)
         self.size = self.learning
 
@@ -103,19 +109,43 @@ class RecentEvents:
     def without(self, gone: Array) -> "RecentEvents":
         """The closed windows' events, but none with a row that is true in `gone`."""
         src, dst = self.arrays.src[: self.closed], self.arrays.dst[: self.closed]
-        return self._of(np.flatnonzero(~(gone[src] | gone[dst])))
+        kept = ~(gone[src] | gone[dst])
+        return (
+            self
+            if kept.all() and self.size == self.closed and not self.edited
+            else self._of(np.flatnonzero(kept))
+        )
+
+    def corrected(self, src: Array, dst: Array, kept: Array) -> "RecentEvents":
+        """The marked events of the closed windows, with these ends. Queries may go on meanwhile."""
+        columns = {name: column[: self.closed] for name, column in zip(_SAVED, self.arrays, strict=False)}
+        log, dead = RecentEvents(), np.flatnonzero(~kept)
+        log.append(*(column[kept] for column in (columns | {"src": src, "dst": dst}).values()))
+        log.closed = log.learning = log.size
+        if len(holes := np.sort(np.append(self._holes, dead))) <= log.size:
+            log._holes = holes - dead.searchsorted(holes)
+        return log
 
     def state(self) -> State:
-        return {name: column[: self.closed] for name, column in zip(_SAVED, self.arrays, strict=False)}
+        columns = {name: column[: self.closed] for name, column in zip(_SAVED, self.arrays, strict=False)}
+        if not len(self._holes):
+            return columns
+        return {name: np.insert(column, self._holes, -1) for name, column in columns.items()}
 
     def restore(self, state: State) -> None:
         """Become the saved log. A replica's log is usually the start of it, and then only the rest is indexed."""
+        holes = np.flatnonzero(state["src"] < 0)
+        columns = [np.delete(state[name], holes) if len(holes) else state[name] for name in _SAVED]
+        pairs = zip(self.arrays, columns, strict=False)
+        if self.edited or not all(
+            np.array_equal(own[: self.closed], saved[: self.closed]) for own, saved in pairs
+        ):
+            self._clear()
         self.learning = self.closed
         self.take_back()
-        if not all(np.array_equal(own, state[name][: self.closed]) for name, own in self.state().items()):
-            self._clear()
-        self.append(*(state[name][self.closed :] for name in _SAVED))
+        self.append(*(column[self.closed :] for column in columns))
         self.closed = self.learning = self.size
+        self._holes = holes - np.arange(len(holes))
 
     def _of(self, events: Any) -> "RecentEvents":
         log = RecentEvents()
@@ -222,7 +252,7 @@ def _index(log: RecentArrays, first: int, stop: int, used: int) -> tuple[int, in
         end = spans[source, SENT, START] + place
         if place:
             gap = abs(log.time[event] - log.time[entries[end - 1, EVENT]])
-            step = entries[end - 1, STEP] + (gap > 0) + 2 * (gap > _PAUSE)
+            step = entries[end - 1, STEP] + (gap > 0) + 2 * (gap > PAUSE)
         entries[end, OTHER], entries[end, EVENT], entries[end, STEP] = target, event, step
         spans[source, SENT, LENGTH] += 1
 

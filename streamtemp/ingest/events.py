@@ -25,6 +25,8 @@ class EventBatch:
         Microseconds since 1970, as int64.
     weight : numpy.ndarray, optional
         Positive float32 weights. Without them every event weighs 1.
+    retracts : numpy.ndarray, optional
+        While a log is being read: which rows retract their pair. A `SourceBatch` holds those apart.
 
     Examples
     --------
@@ -37,6 +39,7 @@ class EventBatch:
     dst: pa.Array
     time: Array
     weight: Array | None = None
+    retracts: Array | None = None
 
     def __len__(self) -> int:
         return len(self.time)
@@ -47,12 +50,18 @@ class EventBatch:
         return np.ones(len(self), np.float32) if self.weight is None else self.weight
 
     def slice(self, start: int, stop: int) -> "EventBatch":
-        weight = None if self.weight is None else self.weight[start:stop]
-        return EventBatch(self.src[start:stop], self.dst[start:stop], self.time[start:stop], weight)
+        return EventBatch(self.src[start:stop], self.dst[start:stop], *self._numbers(np.s_[start:stop]))
 
     def take(self, places: Array) -> "EventBatch":
-        weight = None if self.weight is None else self.weight[places]
-        return EventBatch(self.src.take(places), self.dst.take(places), self.time[places], weight)
+        return EventBatch(self.src.take(places), self.dst.take(places), *self._numbers(places))
+
+    def _numbers(self, places: Any) -> tuple[Array, Array | None, Array | None]:
+        weight, retracts = self.weight, self.retracts
+        return (
+            self.time[places],
+            None if weight is None else weight[places],
+            None if retracts is None else retracts[places],
+        )
 
     def state(self) -> dict[str, Any]:
         return {"src": self.src, "dst": self.dst, "time": self.time, "weight": self.weight}
@@ -62,16 +71,33 @@ class EventBatch:
         if len(batches) == 1:
             return batches[0]
         weighted = any(batch.weight is not None for batch in batches if len(batch))
+        retracts = None
+        if any(batch.retracts is not None for batch in batches):
+            retracts = np.concatenate(
+                [
+                    np.zeros(len(batch), bool) if batch.retracts is None else batch.retracts
+                    for batch in batches
+                ]
+            )
         return EventBatch(
             pa.concat_arrays([batch.src for batch in batches]),
             pa.concat_arrays([batch.dst for batch in batches]),
             np.concatenate([batch.time for batch in batches]),
             np.concatenate([batch.weights for batch in batches]) if weighted else None,
+            retracts,
         )
 
     @staticmethod
     def empty() -> "EventBatch":
         return EventBatch(pa.array([], pa.string()), pa.array([], pa.string()), np.empty(0, np.int64))
+
+
+class Retractions(NamedTuple):
+    """Pairs that no longer count, as after a return. Pair i follows the first `after[i]` events of its batch."""
+
+    src: pa.Array
+    dst: pa.Array
+    after: Array
 
 
 class Reject(NamedTuple):

@@ -14,14 +14,17 @@ from streamtemp.ingest.rows import end_roles
 from streamtemp.numeric.jit import Array
 
 
-def frame_columns(frame: Any, src: str, dst: str, time: str, weight: str | None) -> dict[str, pa.Array]:
+def frame_columns(
+    frame: Any, src: str, dst: str, time: str, weight: str | None, kind: str | None = None
+) -> dict[str, pa.Array]:
     """The column for each role, from an Arrow, pandas or polars table, a mapping, or any Arrow stream."""
     if isinstance(frame, str | os.PathLike):
         raise InputError(
             f"push_table takes a table, not a file's name. To learn a file, call Engine.replay({os.fspath(frame)!r})."
         )
     frame, present = _with_names(frame)
-    names = {"src": src, "dst": dst, "time": time} | ({} if weight is None else {"weight": weight})
+    names = {"src": src, "dst": dst, "time": time}
+    names |= {role: name for role, name in (("weight", weight), ("kind", kind)) if name is not None}
     for end, name in (("src", src), ("dst", dst)):
         choices = [name] if name in present else [part.strip() for part in str(name).split(",")]
         names |= dict(zip(end_roles(end, len(choices)), choices, strict=True))

@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.ingest.columns import as_text, is_list, is_number
-from streamtemp.ingest.events import MAX_WEIGHT, MIN_WEIGHT, EventBatch, Faults, Reject
+from streamtemp.ingest.events import MAX_WEIGHT, MIN_WEIGHT, EventBatch, Faults, Reject, Retractions
 from streamtemp.ingest.id_parser import IdParser, is_missing
 from streamtemp.ingest.lists import flatten
 from streamtemp.ingest.numerals import NumberParser
+from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.time_parser import TimeParser
+from streamtemp.ingest.times import TimeUnit
 from streamtemp.numeric.jit import Array
 
 NO_SOURCE, NO_DESTINATION = "the source is missing", "the destination is missing"
@@ -33,6 +35,7 @@ class Fields:
     faults: Faults  # Rows that are known to be unusable already, such as those with too few fields.
     text: Callable[[int], str]  # Gives one row's text, to keep with its reject.
     wanted: Array | bool = True  # The other rows are skipped.
+    retracts: Array | None = None  # The rows that retract their pair. Set it after `flat`.
 
     def roles_of(self, end: str) -> list[str]:
         return [role for role in end_roles(end, len(self.columns)) if role in self.columns]
@@ -61,6 +64,18 @@ class Rows:
     def __len__(self) -> int:
         return len(self.events) + len(self.rejects) + self.skipped
 
+    def delivered(self, position: Any, time_unit: TimeUnit | None, file: str) -> SourceBatch:
+        """The rows as an engine takes them, with any retractions apart from the events."""
+        events, lines, skipped, retractions = self.events, self.lines, self.skipped, None
+        if events.retracts is not None:
+            kept, others = np.flatnonzero(~events.retracts), np.flatnonzero(events.retracts)
+            events = replace(events, retracts=None)
+            if len(others):
+                after = others - np.arange(len(others))
+                retractions = Retractions(events.src.take(others), events.dst.take(others), after)
+                events, lines, skipped = events.take(kept), lines[kept], skipped + len(others)
+        return SourceBatch(events, position, time_unit, self.rejects, skipped, file, lines, retractions)
+
 
 @dataclass
 class RowValidator:
@@ -87,6 +102,9 @@ class RowValidator:
         reject(fields.faults)
         live &= fields.wanted
         weights, weight_faults = self._weights(fields.columns.get("weight"))
+        if weights is not None and fields.retracts is not None:  # A return's quantity is often negative.
+            weights = np.where(fields.retracts, 1, weights)
+            weight_faults = {reason: rows & ~fields.retracts for reason, rows in weight_faults.items()}
         if weights is not None:
             live &= ~((weights >= 0) & (weights < MIN_WEIGHT))
         faults: Faults = {}
@@ -106,6 +124,8 @@ class RowValidator:
             events, lines = EventBatch(src.filter(live), dst.filter(live), micros[live[rows]]), lines[live]
         if weights is not None:
             events = replace(events, weight=weights[live].astype(np.float32))
+        if fields.retracts is not None:
+            events = replace(events, retracts=fields.retracts[live])
         kept = [Reject(file, int(fields.lines[row]), why, fields.text(row)) for row, why in sorted(rejects)]
         return Rows(events, lines, kept, len(live) - len(lines) - len(kept))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.events import EventBatch, Reject, Retractions
 from streamtemp.ingest.times import TimeUnit
 from streamtemp.numeric.jit import Array
 
@@ -28,6 +28,8 @@ class SourceBatch:
     file : str
     lines : numpy.ndarray, optional
         Where the events stood, in case the engine must reject one.
+    retractions : Retractions, optional
+        The pairs that rows have retracted. Those rows are among the `skipped`, since no event is learned from them.
     """
 
     events: EventBatch
@@ -37,6 +39,7 @@ class SourceBatch:
     skipped: int = 0
     file: str = ""
     lines: Array | None = None
+    retractions: Retractions | None = None
 
 
 class Source(ABC):

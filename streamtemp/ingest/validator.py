@@ -16,6 +16,7 @@ from streamtemp.errors import InputError, SettingsError
 from streamtemp.ingest.columns import as_text, column, elements, few_values, is_number, is_scalar
 from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.id_parser import are_clean, as_type, id_column, is_clean, refuse_odd_ids, respelled
+from streamtemp.ingest.kinds import Weights, by_name, parse_weights, weighed
 from streamtemp.ingest.rows import Fields, RowValidator
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.time_parser import TimeParser
@@ -29,7 +30,7 @@ PlainId: TypeAlias = Callable[
     [Any], str | int | None
 ]  # Gives an id as it is stored, or None if it needs validation.
 _INTEGERS = int, np.int64, np.int32, np.uint64
-_NAMES = {"time": "times", "weight": "weights"}
+_NAMES = {"time": "times", "weight": "weights", "kind": "kinds"}
 
 
 class Validator:
@@ -55,9 +56,20 @@ class Validator:
             readers[self._integer_end] = _plain_digits
         return readers[0], readers[1], *(self._times.plain_range() if self.id_type else (0, 0, 0))
 
-    def batch(self, given: Mapping[str, Any], first_line: int) -> SourceBatch:
-        """Validate pushed columns, given by role, numbering their rows from `first_line`. Scalars are repeated."""
-        given = {role: values for role, values in given.items() if role != "weight" or values is not None}
+    def batch(self, given: Mapping[str, Any], first_line: int, weights: Weights | None = None) -> SourceBatch:
+        """Validate pushed columns, given by role, numbering their rows from `first_line`. Scalars are repeated.
+
+        `weights` are those of the kinds in the column "kind".
+        """
+        given = {
+            role: cells
+            for role, cells in given.items()
+            if cells is not None or role not in ("weight", "kind")
+        }
+        if "weight" in given and weights is not None:
+            raise InputError("Give each event a weight, or give weights to the kinds of event, but not both.")
+        if "kind" not in given and weights is not None:
+            raise InputError("weights are those of the kinds of event, so give each event's kind too.")
         columns = {role: column(values, _NAMES.get(role, "ids")) for role, values in given.items()}
         lengths = {len(columns[role]) for role, values in given.items() if not is_scalar(values)} or {1}
         if len(lengths) > 1:
@@ -71,23 +83,29 @@ class Validator:
             """Four fields at most, in which an end's further columns and elements follow after blanks."""
             fields: dict[str, list[str]] = {}
             for role, values in columns.items():
-                fields.setdefault(role.rstrip(digits), []).extend(elements(values[row : row + 1]))
+                field = "weight" if role == "kind" else role.rstrip(digits)
+                fields.setdefault(field, []).extend(elements(values[row : row + 1]))
             return unicodedata.normalize("NFC", ",".join(map(" ".join, fields.values())))
 
-        rows = self._rows.validate(Fields(columns, first_line + np.arange(size), {}, text), PUSHED)
+        fields = Fields(columns, first_line + np.arange(size), {}, text)
+        if "kind" in columns:
+            kinds = (fields := fields.flat()).columns["kind"]
+            fields = (
+                by_name(fields, kinds) if weights is None else weighed(fields, kinds, parse_weights(weights))
+            )
+        rows = self._rows.validate(fields, PUSHED)
         # Taking copies: open windows outlive this call, so they must not share the caller's buffers.
         events = self.typed(rows.events.take(np.arange(len(rows.events))))
         unit = None if self._times.stated and not is_number(columns["time"].type) else self._times.own_unit
-        return SourceBatch(events, None, unit, rows.rejects, rows.skipped, PUSHED, rows.lines)
+        return replace(rows, events=events).delivered(None, unit, PUSHED)
 
     def adopt(self, batch: SourceBatch) -> None:
         """Take the type of ids and the unit of times from the first events, and refuse ids of another type."""
+        ids = batch.retractions.src if batch.retractions else batch.events.src
+        if len(ids) and self.id_type not in (None, ids.type):
+            raise InputError(f"The ids here are of type {self.id_type}, and a source gives {ids.type}.")
         if not len(batch.events):
             return
-        if self.id_type not in (None, batch.events.src.type):
-            raise InputError(
-                f"The ids here are of type {self.id_type}, and a source gives {batch.events.src.type}."
-            )
         self._integer_end = self._integer_end if batch.file in (PUSHED, TABLE) else None
         if batch.file != PUSHED and (unit := batch.time_unit):
             if self._times.stated and self._times.unit != unit:
@@ -206,9 +224,10 @@ def _refuse_mistake(values: pa.Array, role: str) -> None:
     """Refuse a whole column that cannot be meant for its role, where rejecting each row would hide the mistake."""
     if role not in _NAMES:
         refuse_odd_ids(values)
-    elif values.type == pa.string() and len(values) and not _may_hold_a_number(values):
+    elif role != "kind" and values.type == pa.string() and len(values) and not _may_hold_a_number(values):
         demand = "Times must be numbers or dates" if role == "time" else "Weights must be numbers"
-        raise InputError(f"{demand}, unlike {values[0].as_py()!r}.")
+        advice = " For kinds of event, pass kind= and weights=." * (role == "weight")
+        raise InputError(f"{demand}, unlike {values[0].as_py()!r}.{advice}")
 
 
 def _may_hold_a_number(texts: pa.Array) -> bool:

@@ -79,6 +79,9 @@ class Recency(Model):
     def candidates(self, src: int, k: int) -> Array:
         return np.concatenate([_past(self.network, src), _highest(self._reached, k)])
 
+    def merge_nodes(self, aliases: Array, into: Array) -> None:
+        self._reached.raise_to(into, self._reached.read(aliases))
+
 
 class Popularity(StagedModel):
     """Ranks destinations by how much they have been reached lately, the same for every source.
@@ -129,6 +132,13 @@ class Popularity(StagedModel):
         if size not in self._leaders:
             self._leaders[size] = _highest(self._level, size)
         return self._leaders[size]
+
+    def merge_nodes(self, aliases: Array, into: Array) -> None:
+        rows, places = np.unique(into, return_inverse=True)
+        counts = np.bincount(places, self._counts(aliases, clock := self.network.clock)) + self._counts(
+            rows, clock
+        )
+        self._level.write(rows[counts > 0], np.log2(counts[counts > 0]) + self._zero(clock))
 
     def drop(self, gone: Array) -> None:
         self._leaders = {}

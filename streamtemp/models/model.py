@@ -105,6 +105,16 @@ class Model(ABC):
     def drop_pairs(self) -> None:  # noqa: B027
         """Optional: free what is kept for pairs that are no longer in `network.seen`, which has shed some."""
 
+    def retract_pairs(self, src: Array, dst: Array) -> None:
+        """Optional: forget some pairs, which have just left `network.seen`. By default this calls `drop_pairs`."""
+        self.drop_pairs()
+
+    def merge_nodes(self, aliases: Array, into: Array) -> None:  # noqa: B027
+        """Optional: add what is known of each of the distinct `aliases` to its row in `into`. `drop` follows.
+
+        `network.seen` has been merged already. A node that is merged into an unknown one is only given its id.
+        """
+
     def catalog_changed(self) -> None:  # noqa: B027
         """Take note that `self.network.catalog` has new entries, or has refreshed its tokens."""
 

@@ -7,6 +7,7 @@ from streamtemp.graph.recent import RecentEvents
 from streamtemp.ingest.times import EARLIEST
 from streamtemp.numeric.arrays import State
 from streamtemp.windows import watermark
+from streamtemp.windows.corrections import Corrections
 
 _HALF_LIVES = np.array([1 / 4, 2, 16, 256])  # In windows, as they always were in format 1.
 _RANKER_INPUTS = """
@@ -35,7 +36,8 @@ def migrate(state: State, version: int, one_direction: bool) -> None:
         state["memory"], state["totals"]["dropped_pairs"] = {"usage": 0, "events": 0}, 0
         state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
         state["network"]["recent"], state["served"] = RecentEvents().state(), None
-        state["network"]["catalog"] = None
+        state["network"]["catalog"] = state["network"]["aliases"] = None
+        state["inbox"]["corrections"] = Corrections().state()
         for model in state["models"].values():
             _shrink_ranker_buffer(model)
 

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.ingest.columns import few_values
-from streamtemp.ingest.events import EventBatch, Reject
+from streamtemp.ingest.events import EventBatch, Reject, Retractions
 from streamtemp.ingest.frames import refuse_unsorted
+from streamtemp.ingest.kinds import Weights
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.times import TimeUnit, from_micros
 from streamtemp.ingest.validator import PUSHED, Validator
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
+from streamtemp.windows.corrections import MERGE, RETRACT, Correction, Corrections
 from streamtemp.windows.guard import Held
 from streamtemp.windows.rules import WindowRule
 from streamtemp.windows.windower import Window, Windower
@@ -35,6 +39,7 @@ class EventBuffer:
     ) -> None:
         self.validator = Validator(time_unit)
         self.windower = Windower(rule, partial(_report_wild, self.validator, rejects))
+        self.corrections = Corrections()
         self.read = self.learned = self.skipped = self.rejected = 0
         self._bipartite, self._rejects = bipartite, rejects
         self._singles: list[tuple[Any, Any, int, int]] = []
@@ -72,10 +77,16 @@ class EventBuffer:
         the times need not ascend, and a few may be wrong by years: do not take their maximum for the present.
         """
         missing = self.windower.accepted_count - since
-        batches = [self.windower.newest(missing)] if missing > 0 else []
+        batches = [self.windower.newest(missing)[0]] if missing > 0 else []
         if singles := self._singles[max(-missing, 0) :]:
             batches.append(self._batch_of(singles)[0])
         return EventBatch.concat(batches) if batches else EventBatch.empty()
+
+    def serials(self, since: int) -> Array:
+        """For each event of `accepted`, how many of the stream's came before it."""
+        missing = self.windower.accepted_count - since
+        singles = self.windower.place[0] + np.arange(max(-missing, 0), len(self._singles))
+        return np.concatenate([self.windower.newest(missing)[1], singles]) if missing > 0 else singles
 
     def take_single(self, src: Any, dst: Any, time: Any) -> bool:
         """Take one event by the fast path, if it is plainly valid and closes no window. Says whether it did."""
@@ -95,10 +106,12 @@ class EventBuffer:
             self._singles.append((src, dst, micros, self.read))
         return True
 
-    def sift(self, columns: Mapping[str, Any], is_table: bool = False) -> SourceBatch:
+    def sift(
+        self, columns: Mapping[str, Any], is_table: bool = False, weights: Weights | None = None
+    ) -> SourceBatch:
         """Validate pushed columns, and a whole table's order too. If that raises an error, nothing has changed."""
         with self.validator.tentatively():
-            batch = self.validator.batch(columns, self.read + 1)
+            batch = self.validator.batch(columns, self.read + 1, weights)
             self.windower.rule.set_unit(self.validator.own_unit)
             if is_table:
                 refuse_unsorted(batch.events.time, *self.windower.rule.reach)
@@ -107,7 +120,8 @@ class EventBuffer:
     def take(self, batch: SourceBatch) -> None:
         """Take a validated batch: count its rejects, skip its self-loops, and put the rest into windows."""
         self.settle()
-        events = batch.events
+        events, retractions = batch.events, batch.retractions
+        self.adopt_ids(events)
         with self.validator.tentatively():
             self.validator.adopt(batch)
             self.windower.rule.set_unit(self.validator.own_unit)
@@ -119,7 +133,17 @@ class EventBuffer:
             kept = np.flatnonzero(~loops.to_numpy(zero_copy_only=False))
             events, lines = events.take(kept), lines[kept]
             self.skipped += loops.true_count
-        self.windower.add(events, batch.file, lines)
+            retractions = retractions and retractions._replace(after=kept.searchsorted(retractions.after))
+        if retractions:
+            self._add_between(events, batch.file, lines, retractions)
+        else:
+            self.windower.add(events, batch.file, lines)
+
+    def correct(self, kind: str, terms: Sequence[Sequence[Any]]) -> None:
+        """Take some corrections of one kind, which follow every event so far."""
+        self.settle()
+        serial, closed = self.windower.place
+        self.corrections.add(kind, terms, repeat(serial), closed)
 
     def settle(self) -> SourceBatch | None:
         """Move the fast path's events into their windows, and return them. Call this before using the windower."""
@@ -136,21 +160,60 @@ class EventBuffer:
         room, self._start, self._end = self.windower.slack(_SINGLES)
         self._room, self._plain = room, self.validator.plain
 
-    def done(self, window: Window) -> None:
-        """Count a window's events as learned, and let them go."""
+    def done(self, learned: int, window: Window) -> None:
+        """Let a window's events go. This many have been learned, and corrections have left nothing of the others."""
         self.windower.done(window)
-        self.learned += len(window.events)
+        self.learned, self.skipped = self.learned + learned, self.skipped + len(window.events) - learned
+        self.corrections.done(self.windower.oldest)
 
     def state(self) -> State:
         self.settle()
         counts = [self.read, self.learned, self.skipped, self.rejected]
-        return {"counts": counts, "intake": self.validator.state(), "windower": self.windower.state()}
+        parts = {"intake": self.validator.state(), "windower": self.windower.state()}
+        return {"counts": counts, "corrections": self.corrections.state()} | parts
 
     def restore(self, state: State) -> None:
         self.read, self.learned, self.skipped, self.rejected = state["counts"]
         self.validator.restore(state["intake"])
         self.windower.rule.set_unit(self.validator.own_unit)
         self.windower.restore(state["windower"])
+        self.corrections.restore(state["corrections"])
+
+    def _add_between(self, events: EventBatch, file: str, lines: Array, retractions: Retractions) -> None:
+        """Add events and retractions in their order. The events are cut only where a window may close."""
+        pairs = list(zip(retractions.src.to_pylist(), retractions.dst.to_pylist(), strict=True))
+        after, added, first = retractions.after, 0, 0
+        while first < len(after):
+            self.windower.add(events.slice(added, stop := int(after[first])), file, lines[added:stop])
+            (room, start, end), (serial, closed), added = (
+                self.windower.slack(_SINGLES),
+                self.windower.place,
+                stop,
+            )
+            times = events.time[added : added + max(room, 0)]
+            quiet = int(np.append((times < start) | (times >= end), True).argmax())
+            last = int(after.searchsorted(added + quiet, "right"))
+            self.corrections.add(
+                RETRACT, pairs[first:last], (after[first:last] + serial - added).tolist(), closed
+            )
+            first = last
+        self.windower.add(events.slice(added, len(events)), file, lines[added:])
+
+    def adopt_ids(self, events: EventBatch) -> None:
+        """The first events fix the type of the ids, which the corrections before them must then have too."""
+        if self.validator.id_type is not None or not (self.corrections.items and len(events)):
+            return
+
+        def typed(item: Correction) -> Correction | None:
+            try:
+                ids = pa.array(list(map(str, item.terms[:2]))).cast(events.src.type).to_pylist()
+            except pa.ArrowInvalid:  # No event can ever name it.
+                return None
+            return item._replace(terms=[*ids, *item.terms[2:]])
+
+        items = (typed(item) if item.kind in (MERGE, RETRACT) else item for item in self.corrections.items)
+        self.corrections.items = list(filter(None, items))
+        self.windower.note_change()
 
     def _batch_of(self, singles: list[tuple[Any, Any, int, int]]) -> tuple[EventBatch, Array]:
         src, dst, time, lines = zip(*singles, strict=True)

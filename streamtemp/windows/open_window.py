@@ -42,6 +42,11 @@ class OpenWindow:
             found.append((events.slice(first, len(events)), self._serials[place][first:]))
         return found[::-1]
 
+    @property
+    def oldest(self) -> int:
+        """The lowest serial number."""
+        return min(int(serials.min()) for serials in self._serials)
+
     def joined(self) -> tuple[EventBatch, Array]:
         return EventBatch.concat(self.batches), np.concatenate(self._serials)
 

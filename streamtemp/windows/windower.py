@@ -30,6 +30,7 @@ class Window:
     elapsed: float
     events: EventBatch
     late: int = 0
+    serials: Array | None = None  # For each event, how many of the stream's came before it.
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,8 @@ class Windower:
         """How many more events, with times from when until when, would be accepted, on time, and close nothing."""
         return self.guard.slack(min(most, self.most_open - self.pending_count - 1))
 
-    def newest(self, count: int) -> EventBatch:
-        """The last `count` accepted events, in the order of their arrival."""
+    def newest(self, count: int) -> tuple[EventBatch, Array]:
+        """The last `count` accepted events in the order of their arrival, and their serial numbers."""
         held, reach = self.guard.held, count
         while (
             True
@@ -98,7 +99,15 @@ class Windower:
             if sum(np.count_nonzero(serials >= first) for _, serials in parts) >= count:
                 break
         events, serials = _joined(parts)
-        return events if len(events) == 1 else events.take(np.argsort(serials, kind="stable")[-count:])
+        if len(events) == 1:
+            return events, serials
+        order = np.argsort(serials, kind="stable")[-count:]
+        return events.take(order), serials[order]
+
+    def oldest(self) -> int:
+        """The serial number of the first event that is pending, or else of the next to come."""
+        held = int(self.guard.held.serials.min(initial=self._next_serial))
+        return min([held, *(window.oldest for window in self._windows)])
 
     def add(self, events: EventBatch, file: str, lines: Array) -> None:
         """Take events in the order of their arrival."""
@@ -138,28 +147,42 @@ class Windower:
         """Whether a window has closed and waits to be learned."""
         return bool(self._closed)
 
-    def open_events(self) -> EventBatch:
-        """The accepted events that are not in a closed window: window by window, and then the held ones."""
-        batches = [batch for index in sorted(self._open) for batch in self._open[index].batches]
+    @property
+    def place(self) -> tuple[int, int]:
+        """Where the stream stands: the events that have come, and the closed windows that wait to be learned."""
+        return self._next_serial, len(self._closed)
+
+    def open_events(self) -> tuple[EventBatch, Array]:
+        """The accepted events that are in no closed window, by window and then the held ones, and their serials."""
+        parts = [part for index in sorted(self._open) for part in self._open[index].since(0)]
         if len(shown := np.flatnonzero(~self.guard.held.hidden)):
-            batches.append(self.guard.held.events.take(shown))
-        return EventBatch.concat(batches or [EventBatch.empty()])
+            parts.append((self.guard.held.events.take(shown), self.guard.held.serials[shown]))
+        return _joined(parts or [(EventBatch.empty(), shown)])
 
     def next_closed(self) -> Window | None:
         """The earliest window that has closed and is not yet done."""
         if not self._closed:
             return None
-        index, floor, events = self._closed[0].index, self._closed[0].floor, self._closed[0].joined()[0]
+        index, floor, (events, serials) = (
+            self._closed[0].index,
+            self._closed[0].floor,
+            self._closed[0].joined(),
+        )
         if (events.time[1:] < events.time[:-1]).any():
-            events = events.take(np.argsort(events.time, kind="stable"))
+            order = np.argsort(events.time, kind="stable")
+            events, serials = events.take(order), serials[order]
         gap = -1 if self._last_done is None else index - self._last_done
         elapsed, late = 1 if gap < 0 else min(gap, LONGEST_GAP), int(events.time.searchsorted(floor))
-        return Window(index, *self.rule.bounds(index, floor, events.time), elapsed, events, late)
+        return Window(index, *self.rule.bounds(index, floor, events.time), elapsed, events, late, serials)
 
     def done(self, window: Window) -> None:
         """Let go of the window that `next_closed` gave, which has been learned."""
         self._closed.popleft()
         self._last_done = window.index
+        self._changes += 1
+
+    def note_change(self) -> None:
+        """Move `epoch` on, so that whoever has observed the pending events does so anew."""
         self._changes += 1
 
     def remove(self, node: str | int, as_source: bool, as_destination: bool) -> int:

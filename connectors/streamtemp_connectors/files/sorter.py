@@ -59,10 +59,13 @@ class _Page(NamedTuple):
 
 
 class Sorter:
-    """An external merge sort. Each event comes with its place in the input, which breaks ties."""
+    """An external merge sort. Each event comes with its place in the input, which breaks ties.
+
+    A stored place is twice that, plus 1 for a row that retracts.
+    """
 
     def __init__(self) -> None:
-        self.count = 0
+        self.count = self.retractions = 0  # The second are among the first.
         self._spool = Spool()
         self._pages: list[_Page] = []
         self._run: list[pa.RecordBatch] = []
@@ -72,6 +75,8 @@ class Sorter:
         if not len(events):
             return
         self.count += len(events)
+        self.retractions += 0 if events.retracts is None else int(events.retracts.sum())
+        places = 2 * places if events.retracts is None else 2 * places + events.retracts
         columns = {"src": events.src, "dst": events.dst, "time": events.time, "place": places}
         batch = pa.record_batch(columns | ({} if events.weight is None else {"weight": events.weight}))
         if not self._run and events.time[0] >= self._latest and _rises(events.time):
@@ -109,7 +114,10 @@ class Sorter:
                 low, high = np.searchsorted(times, [following.time, following.time + 1])
                 ready = low + np.searchsorted(places[low:high], following.place)
             weights = merged["weight"].to_numpy() if "weight" in merged.schema.names else None
-            events = EventBatch(merged["src"], merged["dst"], times, weights)
+            retracts, places = places.astype(np.int8) & 1 == 1, places >> 1
+            events = EventBatch(
+                merged["src"], merged["dst"], times, weights, retracts if retracts.any() else None
+            )
             for start in range(0, ready, BATCH):
                 stop = min(start + BATCH, ready)
                 yield events.slice(start, stop), places[start:stop]

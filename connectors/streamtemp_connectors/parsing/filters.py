@@ -1,4 +1,4 @@
-"""The --where and --weights options: which rows are wanted, and what each type of event weighs."""
+"""The comparisons of --where and --retract."""
 
 import operator
 import re
@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from streamtemp.errors import SettingsError
 from streamtemp.ingest.columns import as_text, mask
 from streamtemp.ingest.dates import ISO, NO_TIME, instant, instants
-from streamtemp.ingest.events import MAX_WEIGHT, Faults
+from streamtemp.ingest.events import Faults
 from streamtemp.ingest.numerals import NumberParser, floats, number
 from streamtemp.numeric.jit import Array
+from streamtemp_connectors.options import ReadOptions
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -25,19 +26,20 @@ class Condition(NamedTuple):
     column: str
     sign: str
     value: str
+    flag: str = "--where"
 
     @staticmethod
-    def parse(text: str) -> "Condition":
+    def parse(text: str, flag: str = "--where") -> "Condition":
         match = re.fullmatch(r"""([^<>=!]+)(<=|>=|==|!=|<|>|=)\s*("[^"]*"|'[^']*'|[^<>=]*)\s*""", text)
         if not match:
             raise SettingsError(
-                f"--where {text!r} is not one comparison such as 'Quantity>0' or 'type=buy'. "
-                "Repeat --where for several."
+                f"{flag} {text!r} is not one comparison such as 'Quantity>0' or 'type=buy'. "
+                f"Repeat {flag} for several."
             )
         column, sign, value = (part.strip() for part in match.groups())
         if sign in _ORDERS and np.isnan(number(value)) and instant(value.strip("'\""), ISO) == NO_TIME:
-            raise SettingsError(f"--where {text!r}: {sign} needs a number, or a date such as 2024-01-31.")
-        return Condition(column, sign, value)
+            raise SettingsError(f"{flag} {text!r}: {sign} needs a number, or a date such as 2024-01-31.")
+        return Condition(column, sign, value, flag)
 
     def test(self, column: pa.Array, numbers: NumberParser) -> tuple[Array, Faults]:
         """Which rows meet it, and which cannot be compared, by reason."""
@@ -60,22 +62,10 @@ class Condition(NamedTuple):
             (values, faults), kind = numbers.read(column), "a number"
             met, odd = _ORDERS[self.sign](values, value), np.isnan(values)
         filled = pc.binary_length(texts).to_numpy() > 0
-        return met & ~odd, faults | {f"{self.column} is not {kind}, as --where needs": odd & filled}
+        return met & ~odd, faults | {f"{self.column} is not {kind}, as {self.flag} needs": odd & filled}
 
 
-def parse_weights(text: str | None) -> dict[str, float]:
-    """The weight of each type of event in `view=1,buy=5`, with types in lower case."""
-    weights = {}
-    for item in text.split(",") if text else ():
-        kind, _, weight = item.rpartition("=")
-        if not kind.strip() or not 0 <= number(weight.strip()) <= MAX_WEIGHT:
-            raise SettingsError(f"--weights {text!r} is not a list such as view=1,buy=5, with none negative.")
-        weights[kind.strip().lower()] = number(weight.strip())
-    return weights
-
-
-def weigh(kinds: pa.Array, weights: dict[str, float]) -> Array:
-    """Each row's weight by its type, which is 0 for a type that has none."""
-    texts = as_text(kinds, {}).dictionary_encode()
-    known = [weights.get(text.lower(), 0.0) for text in texts.dictionary.to_pylist()]
-    return np.asarray(np.array(known, np.float64)[texts.indices.to_numpy()])
+def conditions_of(options: ReadOptions) -> dict[str, Condition]:
+    """Every comparison, under its text, which is also the role of its column."""
+    flags = dict.fromkeys(options.retract, "--retract") | dict.fromkeys(options.where, "--where")
+    return {text: Condition.parse(text, flag) for text, flag in flags.items()}

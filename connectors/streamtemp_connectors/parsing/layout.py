@@ -98,7 +98,7 @@ def lay_out(
     chosen = [f"{role} = {roles[role]}" for role in ("src", "dst", "time", "weight") if role in roles]
     notes = [", ".join(chosen)]
     notes += [
-        f"rows that {roles[role]} marks as removing a link are skipped" for role in roles.keys() & {"change"}
+        f"rows that {roles[role]} marks as removing a link retract it" for role in roles.keys() & {"change"}
     ]
     finding = Finding(layout, 0, notes, roles)
     if not (

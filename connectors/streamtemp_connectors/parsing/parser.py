@@ -14,6 +14,7 @@ from streamtemp.errors import InputError
 from streamtemp.ingest.columns import as_text, is_list
 from streamtemp.ingest.events import Reject
 from streamtemp.ingest.id_parser import IdParser
+from streamtemp.ingest.kinds import by_name, parse_weights, retracting, weighed
 from streamtemp.ingest.lists import split
 from streamtemp.ingest.numerals import AMBIGUOUS, NumberParser
 from streamtemp.ingest.rows import NO_DESTINATION, NO_SOURCE, Fields, Rows, RowValidator
@@ -21,9 +22,9 @@ from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.time_parser import TimeParser, refuse_spreadsheet_times
 from streamtemp.ingest.times import TimeUnit
 from streamtemp_connectors.options import ReadOptions
-from streamtemp_connectors.parsing.filters import Condition, parse_weights, weigh
+from streamtemp_connectors.parsing.filters import conditions_of
 from streamtemp_connectors.parsing.layout import Layout
-from streamtemp_connectors.parsing.removals import removes
+from streamtemp_connectors.parsing.removals import RETRACTING
 
 
 class Parser:
@@ -31,12 +32,9 @@ class Parser:
 
     def __init__(self, options: ReadOptions, position: Mapping[str, Any] | None = None) -> None:
         self.options = options
-        self._conditions = {text: Condition.parse(text) for text in options.where}
+        self._conditions = conditions_of(options)
         self._weights = parse_weights(options.weights)
-        self._removals = {
-            "change",
-            "type",
-        }  # The roles of the columns that may mark a row as removing a link.
+        self._removals = RETRACTING
         self.times = TimeParser(cast(TimeUnit | None, options.time_unit), options.time_format)
         self._validator = RowValidator(
             self.times, IdParser(options.placeholders), NumberParser(options.decimal)
@@ -48,7 +46,7 @@ class Parser:
     def with_first_rules(self) -> "Parser":
         """A copy that rejects and skips the rows that 0.2.0 did, to find the place where its replay was interrupted."""
         parser, times = copy(self), deepcopy(self.times)
-        times.follows_units, parser._removals = False, set()
+        times.follows_units, parser._removals = False, {}
         parser._validator = RowValidator(times, IdParser(missing=[]), NumberParser("."))
         return parser
 
@@ -83,21 +81,26 @@ class Parser:
     def deliver(self, rows: Rows, position: Mapping[str, Any], file: str) -> SourceBatch:
         """Make a source's batch, adding this parser's state to the source's own position."""
         position = {**position, "reading": {"options": self.options.plain, "clock": self._validator.state()}}
-        return SourceBatch(
-            rows.events, position, self.times.own_unit, rows.rejects, rows.skipped, file, rows.lines
-        )
+        return rows.delivered(position, self.times.own_unit, file)
 
     def _filtered(self, fields: Fields) -> Fields:
-        columns, wanted = fields.columns, fields.wanted
+        columns, conditions = fields.columns, self._conditions
         for role in columns.keys() & self._removals:
-            wanted = wanted & ~removes(columns[role], role == "change")
-        tests = [test.test(columns[text], self._validator.numbers) for text, test in self._conditions.items()]
-        for met, faults in tests:  # A row that cannot be compared is rejected, unless it is left out anyway.
-            wanted = wanted & np.any([met, *faults.values()], axis=0)
-        for reason, rows in (fault for _, faults in tests for fault in faults.items()):
-            fields.faults[reason] = fields.faults.get(reason, False) | (rows & wanted)
+            fields = by_name(fields, columns[role], self._removals[role])
         if self._weights:
-            columns["weight"] = pa.array(weigh(columns["weight"], self._weights))
+            fields = weighed(fields, columns["weight"], self._weights)
+        tests = {text: test.test(columns[text], self._validator.numbers) for text, test in conditions.items()}
+        wanted = fields.wanted
+        for text in self.options.retract:
+            fields = retracting(fields, tests[text][0])
+        for text in self.options.where:
+            # A row that cannot be compared is rejected, unless it is left out anyway. And 'Quantity>0' keeps the
+            # rows that 'Quantity<0' retracts.
+            (met, faults), column = tests[text], conditions[text].column
+            spared = [tests[other][0] for other in self.options.retract if conditions[other].column == column]
+            wanted = wanted & np.any([met, *faults.values(), *spared], axis=0)
+        for reason, rows in (fault for _, faults in tests.values() for fault in faults.items()):
+            fields.faults[reason] = fields.faults.get(reason, False) | (rows & wanted)
         return replace(fields, wanted=wanted)
 
 

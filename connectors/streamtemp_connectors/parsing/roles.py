@@ -4,21 +4,22 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from streamtemp.errors import InputError
+from streamtemp.ingest.kinds import parse_weights
 from streamtemp.ingest.rows import end_roles
 from streamtemp_connectors.options import ReadOptions
 from streamtemp_connectors.parsing import names
 from streamtemp_connectors.parsing.column import Column
 from streamtemp_connectors.parsing.end_choice import named_ends, other_ends, refuse_doubtful_ends
-from streamtemp_connectors.parsing.filters import Condition, parse_weights
+from streamtemp_connectors.parsing.filters import conditions_of
 from streamtemp_connectors.parsing.path_columns import PATH
-from streamtemp_connectors.parsing.removals import lists_changes
+from streamtemp_connectors.parsing.removals import lists_changes, role_of_types
 from streamtemp_connectors.parsing.time_choice import could_be_time, hour_beside, named_time, unnamed_time
 
 
 def choose(
     columns: Sequence[Column], in_path: Sequence[Column], options: ReadOptions, konect: str = ""
 ) -> dict[str, Column]:
-    """The column for each role: src, dst, time, and perhaps src2, hour, weight, change, type and each condition."""
+    """The column for each role: src, dst, time, and perhaps src2, hour, weight, a kind of row and each condition."""
     roles: dict[str, Column] = {}
     for role in ("src", "dst", "time", "weight"):
         if name := getattr(options, role):
@@ -56,13 +57,11 @@ def choose(
     if len({roles["src"], roles["dst"], roles["time"]}) < 3:
         _ask(columns, "what to read, as one column was given two roles", "--src, --dst and --time")
     refuse_doubtful_ends(roles, free(), options)
-    conditions = [Condition.parse(text) for text in options.where]
-    tested = [_find(columns, in_path, condition.column, "--where") for condition in conditions]
-    picked = [
-        column for column, condition in zip(tested, conditions, strict=True) if condition.sign in ("=", "==")
-    ]
+    conditions = conditions_of(options)
+    tested = {text: _find(columns, in_path, test.column, test.flag) for text, test in conditions.items()}
+    picked = [tested[text] for text in options.where if conditions[text].sign in ("=", "==")]
     roles |= _removals([column for column in free() if column not in picked], roles, konect)
-    return roles | dict(zip(options.where, tested, strict=True))
+    return roles | tested
 
 
 def _find(columns: Sequence[Column], in_path: Sequence[Column], name: str, flag: str) -> Column:
@@ -96,7 +95,7 @@ def _removals(free: Sequence[Column], roles: dict[str, Column], konect: str) -> 
     for column in (*types, *free):
         if lists_changes(column.name, column.values, pairs):
             return {"change": column}
-    return {"type": types[0]} if types else {}
+    return {role_of_types(types[0].values): types[0]} if types else {}
 
 
 def _ask(columns: Sequence[Column], what: str, flags: str) -> NoReturn:

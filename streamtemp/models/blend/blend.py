@@ -151,6 +151,16 @@ class Blend(StagedModel):
         if self._embedding:
             self._embedding.drop_pairs()
 
+    def retract_pairs(self, src: Array, dst: Array) -> None:
+        self._contacts.retract_pairs(src, dst)
+        if self._embedding:
+            self._embedding.retract_pairs(src, dst)
+
+    def merge_nodes(self, aliases: Array, into: Array) -> None:
+        self._contacts.merge_nodes(aliases, into)
+        if self._embedding:
+            self._embedding.merge_nodes(aliases, into)
+
     def state(self) -> State:
         return {name: part.state() for name, part in self._parts.items()}
 

@@ -127,10 +127,26 @@ def copy_aged(
                 new[i, target + AGE] = NEVER
 
 
+def as_given(offsets: Array, others: Array, counts: Array) -> Array:
+    """Finished lists in the place of stored counts. A row ends in its list's number and its contact."""
+    owners = np.arange(len(offsets) - 1, dtype=np.int32).repeat(np.diff(offsets))
+    return np.column_stack([counts.view(np.int32), owners, others]).view(float32)
+
+
 @kernel
 def lists_now(arrays: ContactArrays, stored: Array, rows: Array) -> tuple[Array, Array, Array]:
     """The lists of some nodes, with their `stored` counts faded to the present: offsets, contacts and counts."""
     offsets, spans, unfaded = np.zeros(len(rows) + 1, np.int64), arrays.spans, (float32(1), float32(1))
+    if stored.shape[1] > COUNTS:  # From `as_given`.
+        others, counts = np.empty(len(stored), np.int32), np.empty((len(stored), COUNTS), float32)
+        for entry in range(len(stored)):
+            offsets[float32(stored[entry, COUNTS]).view(np.int32) + 1] += 1
+            others[entry] = float32(stored[entry, COUNTS + 1]).view(np.int32)
+            for column in range(COUNTS):
+                counts[entry, column] = stored[entry, column]
+        for i in range(len(rows)):
+            offsets[i + 1] += offsets[i]
+        return offsets, others, counts
     for i in range(len(rows)):
         offsets[i + 1] = offsets[i] + (spans[rows[i], 1] if rows[i] >= 0 else 0)
     others, counts = np.empty(offsets[-1], np.int32), np.empty((offsets[-1], COUNTS), float32)

@@ -5,11 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from streamtemp.errors import StateError
+from streamtemp.graph.row_edits import RowEdits
 from streamtemp.ingest.times import SECOND
 from streamtemp.models.blend import contact_lists, contact_updates
+from streamtemp.models.blend.contact_edits import edited_lists, edited_totals, pulls_of
 from streamtemp.models.blend.contact_lists import (
+    AGE,
     BACK,
     COUNTS,
+    MASS,
+    NEVER,
     SPEEDS,
     STAMP,
     TOTALS,
@@ -17,7 +22,7 @@ from streamtemp.models.blend.contact_lists import (
     Lists,
 )
 from streamtemp.models.model import Apply, Model
-from streamtemp.numeric.arrays import State, spans, with_room
+from streamtemp.numeric.arrays import State, distinct, spans, with_room
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks
 from streamtemp.windows.snapshot import Snapshot
@@ -49,14 +54,20 @@ class Contacts:
         tables = self._spans.values, self._totals.values, self._stamps
         return ContactArrays(self._lists[0], self._lists[2], *tables, self.now)
 
-    @property
-    def counts(self) -> Array:
-        """The stored counts of all the lists' entries."""
+    def counts(self, sources: Array) -> Array:
+        """What `lists_now` needs to give these sources' lists: the stored counts, unless corrections concern them."""
+        if (edits := self._network.seen.edits) and edits.touch(sources):
+            return contact_lists.as_given(*self.of(self._network.nodes.learned(sources)))
         return self._lists[1]
 
     def of(self, rows: Array) -> tuple[Array, Array, Array]:
         """Some nodes' contacts with their present counts: offsets, rows and counts."""
-        return contact_lists.lists_now(self.arrays, self.counts, rows)
+        if (edits := self._network.seen.edits) and edits.touch(rows):
+            return edited_lists(rows, edits, self._stored)
+        return self._stored(rows)
+
+    def _stored(self, rows: Array) -> tuple[Array, Array, Array]:
+        return contact_lists.lists_now(self.arrays, self._lists[1], rows)
 
     def prepare(self, snapshot: Snapshot) -> Apply:
         rows, seen = snapshot.nodes, self._network.seen
@@ -94,11 +105,24 @@ class Contacts:
         return apply
 
     def drop(self, gone: Array) -> None:
-        self._keep(lambda nodes, others: ~(gone[nodes] | gone[others]))
+        if self._spans.values[: len(gone), 1][gone].any() or len(self._holding(gone)):
+            self._keep(lambda nodes, others: ~(gone[nodes] | gone[others]))
+        else:  # As after a merge. Packing the lists anew would make the journal write them all.
+            self._holes += int(self._spans.values[: len(gone), 2][gone].sum())
         self.trending = self.trending[~gone[self.trending]]
 
     def drop_pairs(self) -> None:
         self._keep(self._network.seen.joins)
+
+    def retract_pairs(self, src: Array, dst: Array) -> None:
+        self._rewrite(distinct(np.append(src, dst)), RowEdits().retract(src, dst))
+
+    def merge_nodes(self, aliases: Array, into: Array) -> None:
+        merged = np.zeros(self._network.nodes.size, bool)
+        merged[aliases] = True
+        rows = distinct(np.append(self._holding(merged), into))
+        self._rewrite(rows[~merged[rows]], RowEdits().merge(aliases, into))
+        self._spans.values[aliases, 1] = 0
 
     def state(self) -> State:
         lists = {str(i): array[: self._used] for i, array in enumerate(self._lists)}
@@ -130,6 +154,34 @@ class Contacts:
         count = self._weights[1] + len(snapshot.src)
         self._weights = [total, count]
         return snapshot.weight * np.float32(count / total)
+
+    def _holding(self, marked: Array) -> Array:
+        """The nodes whose lists hold a row that is true in `marked`."""
+        table, entries = (
+            self._spans.values[: len(marked)],
+            np.flatnonzero(marked[self._lists[0][: self._used]]),
+        )
+        first, last = entries.searchsorted(table[:, 0]), entries.searchsorted(table[:, 0] + table[:, 1])
+        return np.flatnonzero(last > first).astype(np.int32)
+
+    def _rewrite(self, rows: Array, edits: RowEdits) -> None:
+        """Store some nodes' lists and totals as they read through the edits."""
+        for block in np.array_split(rows, len(rows) // _FILTERED + 1):
+            offsets, others, counts = edited_lists(block, edits, self._stored)
+            totals = edited_totals(block, edits, self._totals.values, self._stamps[: self._stamped])
+            sizes, pulls = np.diff(offsets), pulls_of(counts)
+            tight = sizes > self._spans.values[block, 2]
+            self._making_room(int(sizes[tight].sum()))()
+            table = self._spans.values
+            self._holes += int(table[block[tight], 2].sum())
+            self._used = self._move(table, block[tight], sizes[tight], self._used, self._lists)
+            owners, entries = spans(table[block, 0], table[block, 0] + sizes)
+            if self._width < COUNTS:
+                counts = np.where(counts[:, [AGE]] < NEVER / 2, counts[:, :BACK], counts[:, BACK:])
+            for array, values in zip(self._lists, (others, counts, pulls), strict=True):
+                array[entries] = values
+            totals[:, MASS] = np.bincount(owners, pulls, len(block))
+            table[block, 1], self._totals.values[block] = sizes, totals
 
     def _keep(self, chooses: Callable[[Array, Array], Array]) -> None:
         """Keep only the contacts that a function marks, given the nodes and their contacts."""

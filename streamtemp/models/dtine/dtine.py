@@ -148,6 +148,9 @@ class DTINE(VectorModel):
     def drop_pairs(self) -> None:
         self._memory.keep(self.network.seen.joins)
 
+    def merge_nodes(self, aliases: Array, into: Array) -> None:
+        self._memory.merge_nodes(aliases, into, self.network.nodes.size)
+
     def state(self) -> State:
         return super().state() | {
             "memory": self._memory.state(),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamtemp.numeric.arrays import State, with_room
+from streamtemp.numeric.arrays import State, distinct_pairs, pair_keys, spans, with_room
 from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.dense import BLOCK
 from streamtemp.numeric.jit import Array, inline, kernel
@@ -72,12 +72,40 @@ class NeighbourLists:
     def drop(self, gone: Array) -> None:
         self.keep(lambda src, dst: ~(gone[src] | gone[dst]))
 
-    def keep(self, chooses: Callable[[Array, Array], Array]) -> None:
-        """Keep only the pairs that a function of their two ends marks."""
-        links, graph = self.state()["links"], self.graph
+    def remove(self, keys: Array) -> None:
+        """Remove the pairs with these keys, which has each both ways. In the lists they weigh 0 until the next fold."""
+        self._keep_waiting(lambda src, dst: ~np.isin(pair_keys(src, dst), keys))
+        src, entries = self._entries_of(np.unique(keys >> 32))
+        self.graph.weights[entries[np.isin(pair_keys(src, self.graph.indices[entries]), keys)]] = 0
+
+    def touching(self, marked: Array, age: float) -> tuple[Array, ...]:
+        """The links with a row that is true in `marked`, each from one shard alone. The lists are of this age."""
+        links, (src, entries) = self.state()["links"], self._entries_of(np.flatnonzero(marked))
+        dst = self.graph.indices[entries]
+        listed = src, dst, self.graph.weights[entries], np.full(len(src), age)
+        once = ~marked[dst] | (src < dst)
+        waiting = (marked[links["src"]] | marked[links["dst"]]) & self.share.holds(links["src"])
+        return tuple(
+            np.append(own[once], links[name][waiting]) for own, name in zip(listed, _LINK, strict=True)
+        )
+
+    def _entries_of(self, rows: Array) -> tuple[Array, Array]:
+        """The entries in the lists of those rows that this shard has, each with its row."""
+        places = self.share.places(rows)
+        own = (places >= 0) & (places < self.graph.nodes)
+        owners, entries = spans(self.graph.indptr[places[own]], self.graph.indptr[places[own] + 1])
+        return rows[own][owners].astype(np.int32), entries
+
+    def _keep_waiting(self, chooses: Callable[[Array, Array], Array]) -> None:
+        links = self.state()["links"]
         staying = chooses(links["src"], links["dst"])
         self._links = {name: column[staying] for name, column in links.items()}
         self._waiting = int(staying.sum())
+
+    def keep(self, chooses: Callable[[Array, Array], Array]) -> None:
+        """Keep only the pairs that a function of their two ends marks."""
+        self._keep_waiting(chooses)
+        graph = self.graph
         kept = chooses(
             self.share.rows(np.arange(graph.nodes, dtype=np.int32)).repeat(graph.degrees), graph.indices
         )
@@ -152,6 +180,23 @@ class PairMemory:
     def drop(self, gone: Array) -> None:
         self.lists.each(NeighbourLists.drop, gone)
         self._count_fresh()
+
+    def remove(self, src: Array, dst: Array) -> None:
+        self.lists.each(NeighbourLists.remove, distinct_pairs(src, dst, mirrored=True))
+        self._count_fresh()
+
+    def merge_nodes(self, aliases: Array, into: Array, size: int) -> None:
+        """Copy some nodes' links to others, among the rows below `size`. `drop` then removes the originals."""
+        holders = np.arange(size, dtype=np.int32)
+        holders[aliases] = into
+        parts = self.lists.ask(NeighbourLists.touching, holders != np.arange(size), self._graph_age)
+        src, dst, weight, age = map(np.concatenate, zip(*parts, strict=True))
+        src, dst, weight = holders[src], holders[dst], weight * np.exp2(age - self.age, dtype=np.float32)
+        kept = np.flatnonzero((src != dst) & (weight > 0))
+        kept = kept[
+            np.lexsort((weight[kept], dst[kept], src[kept]))
+        ]  # The same order on any number of shards.
+        self.lists.send(NeighbourLists.add, (src[kept], dst[kept]), (weight[kept],), self.age)
 
     def keep(self, chooses: Callable[[Array, Array], Array]) -> None:
         """Keep only the pairs that a function of their two ends marks. The memory must not be sharded."""

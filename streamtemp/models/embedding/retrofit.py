@@ -165,6 +165,13 @@ class Retrofit(VectorModel):
     def drop_pairs(self) -> None:
         self._memory.keep(self.network.seen.joins)
 
+    def retract_pairs(self, src: Array, dst: Array) -> None:
+        apart = ~self.network.seen.holds(dst, src)
+        self._memory.remove(src[apart], dst[apart])
+
+    def merge_nodes(self, aliases: Array, into: Array) -> None:
+        self._memory.merge_nodes(aliases, into, self.network.nodes.size)
+
     def state(self) -> State:
         return super().state() | {"memory": self._memory.state()}
 

@@ -174,6 +174,14 @@ class Factors(StagedModel):
         if self._own_contacts:
             self._own_contacts.drop_pairs()
 
+    def retract_pairs(self, src: Array, dst: Array) -> None:
+        if self._own_contacts:
+            self._own_contacts.retract_pairs(src, dst)
+
+    def merge_nodes(self, aliases: Array, into: Array) -> None:
+        if self._own_contacts:
+            self._own_contacts.merge_nodes(aliases, into)
+
     def state(self) -> State:
         own = {"contacts": self._own_contacts.state()} if self._own_contacts else {}
         queries = {"weights": self._weights.state(), "moments": self._moments, "unfitted": self._unfitted}
