@@ -14,6 +14,7 @@ from streamtemp.engine.queries import Side
 from streamtemp.engine.reports import WindowReport
 from streamtemp.engine.surprises_file import SurprisesFile
 from streamtemp.errors import InputError, SettingsError
+from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.frames import frame_table
 from streamtemp.ingest.source import SourceBatch
 from streamtemp.ingest.times import DAY, REAL_TIME
@@ -213,10 +214,15 @@ def _with_integers(engine: "Engine", batch: SourceBatch, ends: Mapping[str, pa.D
     """Give back the integer ids of a table, which a source reads as text, so that answers can be joined to it."""
     if not ends:
         return batch
-    events = replace(
-        batch.events, **{end: getattr(batch.events, end).cast(kind) for end, kind in ends.items()}
-    )
-    return replace(batch, events=engine._learner.buffer.validator.typed(events))
+
+    def typed(events: EventBatch) -> EventBatch:
+        events = replace(events, **{end: getattr(events, end).cast(kind) for end, kind in ends.items()})
+        return engine._learner.buffer.validator.typed(events)
+
+    if pairs := batch.retractions:
+        own = typed(EventBatch(*pairs))
+        pairs = pairs._replace(src=own.src, dst=own.dst)
+    return replace(batch, events=typed(batch.events), retractions=pairs)
 
 
 def _warn_of_far_times(clock: StreamClock, spacing: float, say: Say) -> None:

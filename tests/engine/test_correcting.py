@@ -36,10 +36,12 @@ def steps(seed, bipartite=False, size=260, **_):
 
 
 def perform(engine, some, batched=False):
-    for is_merge, run in groupby(some, lambda step: step[0] == "merge"):
+    for is_merge, group in groupby(some, lambda step: step[0] == "merge"):
+        run = list(group)
         if batched and not is_merge:
             kind, *columns = zip(*run, strict=True)
             engine.push(*columns, kind=kind)
+            continue
         for kind, src, dst, last in run:
             if is_merge:
                 engine.merge(src, into=dst, side=last)
@@ -89,7 +91,8 @@ def test_what_is_seen_follows_the_plain_rules_at_every_step(shape, seed):
         perform(engine, [step])
         reference.take(*step)
         if step[0] != "buy" or number % 7 == 0:
-            node = reference.nodes.get(step[1], step[1]) if step[1][0] == "u" else "u3"
+            asker = step[1] if step[1][0] == "u" else "u3"
+            node = reference.nodes.get(asker, asker)
             pool = names(engine.recommend(None, 100))
             assert not any(reference.nodes.get(item, item) != item for item in pool)
             assert seen_by(engine, node, pool) == {b for a, b in reference.pairs if a == node}
@@ -160,7 +163,7 @@ def shop(model="blend", **options):
 @pytest.mark.parametrize("model", ["blend", "factors", "recency", "edgebank"])
 def test_a_retracted_pair_is_no_liking_until_its_next_event(model):
     engine = shop(model)
-    liked, other = engine.score("u1", ["i2", "i3"])
+    (liked,) = engine.score("u1", "i2")
     engine.retract("u1", "i2")
     for _ in range(2):  # At once, and after the next window.
         assert engine.score("u1", "i2") < min(liked, engine.score("u1", "i3")[0])
