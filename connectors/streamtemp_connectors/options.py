@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, cast
 
 from streamtemp.errors import SettingsError
 
@@ -17,7 +17,7 @@ class ReadOptions:
     src, dst, time, weight : str, optional
         A column's name, or its number from 1 as text. A nested field is written "user.id". Of several
         columns for `src` or `dst`, as in "user_id,anonymous_id", the first that is not empty gives the id.
-    weights : str, optional
+    weights : str or dict, optional
         A weight for each type of event, as in "view=1,buy=5,return=retract". Rows of other types are skipped.
     where : sequence of str
         Comparisons that a row must all meet, as in ["Quantity>0"].
@@ -64,6 +64,10 @@ class ReadOptions:
     retract: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        if isinstance(given := cast(object, self.weights), Mapping):
+            object.__setattr__(
+                self, "weights", ",".join(f"{kind}={weight}" for kind, weight in given.items())
+            )
         for name, tests in (("where", self.where), ("retract", self.retract)):
             object.__setattr__(self, name, (tests,) if isinstance(tests, str) else tuple(tests))
         if self.time_unit not in (None, "s", "ms", "us", "ns"):

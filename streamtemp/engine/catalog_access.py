@@ -2,6 +2,7 @@
 
 import logging
 import os
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,14 @@ from streamtemp.graph.catalog import WHOLE
 from streamtemp.ingest.columns import as_text, column, decoded, is_list, mask
 from streamtemp.ingest.events import Faults
 from streamtemp.ingest.id_parser import IdParser, is_missing
+from streamtemp.windows.corrections import BLOCK, LISTED, SET
 from streamtemp_connectors.files.catalog import read_catalog
 
 _log = logging.getLogger(__name__)
+_LARGE, _SMALL = (
+    1000,
+    10_000,
+)  # A catalog of this many nodes takes in a change of that many cells at the next window.
 _NOTHING = pa.array(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N", "#N/A"])
 
 
@@ -47,10 +53,13 @@ class CatalogAccess:
     def update(
         self, table: Any, id: str | None = None, side: Side = "dst", *, encoding: str | None = None
     ) -> int:
-        """List some nodes, or change their attributes. Each call takes a pass over the catalog, so batch them.
+        """List some nodes, or change their attributes.
 
         Columns that the table lacks keep their values, and a missing value clears one. If an id occurs twice, its last
         row counts. The change is saved at the next commit.
+
+        A small change to listed nodes of a large catalog, such as their stock, takes no pass over it. Filters see it at
+        once, and the models from the next window.
 
         Parameters
         ----------
@@ -99,12 +108,70 @@ class CatalogAccess:
             catalog, budget = learner.network.catalog, learner.config.max_nodes
             if learner.buffer.validator.id_type not in (None, pa.string()):
                 _refuse_text(ids)
-            if (size := len(catalog) + np.count_nonzero(catalog.entries(ids, end) < 0)) > budget:
+            new = np.count_nonzero(catalog.entries(ids, end) < 0)
+            if (size := len(catalog) + new) > budget:
                 raise InputError(f"The catalog would list {size:,} nodes, but max_nodes is {budget:,}.")
-            with self._writer.step(), learner.lock:
-                if len(ids) and catalog.update(ids, end, columns):
-                    learner.catalog_changed()
+            is_small = size >= max(_LARGE, 10 * len(ids)) and len(ids) * len(columns) <= _SMALL
+            if is_small and not new and columns.keys() <= catalog.columns.keys():
+                own, names = learner.network.nodes.side(end), ids.to_pylist()
+                cells = (zip(names, cells.to_pylist(), repeat(name)) for name, cells in columns.items())
+                self._writer.correct(SET, [(node, own, name, text) for node, text, name in chain(*cells)])
+            elif len(ids):
+                self._list(ids, end, columns)
         return len(ids)
+
+    def block(self, ids: Any, side: Side = "dst") -> None:
+        """Keep some nodes out of every list, until they are unblocked. The change is saved at the next commit.
+
+        Their events are still learned, and they can still be asked about.
+
+        Parameters
+        ----------
+        ids
+            One id, or a column of them. They need not be listed or known.
+        side
+            In a bipartite network, `"src"` keeps sources out of every `audience`, as after an opt-out.
+
+        Raises
+        ------
+        InputError
+            If an id is one that the stream cannot have.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> shop = Engine(model="recency", bipartite=True)
+        >>> _ = shop.push("ann", ["tea", "gin"], [0, 1]), shop.flush()
+        >>> shop.catalog.block("gin")
+        >>> [item for item, score in shop.recommend("ann")], shop.catalog.blocked()
+        (['tea'], ['gin'])
+        """
+        self._block(ids, side, True)
+
+    def unblock(self, ids: Any, side: Side = "dst") -> None:
+        """Undo `block` for some ids. One that is not blocked is allowed.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> shop = Engine(bipartite=True)
+        >>> shop.catalog.block(["gin", "rum"]), shop.catalog.unblock("gin"), shop.catalog.blocked()
+        (None, None, ['rum'])
+        """
+        self._block(ids, side, False)
+
+    def blocked(self, side: Side = "dst") -> list[str]:
+        """Give the blocked ids of one side as text, in the order in which they were blocked.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> Engine().catalog.blocked()
+        []
+        """
+        learner = self._writer.learner
+        with learner.lock:
+            return list(learner.listing.catch_up().blocklist.sides[self._side(side)])
 
     def table(self, side: Side = "dst") -> pa.Table:
         """Give the listed nodes of one side, with their attributes.
@@ -128,11 +195,47 @@ class CatalogAccess:
             own = catalog.sides == learner.network.nodes.side(end)
             ids, columns = (
                 catalog.ids.filter(own),
-                {name: cells.filter(own) for name, cells in catalog.columns.items()},
+                {
+                    name: cells.filter(own)
+                    for name, cells in catalog.with_cells(learner.listing.catch_up().cells).items()
+                },
             )
         filled = {name: pc.if_else(pc.equal(cells, ""), None, cells) for name, cells in columns.items()}
         filled = {name: cells for name, cells in filled.items() if cells.null_count < len(cells)}
         return pa.table([ids, *filled.values()], ["node", *filled])
+
+    def _side(self, side: Side) -> int:
+        return self._writer.learner.network.nodes.side(*ends_of(side or "dst", True))
+
+    def _list(self, ids: pa.Array, end: int, columns: dict[str, pa.Array]) -> None:
+        """Change the catalog itself, and take in the cells that were waiting for the next window."""
+        writer, learner = self._writer, self._writer.learner
+        with learner.lock:
+            cells = learner.listing.catch_up().cells
+        if draft := learner.network.catalog.draft(cells, ids, end, columns):
+            with writer.step():
+                learner.take_catalog(draft)
+        writer.correct(LISTED, [()] if cells else [])
+
+    def _block(self, values: Any, side: Side, is_blocked: bool) -> None:
+        faults: Faults = {}
+        ids, own, learner = (
+            IdParser().read(column(values, "ids"), "id", faults),
+            self._side(side),
+            self._writer.learner,
+        )
+        if any(map(np.any, faults.values())) or is_missing(ids).any():
+            raise InputError("An id is missing, is a placeholder such as NULL, or has lost digits.")
+        with self._writer.changing():
+            ids = ids.cast(pa.string()).unique()
+            if learner.buffer.validator.id_type not in (None, pa.string()):
+                _refuse_text(ids, "the list")
+            with learner.lock:
+                blocked = learner.listing.catch_up().blocklist.sides[own]
+                changes = [
+                    (name, own, is_blocked) for name in ids.to_pylist() if (name in blocked) != is_blocked
+                ]
+            self._writer.correct(BLOCK, changes)
 
 
 def _columns(table: Any) -> dict[str, pa.Array]:
@@ -204,8 +307,6 @@ def _refuse(faults: Faults, where: str) -> None:
             raise InputError(f"Row {np.argmax(rows) + 1} of the catalog has a fault in {where}: {reason}.")
 
 
-def _refuse_text(ids: pa.Array) -> None:
+def _refuse_text(ids: pa.Array, owner: str = "the catalog") -> None:
     if not (whole := mask(pc.match_substring_regex(ids, "|".join(WHOLE)))).all():
-        raise InputError(
-            f"The ids here are integers, but the catalog has {ids[int(whole.argmin())].as_py()!r}."
-        )
+        raise InputError(f"The ids here are integers, but {owner} has {ids[int(whole.argmin())].as_py()!r}.")

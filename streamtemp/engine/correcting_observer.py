@@ -31,6 +31,7 @@ class CorrectingObserver(Observer):
 
     def __init__(self, network: Network, buffer: EventBuffer) -> None:
         self._corrections = buffer.corrections
+        self._settled: Reading | None = None
         super().__init__(network, buffer)
         self._forget_corrections()
 
@@ -101,7 +102,7 @@ class CorrectingObserver(Observer):
         return self._settled
 
     def _forget_corrections(self) -> None:
-        self._settled: Reading | None = None
+        self._settled = None
         self._applied, self._network.seen.edits = self._corrections.settled, None
         self._files: list[dict[Any, Any]] = [{}, {}]  # By side, the id under which a node is filed.
         self._names: dict[int, Any] = {}  # The ids of those rows' nodes.

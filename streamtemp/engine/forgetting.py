@@ -72,7 +72,7 @@ def identities(learner: Learner, node: pa.Array, end: int) -> pa.Array:
 
 
 def forget_in_memory(learner: Learner, names: Mapping[int, pa.Array]) -> None:
-    """Remove the rows, attributes, aliases, pending events, corrections and rejects of some ids, given by side.
+    """Remove the rows, attributes, aliases, pending events, corrections and rejects of some ids, by side.
 
     Their pending events count as skipped from now on.
     """
@@ -85,6 +85,7 @@ def forget_in_memory(learner: Learner, names: Mapping[int, pa.Array]) -> None:
         buffer.corrections.keep(
             partial(_spares, texts, side, network.nodes.side(DST)), buffer.windower.place[1]
         )
+        network.blocklist.change((text, side, False) for text in texts)
         network.aliases.forget(ids, side)
         rows, listed = network.catalog.find(ids, end), network.catalog.remove(ids, end)
         for place in range(len(ids)):
@@ -103,8 +104,13 @@ def forget_in_memory(learner: Learner, names: Mapping[int, pa.Array]) -> None:
 
 def _spares(texts: set[str], side: int, dst_side: int, item: Correction) -> bool:
     """Whether a correction names none of some ids of one side."""
-    sides = (SRC, dst_side) if item.kind == RETRACT else (item.terms[2],) * 2
-    return not any(own == side and str(name) in texts for name, own in zip(item.terms, sides, strict=False))
+    if item.kind == RETRACT:
+        named = list(zip(item.terms, (SRC, dst_side), strict=True))
+    elif item.kind == MERGE:
+        named = [(name, item.terms[2]) for name in item.terms[:2]]
+    else:
+        named = [(item.terms[0], item.terms[1])] if item.terms else []
+    return not any(own == side and str(name) in texts for name, own in named)
 
 
 def _all(names: Mapping[int, pa.Array]) -> set[str | int]:

@@ -13,6 +13,7 @@ from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.correcting_observer import CorrectingObserver
 from streamtemp.engine.costs import Metered
+from streamtemp.engine.listing import Listing
 from streamtemp.engine.memory import MemoryBudget, most_open_events
 from streamtemp.engine.reports import OutputRows, WindowReport
 from streamtemp.engine.settling import settle
@@ -22,6 +23,7 @@ from streamtemp.evaluation.health import HealthCheck
 from streamtemp.evaluation.metrics import Scoreboard
 from streamtemp.evaluation.prequential import score_window
 from streamtemp.evaluation.served import ServedScores
+from streamtemp.graph.catalog import Catalog
 from streamtemp.graph.network import Network
 from streamtemp.ingest.times import from_micros
 from streamtemp.models.model import Apply, Model
@@ -56,6 +58,7 @@ class Learner:
         kind = config.bipartite, config.undirected, config.seed
         self.network = ShardedNetwork(*kind, shards) if shards else Network(*kind)
         self.observer = CorrectingObserver(self.network, self.buffer)
+        self.listing = Listing(self.network, self.buffer.corrections)
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
         self.fallback = self.models["popularity"]  # Answers for nodes that the model does not know.
@@ -138,6 +141,16 @@ class Learner:
         self.watch.drop(gone)
         self.network.drop(gone)
         self.catalog_changed()
+
+    def take_catalog(self, draft: Catalog) -> None:
+        """Make a draft the catalog. Queries wait only while rows are given out, and while the models take note."""
+        with self.lock:
+            draft.find_rows(admit=True)
+            self.observer.renew()
+        draft.refresh()
+        with self.lock:
+            self.network.catalog.become(draft)
+            self.catalog_changed()
 
     def catalog_changed(self) -> None:
         """Tell the models of the catalog's new tokens, and let the observer number its provisional rows anew."""

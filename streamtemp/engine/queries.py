@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from streamtemp.engine.learner import Learner
 from streamtemp.errors import InputError
+from streamtemp.graph.catalog import typed_ids
 from streamtemp.graph.nodes import DST, SRC
 from streamtemp.graph.recent import reached_since
 from streamtemp.numeric.arrays import distinct
@@ -133,6 +134,9 @@ class Queries:
         banned = sources[:0] if wanted.exclude is None else known(wanted.exclude)
         if len(merged := self._learner.observer.merged_rows(end)):
             banned = np.union1d(banned, merged)
+        if blocked := self._learner.listing.catch_up().blocklist.sides[self._learner.network.nodes.side(end)]:
+            kind = self._learner.buffer.validator.id_type or pa.string()
+            banned = np.union1d(banned, known(typed_ids(pa.array(list(blocked)), kind)[1]))
         return CandidateFilter.build(
             pool, self._learner.observer.size + extra, sources, allowed, banned, seen
         )

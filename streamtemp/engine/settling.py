@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamtemp.engine.listing import changed_cells
 from streamtemp.graph.aliases import Merges
 from streamtemp.graph.network import Network
 from streamtemp.graph.nodes import DST, SRC
@@ -20,7 +21,7 @@ from streamtemp.graph.row_edits import RowEdits
 from streamtemp.ingest.events import EventBatch
 from streamtemp.numeric.arrays import distinct_pairs, pair_keys
 from streamtemp.numeric.jit import Array
-from streamtemp.windows.corrections import MERGE, RETRACT, Correction
+from streamtemp.windows.corrections import BLOCK, MERGE, RETRACT, Correction
 from streamtemp.windows.windower import Window
 
 if TYPE_CHECKING:
@@ -84,9 +85,12 @@ def settle(learner: "Learner", window: Window) -> Window:
     assert window.serials is not None
     reading = Reading(network, corrections.items[:due], corrections.settled, window.events.src.type)
     events, kept = reading.corrected(window.events, window.serials)
-    if due > corrections.settled:
+    if items := corrections.items[corrections.settled : due]:
+        if (cells := changed_cells(network, items)) and (draft := network.catalog.draft(cells)):
+            learner.take_catalog(draft)
         plan = _Plan(network, reading)
         with learner.lock:
+            network.blocklist.change(item.terms for item in items if item.kind == BLOCK)
             plan.apply(learner)
             corrections.settled = due
             learner.observer.renew()
@@ -185,5 +189,6 @@ class _Plan:
         for side, (merges, renamed) in enumerate(zip(self._merges, self._renamed, strict=True)):
             nodes.rename(np.array(list(renamed.values()), np.int32), merges.column(list(renamed)), side)
         if is_listed:
-            catalog.rebind()
+            catalog.find_rows(admit=False)
+            catalog.refresh()
             learner.catalog_changed()

@@ -158,7 +158,7 @@ class Merges:
             former = [
                 self.holder(self.moved.get(alias, node)) for alias, node in zip(aliases, nodes, strict=True)
             ]
-            self._aliases.add(*map(self.column, (aliases, nodes, former)), self._side)
+            self._aliases.add(self.column(aliases), self.column(nodes), self.column(former), self._side)
 
     def column(self, ids: Sequence[Any]) -> pa.Array:
         return pa.array(ids, self._kind)

@@ -1,12 +1,15 @@
 """The attributes of nodes: their values as they were given, and as tokens for the models."""
 
 from collections.abc import Mapping
+from copy import copy
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.graph.attributes import tokenise
+from streamtemp.graph.ids import IdMap
 from streamtemp.graph.nodes import DST, Nodes
 from streamtemp.graph.tokens import LEADERS, Tokens, fill_leaders
 from streamtemp.numeric.arrays import State
@@ -15,6 +18,9 @@ from streamtemp.windows.snapshot import Snapshot
 
 WHOLE = r"^(0|-?[1-9]\d{0,18})$", r"^(0|[1-9]\d{0,19})$"
 """An integer id as text, with a sign and without."""
+
+Cells: TypeAlias = Mapping[str, Mapping[int, str]]
+"""New texts for some cells, by column and entry."""
 
 _HALF_LIFE = 8  # Of the links, in windows.
 _ENTRIES_AN_EVENT = 8  # A refresh is a pass over the catalog, so it waits for enough events.
@@ -46,6 +52,7 @@ class Catalog:
         self._links = np.empty(0, np.float32)  # Of each entry, fading at each refresh.
         self._pairs: tuple[Array, ...] = ()  # Entries and their tokens, and then each token's rarity.
         self._events, self._elapsed = 0, 0.0  # Since the last refresh.
+        self._lookup: IdMap | None = None  # From ids to entries. It is made when it is first needed.
         self._tokenise()
         self.refresh()
 
@@ -54,10 +61,13 @@ class Catalog:
 
     def entries(self, ids: pa.Array, end: int) -> Array:
         """The entry of each id, or -1."""
-        own = np.flatnonzero(self.sides == self._nodes.side(end))
-        places = pc.index_in(ids.cast(pa.string()), self.ids.take(own)).fill_null(-1).to_numpy()
-        entries: Array = np.append(own, -1)[places]
-        return entries
+        if (lookup := self._lookup) is None:
+            lookup = IdMap()
+            for side in np.unique(self.sides).tolist():
+                own = np.flatnonzero(self.sides == side).astype(np.int32)
+                lookup.add(self.ids.take(own), side, own)
+            self._lookup = lookup
+        return lookup.find(ids.cast(pa.string()), self._nodes.side(end))
 
     def holds(self, rows: Array) -> Array:
         """Whether the node of each row is listed."""
@@ -79,30 +89,56 @@ class Catalog:
             rows[absent] = np.where(self.holds(found), found, -1)
         return rows
 
-    def update(self, ids: pa.Array, end: int, columns: Mapping[str, pa.Array]) -> bool:
-        """Set some columns for some distinct ids, all as text. Says whether that changed anything."""
+    def with_cells(self, cells: Cells) -> dict[str, pa.Array]:
+        """The columns, with some of their cells replaced."""
+        return self.columns | {
+            name: _replaced(
+                self.columns[name], np.array(list(own)), pa.array(list(own.values()), pa.string())
+            )
+            for name, own in cells.items()
+        }
+
+    def draft(
+        self,
+        cells: Cells,
+        ids: pa.Array = _NO_TEXT,
+        end: int = DST,
+        columns: Mapping[str, pa.Array] | None = None,
+    ) -> "Catalog | None":
+        """A copy with some cells replaced, and then some columns set for distinct ids. None if that changes nothing.
+
+        Queries may go on meanwhile, and during the draft's `refresh`. Before that comes its `find_rows`, and after it
+        this catalog's `become`.
+        """
         entries, size = self.entries(ids, end), len(self)
         new = np.flatnonzero(entries < 0)
         entries[new] = size + np.arange(len(new))
-        order, blank = np.arange(size + len(new)), pa.repeat("", size + len(new))
-        order[entries] = len(order) + np.arange(len(ids))
-        old = {name: pa.concat_arrays([cells, blank[size:]]) for name, cells in self.columns.items()}
+        blank = pa.repeat("", size + len(new))
         changed = {
-            name: pa.concat_arrays([old.get(name, blank), columns[name]]).take(order) for name in columns
+            name: pa.concat_arrays([own, blank[size:]]) for name, own in self.with_cells(cells).items()
         }
-        if not len(new) and all(name in old and cells.equals(old[name]) for name, cells in changed.items()):
-            return False
-        self.ids, self.columns = pa.concat_arrays([self.ids, ids.take(new)]), old | changed
-        self.sides = np.pad(self.sides, (0, len(new)), constant_values=self._nodes.side(end))
-        self.rows, self._links = (
+        changed |= {
+            name: _replaced(changed.get(name, blank), entries, own) for name, own in (columns or {}).items()
+        }
+        if not len(new) and changed == self.columns:
+            return None
+        draft = copy(self)
+        draft.ids, draft.columns, draft.edits = (
+            pa.concat_arrays([self.ids, ids.take(new)]),
+            changed,
+            self.edits + 1,
+        )
+        draft.sides = np.pad(self.sides, (0, len(new)), constant_values=self._nodes.side(end))
+        draft.rows, draft._links = (
             np.pad(self.rows, (0, len(new)), constant_values=-1),
             np.pad(self._links, (0, len(new))),
         )
-        self.edits += 1
-        self._tokenise()
-        self._find_rows(admit=True)
-        self.refresh()
-        return True
+        draft._lookup = None if len(new) else self._lookup
+        draft._tokenise()
+        return draft
+
+    def become(self, draft: "Catalog") -> None:
+        vars(self).update(vars(draft))
 
     def remove(self, ids: pa.Array, end: int) -> bool:
         """Take some ids off the list, and say whether any was on it. The caller drops their rows."""
@@ -114,7 +150,7 @@ class Catalog:
             {name: cells.take(kept) for name, cells in self.columns.items()},
         )
         self.sides, self.rows, self._links = self.sides[kept], self.rows[kept], self._links[kept]
-        self.edits += 1
+        self.edits, self._lookup = self.edits + 1, None
         self._tokenise()
         self.refresh()
         return True
@@ -124,7 +160,7 @@ class Catalog:
         if not len(self):
             return False
         if snapshot.number == 1:
-            self._find_rows(admit=True)
+            self.find_rows(admit=True)
             self.refresh()
         held = self.holds(snapshot.nodes)
         self._links[self._entries[snapshot.nodes[held]]] += snapshot.graph.degrees[held]
@@ -134,7 +170,7 @@ class Catalog:
         self._links *= np.float32(0.5 ** min(self._elapsed / _HALF_LIFE, 1))
         self._links[self._links < 1e-9] = 0
         self._events, self._elapsed = 0, 0.0
-        self._find_rows(admit=False)
+        self.find_rows(admit=False)
         self.refresh()
         return True
 
@@ -143,11 +179,6 @@ class Catalog:
         if (lost := (self.rows >= 0) & gone[self.rows]).any():
             self.rows, self._links = np.where(lost, np.int32(-1), self.rows), self._links * ~lost
             self.refresh()
-
-    def rebind(self) -> None:
-        """Look up the entries that have no row, since rows have been given other ids."""
-        self._find_rows(admit=False)
-        self.refresh()
 
     def refresh(self) -> None:
         """Work out `tokens` anew, from the entries' rows and links."""
@@ -194,6 +225,7 @@ class Catalog:
             )
             for side, saved in enumerate(state["untouched"].values()):
                 self._nodes.ids.restore(saved, side)
+            self._lookup = None
             self._index()
             self.tokens = self._arranged(**state["tokens"])
 
@@ -208,22 +240,13 @@ class Catalog:
             used += len(counts)
         self._pairs = tuple(map(np.concatenate, zip(*parts, strict=True)))
 
-    def _find_rows(self, admit: bool) -> None:
+    def find_rows(self, admit: bool) -> None:
         """Look up the entries that have no row, and with `admit` give them one. The first window sets the ids' type."""
         nodes = self._nodes
         for side in range(1 + nodes.bipartite if nodes.window else 0):
             entries = np.flatnonzero((self.rows < 0) & (self.sides == side))
-            ids, kind = self.ids.take(entries), nodes.names(self.rows[:0]).type
-            if kind != pa.string():
-                whole = pc.match_substring_regex(ids, WHOLE[kind == pa.uint64()]).to_numpy(
-                    zero_copy_only=False
-                )
-                numbers = ids.filter(whole).cast(pa.decimal128(20))
-                fits = pc.equal(numbers.cast(kind, safe=False).cast(numbers.type), numbers)
-                entries, ids = (
-                    entries[whole][fits.to_numpy(zero_copy_only=False)],
-                    numbers.filter(fits).cast(kind),
-                )
+            fitting, ids = typed_ids(self.ids.take(entries), nodes.names(self.rows[:0]).type)
+            entries = entries[fitting]
             rows = nodes.ids.find(ids, side)
             self.rows[entries] = nodes.admit(ids, rows, side) if admit else rows
 
@@ -239,3 +262,19 @@ class Catalog:
         order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
         offsets = rows[order].searchsorted(np.arange(len(self._entries) + 1, dtype=np.int32))
         return Tokens(self._entries >= 0, offsets, tokens[order], rarity, shares, leaders)
+
+
+def typed_ids(texts: pa.Array, kind: pa.DataType) -> tuple[Array, pa.Array]:
+    """The places of the texts that can be ids of a stream's type, and those ids."""
+    if kind == pa.string():
+        return np.arange(len(texts)), texts
+    whole = pc.match_substring_regex(texts, WHOLE[kind == pa.uint64()]).to_numpy(zero_copy_only=False)
+    numbers = texts.filter(whole).cast(pa.decimal128(20))
+    fits = pc.equal(numbers.cast(kind, safe=False).cast(numbers.type), numbers)
+    return np.flatnonzero(whole)[fits.to_numpy(zero_copy_only=False)], numbers.filter(fits).cast(kind)
+
+
+def _replaced(cells: pa.Array, entries: Array, texts: pa.Array) -> pa.Array:
+    order = np.arange(len(cells))
+    order[entries] = len(cells) + np.arange(len(entries))
+    return pa.concat_arrays([cells, texts]).take(order)

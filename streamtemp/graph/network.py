@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamtemp.graph.aliases import Aliases
+from streamtemp.graph.blocklist import Blocklist
 from streamtemp.graph.catalog import Catalog
 from streamtemp.graph.nodes import DST, SRC, Nodes
 from streamtemp.graph.questions import Questions
@@ -63,7 +64,7 @@ class Network:
         self.seen = SeenPairs(self.nodes)
         self.recent = RecentEvents()
         self.catalog = Catalog(self.nodes)
-        self.aliases = Aliases()
+        self.aliases, self.blocklist = Aliases(), Blocklist()
         self.windows = 0
         self.clock = 0.0
         self.now = 0
@@ -163,12 +164,13 @@ class Network:
     def state(self) -> State:
         parts: State = {"nodes": self.nodes.state(), "seen": self.seen.state(), "recent": self.recent.state()}
         parts |= {"catalog": self.catalog.state(), "aliases": self.aliases.state()}
-        return {"clock": self.clock, "now": self.now} | parts
+        return {"clock": self.clock, "now": self.now, "blocklist": self.blocklist.state()} | parts
 
     def restore(self, state: State) -> None:
         self.nodes.restore(state["nodes"])
         self.seen.restore(state["seen"])
         self.catalog.restore(state["catalog"])
         self.aliases.restore(state["aliases"])
+        self.blocklist.restore(state["blocklist"])
         self.recent.restore(state["recent"])
         self.windows, self.clock, self.now = self.nodes.window, state["clock"], state["now"]

@@ -8,6 +8,7 @@ Only the events of closed windows are saved. The index is made from them again, 
 A retracted event leaves a hole in the saved columns, so that the journal need not write all the later ones again.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ class RecentEvents:
         """Remove the events of open windows, and any edits."""
         if self.edited:
             self.size, self.edited, self.arrays.spans[:] = 0, False, 0
-            self.append(*(column[: self.learning] for column in self.arrays[: len(_SAVED)]))
+            self._extend(self.arrays, np.s_[: self.learning])
         _unindex(self.arrays, self.learning, self.size)
         self.size = self.learning
 
@@ -118,9 +119,8 @@ class RecentEvents:
 
     def corrected(self, src: Array, dst: Array, kept: Array) -> "RecentEvents":
         """The marked events of the closed windows, with these ends. Queries may go on meanwhile."""
-        columns = {name: column[: self.closed] for name, column in zip(_SAVED, self.arrays, strict=False)}
         log, dead = RecentEvents(), np.flatnonzero(~kept)
-        log.append(*(column[kept] for column in (columns | {"src": src, "dst": dst}).values()))
+        log._extend((src, dst, self.arrays.time[: self.closed], self.arrays.weight[: self.closed]), kept)
         log.closed = log.learning = log.size
         if len(holes := np.sort(np.append(self._holes, dead))) <= log.size:
             log._holes = holes - dead.searchsorted(holes)
@@ -143,9 +143,13 @@ class RecentEvents:
             self._clear()
         self.learning = self.closed
         self.take_back()
-        self.append(*(column[self.closed :] for column in columns))
+        self._extend(columns, np.s_[self.closed :])
         self.closed = self.learning = self.size
         self._holes = holes - np.arange(len(holes))
+
+    def _extend(self, columns: Sequence[Array], events: Any) -> None:
+        src, dst, time, weight = (column[events] for column in columns[: len(_SAVED)])
+        self.append(src, dst, time, weight)
 
     def _of(self, events: Any) -> "RecentEvents":
         log = RecentEvents()

@@ -37,7 +37,7 @@ def migrate(state: State, version: int, one_direction: bool) -> None:
         state["outputs"] = state.pop("journal")  # The latest metrics and rejects.
         state["network"]["recent"], state["served"] = RecentEvents().state(), None
         state["network"]["catalog"] = state["network"]["aliases"] = None
-        state["inbox"]["corrections"] = Corrections().state()
+        state["inbox"]["corrections"], state["network"]["blocklist"] = Corrections().state(), {}
         for model in state["models"].values():
             _shrink_ranker_buffer(model)
 

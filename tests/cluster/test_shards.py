@@ -249,3 +249,15 @@ def test_a_state_that_a_cluster_of_version_0_2_wrote_goes_on(workers, tmp_path, 
         engine.checkpoint()
         learned = outcome(engine)
     assert outcome(Engine.open(state, read_only=True)) == learned
+
+
+def test_retractions_and_merges_give_the_same_on_shards(workers):
+    results = []
+    for cluster in (None, workers(3)):
+        with learned(np.s_[:18_000], cluster=cluster) as engine:
+            engine.retract(SRC[:300], DST[:300])
+            engine.merge(SRC[300:340], into=[*SRC[340:360], *range(-20, 0)])
+            at_once = engine.recommend_many(SRC[:400:10], 5, exclude_seen=True)
+            engine.push(SRC[18_000:], DST[18_000:], TIME[18_000:]), engine.flush()
+            results.append((at_once, answers(engine)))
+    assert results[0] == results[1]

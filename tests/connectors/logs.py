@@ -37,12 +37,16 @@ class Outcome:
     weights: list = field(default_factory=list)
     lines: list = field(default_factory=list)
     rejects: list = field(default_factory=list)
+    retracted: list = field(default_factory=list)  # (source, destination, the events before it)
     skipped: int = 0
     position: object = None
     time_unit: object = None
 
     def add(self, batch):
         events = batch.events
+        if pairs := batch.retractions:
+            after = (pairs.after + len(self.events)).tolist()
+            self.retracted += zip(pairs.src.to_pylist(), pairs.dst.to_pylist(), after, strict=True)
         seconds = [micros / 10**6 for micros in events.time.tolist()]
         self.events += zip(events.src.to_pylist(), events.dst.to_pylist(), seconds, strict=True)
         self.weights += events.weights.tolist()

@@ -151,10 +151,37 @@ def test_hours_written_as_ten_digits_are_dates(read):
         ("", "follow", "unfollow", '{{"from": "{a}", "to": "{b}", "ts": {t}, "action": "{change}"}}'),
     ],
 )
-def test_a_row_that_removes_a_link_is_skipped(read, header, add, remove, row):
+def test_a_row_that_removes_a_link_retracts_it(read, header, add, remove, row):
     changes = [(*event, add) for event in ROWS] + [(a, b, ROWS[-1][2], remove) for a, b, _ in ROWS[:3]]
     outcome = read(header + "".join(row.format(a=a, b=b, t=t, change=c) + "\n" for a, b, t, c in changes))
     assert (outcome.events, outcome.skipped) == (ROWS, 3)
+    assert outcome.retracted == [(a, b, len(ROWS)) for a, b, _ in ROWS[:3] if "cart" not in remove]
+
+
+ORDERS = (
+    "user,item,time,type,quantity\n"
+    + "ann,jam,9,buy,2\nann,tea,7,Return,-1\nann,tea,5,buy,1\nbo,tea,6,gift,0\n"
+)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"where": "quantity!=0"},
+        {"weights": "buy=5,return=retract"},
+        {"weight": "quantity", "retract": "quantity<0", "where": "type!=gift"},
+        {"retract": ["quantity<0", "user=cy"], "where": "quantity>0"},
+    ],
+)
+def test_a_return_retracts_in_its_place_in_time(read, options):
+    outcome = read(ORDERS, **options)
+    assert outcome.events == [("ann", "tea", 5), ("ann", "jam", 9)] and not outcome.rejects
+    assert (outcome.retracted, outcome.skipped) == ([("ann", "tea", 1)], 2)
+
+
+def test_the_return_of_a_loan_retracts_nothing(read):
+    outcome = read(ORDERS.replace("buy", "borrow"))
+    assert (len(outcome.events), outcome.retracted, outcome.skipped) == (3, [], 1)
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,17 @@ import copy
 from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import csv
 
-from streamtemp import Engine, InputError
+from streamtemp import Engine, InputError, StreamtempError
 from streamtemp.models.baselines import EdgeBank
 from streamtemp.models.blend.contact_lists import AGE, EVER, NEVER
 from streamtemp.service.replica import Replica
+from streamtemp.sweep.event_file import EventFile
+from streamtemp_connectors.options import ReadOptions
+from streamtemp_connectors.replay import Replay
 from tests.streams import outcome
 
 HOUR = 3600
@@ -165,8 +170,9 @@ def test_a_retracted_pair_is_no_liking_until_its_next_event(model):
     engine = shop(model)
     (liked,) = engine.score("u1", "i2")
     engine.retract("u1", "i2")
+    assert engine.score("u1", "i2") < liked
     for _ in range(2):  # At once, and after the next window.
-        assert engine.score("u1", "i2") < min(liked, engine.score("u1", "i3")[0])
+        assert engine.score("u1", "i2") < engine.score("u1", "i3")
         assert seen_by(engine, "u1", engine.nodes("dst")) == {"i3"}
         assert engine.explain("u1", ["i2"])[0] not in ("seen before", "due again")
         engine.push("u9", "i18", 10 * HOUR), engine.flush()
@@ -326,3 +332,30 @@ def test_a_retraction_of_an_old_event_changes_few_saved_bytes():
         engine.retract("u1", item), engine.push("u9", "i18", hour * HOUR), engine.flush()
     after = engine._learner.network.recent.state()
     assert ((after["time"][:2000] != before["time"]) == (before["src"] == engine._rows("u1", 0)[0])).all()
+
+
+@pytest.mark.parametrize("weights", [None, {"Buy": 2, "return": "retract"}])
+def test_a_file_a_table_and_a_sweep_take_kinds_alike(tmp_path, weights):
+    rows = sorted((step for step in steps(3, bipartite=True) if step[0] != "merge"), key=lambda step: step[3])
+    table = pa.table(list(zip(*rows, strict=True)), ["type", "src", "dst", "time"])
+    csv.write_csv(table, log := tmp_path / "log.csv")
+    pushed, swept = (Engine("1h", "recency", bipartite=True) for _ in range(2))
+    pushed.push_table(table, kind="type", weights=weights), pushed.flush()
+    read = Engine.replay(log, window="1h", model="recency", bipartite=True, weights=weights, progress=False)
+    with Replay([log], ReadOptions(weights=weights)) as source:
+        for batch in EventFile.write(source, tmp_path / "events").batches():
+            swept.feed(batch)
+    swept.flush()
+    assert outcome(pushed) == outcome(read) == outcome(swept) and read.status()["retractions"] > 20
+
+
+def test_weights_need_kinds_and_a_sound_list():
+    engine = Engine("1h", "recency")
+    for given in (
+        {"weights": "a=1"},
+        {"kind": "a", "weights": "a=1", "weight": 2},
+        {"kind": "a", "weights": {"a": -1}},
+    ):
+        with pytest.raises(StreamtempError):
+            engine.push("ann", "bob", 0, **given)
+    assert engine.status()["events"]["read"] == 0

@@ -1,0 +1,76 @@
+"""One column of the catalog in the form in which filters read it."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamtemp.ingest.dates import ISO, NO_TIME, instants
+from streamtemp.ingest.numerals import floats
+from streamtemp.numeric.jit import Array
+
+_TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
+
+
+class ColumnIndex:
+    """Each entry has the code of its cell, and each distinct cell has values: the parts between its bars.
+
+    A test is made on the distinct values alone, so it costs little more than reading the codes.
+    """
+
+    def __init__(self, cells: pa.Array) -> None:
+        coded = cells.dictionary_encode()
+        self.codes: Array = coded.indices.to_numpy().astype(np.intp)
+        self._cells: pa.Array = coded.dictionary
+
+    def set(self, entry: int, text: str) -> None:
+        """Change one entry's cell."""
+        if (code := self._cells.index(text).as_py()) < 0:
+            code, self._cells = len(self._cells), pa.concat_arrays([self._cells, pa.array([text])])
+            for name in ("_parts", "numbers", "truths", "times"):
+                vars(self).pop(name, None)
+        self.codes[entry] = code
+
+    @property
+    def values(self) -> pa.Array:
+        """In lower case. An empty cell has one value, the empty text."""
+        return self._parts[0]
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Each value as a number, with a point or a comma as its decimal mark, or NaN."""
+        return floats(pc.replace_substring(self.values, ",", "."))
+
+    @cached_property
+    def truths(self) -> Array:
+        """1 for each value that says yes, 0 for one that says no, or NaN. Any number but 0 says yes."""
+        words = np.array([*_TRUTHS.values(), np.nan])[
+            pc.index_in(self.values, pa.array(list(_TRUTHS))).fill_null(-1).to_numpy()
+        ]
+        return np.where(np.isnan(self.numbers), words, self.numbers != 0)
+
+    @cached_property
+    def times(self) -> Array:
+        """Each value as an ISO 8601 date in microseconds, or NaN."""
+        micros = instants(pc.utf8_upper(self.values), ISO)
+        times: Array = np.where(micros == NO_TIME, np.nan, micros)
+        return times
+
+    def having(self, marked: Array) -> Array:
+        """Whether each entry has any of the marked values."""
+        cells = np.zeros(len(self._cells), bool)
+        cells[self._parts[1][marked]] = True
+        return cells.take(self.codes)
+
+    def values_of(self, entry: int) -> list[str]:
+        """One entry's values, without an empty one."""
+        values, owners = self._parts
+        start, stop = owners.searchsorted([self.codes[entry], self.codes[entry] + 1])
+        return list(filter(None, values[start:stop].to_pylist()))
+
+    @cached_property
+    def _parts(self) -> tuple[pa.Array, Array]:
+        """The values, and the code of the cell of each."""
+        lists = pc.split_pattern(pc.utf8_lower(self._cells), "|")
+        return pc.utf8_trim_whitespace(lists.flatten()), pc.list_parent_indices(lists).to_numpy()
