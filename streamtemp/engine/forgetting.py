@@ -55,12 +55,10 @@ def identities(learner: Learner, node: pa.Array, end: int) -> pa.Array:
         learner.network.nodes.side(end),
         learner.buffer.corrections,
     )
-    if (
-        learner.buffer.validator.id_type is None
-    ):  # Until the first event, a merge has its ids as they were given.
+    pending = [item.terms for item in corrections.items[corrections.settled :] if item.kind == MERGE]
+    if pending and learner.buffer.validator.id_type is None:  # No event has fixed the type of the ids yet.
         node = node.cast(pa.string())
     merges, spelled = Merges(aliases, side, node.type), str if node.type == pa.string() else int
-    pending = [item.terms for item in corrections.items[corrections.settled :] if item.kind == MERGE]
     pairs = [(spelled(alias), spelled(into)) for alias, into, own in pending if own == side]
     for alias, into in pairs:
         merges.add(alias, into)

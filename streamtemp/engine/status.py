@@ -24,6 +24,8 @@ _NOTES = {
     "dropped_nodes": "Idle nodes dropped to keep to the limits on nodes and memory: {:,}",
     "dropped_pairs": "Old pairs dropped to keep to the memory limit: {:,}",
     "split_windows": "Times that a window was too large for the memory limit, and was learned in parts: {:,}",
+    "retractions": "Retractions, such as returns: {:,}",
+    "merges": "Aliases merged into other nodes: {:,}",
     "drifts": "Drift alarms: {:,}",
     "effective_rank": "Effective rank of the last window's vectors: {:.1f}",
 }

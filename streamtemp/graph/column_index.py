@@ -48,7 +48,8 @@ class ColumnIndex:
         words = np.array([*_TRUTHS.values(), np.nan])[
             pc.index_in(self.values, pa.array(list(_TRUTHS))).fill_null(-1).to_numpy()
         ]
-        return np.where(np.isnan(self.numbers), words, self.numbers != 0)
+        truths: Array = np.where(np.isnan(self.numbers), words, self.numbers != 0)
+        return truths
 
     @cached_property
     def times(self) -> Array:

@@ -176,9 +176,9 @@ def test_a_retracted_pair_is_no_liking_until_its_next_event(model):
         assert seen_by(engine, "u1", engine.nodes("dst")) == {"i3"}
         assert engine.explain("u1", ["i2"])[0] not in ("seen before", "due again")
         engine.push("u9", "i18", 10 * HOUR), engine.flush()
-    low = engine.score("u1", "i2")
     engine.push("u1", "i2", 11 * HOUR), engine.flush()
-    assert engine.score("u1", "i2") > low and seen_by(engine, "u1", engine.nodes("dst")) == {"i2", "i3"}
+    assert "i2" in names(engine.recommend("u1", 2))
+    assert seen_by(engine, "u1", engine.nodes("dst")) == {"i2", "i3"}
 
 
 def test_a_purchase_after_a_return_counts_alone():
