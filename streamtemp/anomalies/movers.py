@@ -17,14 +17,16 @@ import numpy as np
 from scipy.special import ndtr
 
 from streamtemp.embedders.spectral import Spectral
+from streamtemp.ingest.times import DAY, SECOND
 from streamtemp.numeric.arrays import pair_keys
 from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.threads import over_blocks
 
 _SLICES, _DIM = 32, 32
+_ROUND = 1, SECOND, 60 * SECOND, 3600 * SECOND, DAY
 _FEWEST = 3  # Contacts' worth of weight on each side of a cut.
-_FALSE_SHARE = 0.1  # Of the nodes found, about this many may be there by chance.
+_FALSE_SHARE = 0.07  # Of the nodes found. The search over cuts lets a few more through than this.
 _PEERS = 200  # Nodes that count as about equally active.
 
 
@@ -44,7 +46,9 @@ def find_changes(src: Array, dst: Array, time: Array, since: int | None = None, 
         return Changes(src[:0], np.zeros(0), time[:0])
     firsts = np.r_[np.linspace(0, before, half, False), np.linspace(before, len(time), half, False)]
     starts = ordered[firsts.astype(np.int64)]
-    if since is not None:
+    if since is None:  # A cut is no more exact than a slice is long, so it may as well be a round time.
+        starts -= starts % max(unit for unit in _ROUND if unit <= max(np.median(np.diff(starts)), 1))
+    else:
         starts[half] = since
     rows, ends = np.unique(np.concatenate([src, dst]), return_inverse=True)
     graph, slices = _contacts(
@@ -109,7 +113,7 @@ def _among_peers(deviations: Array, activity: Array) -> Array:
     for peers in np.array_split(np.argsort(activity, kind="stable"), max(len(activity) // _PEERS, 1)):
         if len(peers) >= 20:
             low, middle = np.quantile(deviations[peers], [0.16, 0.5])  # The upper half may be movers.
-            deviations[peers] = (deviations[peers] - max(middle, 0)) / max(middle - low, 1)
+            deviations[peers] = (deviations[peers] - middle) / max(middle - low, 1)
     return deviations
 
 

@@ -117,21 +117,23 @@ def _warm_up(chosen: dict[str, Any]) -> None:
 
 
 def _show(engine: "Engine") -> None:
-    from streamtemp.report.scores import summary
+    from streamtemp.models.registry import BASELINES
+    from streamtemp.report.scores import summary, verdict
 
     status, costs = engine.status(), engine.costs()
     standings, rows = summary(engine.metrics(), status["metrics"]), []
     for place, (model, cost) in enumerate(costs.items()):
         scores = [_with_margin(standings[name][place]) for name in _COLUMNS.values()]
         figures = cost["learn_seconds"], cost["score_seconds"], cost["state_bytes"] / 1e6
-        rows.append([model, *scores, *(f"{figure:.2f}" for figure in figures)])
+        rows.append(
+            [model + " (baseline)" * (model in BASELINES), *scores, *(f"{figure:.2f}" for figure in figures)]
+        )
     show("\n\n".join(filter(None, [status.counts(), status.served()])))
     out.print("\nSampled scores, and costs")
     print_table(["model", *_COLUMNS, "learn s", "score s", "state MB"], rows)
-    for model, standing in zip(costs, standings["mrr"], strict=True):
-        if (lead := standing.get("lead")) and lead["mean"] >= 0:
-            out.print(printable(f"\nIn MRR, {model} leads {lead['rival']} by {_with_margin(lead)}."))
-            break
+    asked = [engine.config.model, *engine.config.rivals]
+    for title, metric in (("Served NDCG@10", "served_ndcg"), ("Sampled MRR", "mrr")):
+        out.print(printable(f"\n{title}: " + "\n  ".join(verdict(standings[metric], asked))))
 
 
 def _with_margin(standing: dict[str, Any]) -> str:

@@ -1,20 +1,18 @@
-"""The animation's frames, and the nodes that moved most, from an engine's trajectories."""
+"""The animation's frames, from an engine's trajectories."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.linalg import orthogonal_procrustes
 
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import serial_blas
-from streamtemp.report.affinities import affinities, unit_rows
+from streamtemp.report.affinities import affinities
 from streamtemp.report.communities import communities
 from streamtemp.report.tsne import first_layout, next_layout
 
 _GRID = 4000  # Places are whole numbers up to this, which keeps the page small.
-_MOVERS = 15
 
 
 class Node(NamedTuple):
@@ -67,30 +65,6 @@ def lay_out(frames: Sequence[Frame], count: int) -> tuple[list[Array], list[Arra
             places[frame.nodes], groups[frame.nodes] = layouts[-1], memberships[-1]
             unused = max(unused, int(groups.max()) + 1)
     return _on_grid(layouts[::-1]), memberships[::-1]
-
-
-def movers(frames: Sequence[Frame], count: int) -> list[dict[str, Any]]:
-    """The nodes whose vectors moved most, as 1 − cosine once any rotation of the whole space is undone.
-
-    A young vector mostly moves because it is still being learned, so the first quarter of a node's frames
-    is left out.
-    """
-    last = frames[-1]
-    present = np.zeros((len(frames), count), bool)
-    for place, frame in enumerate(frames):
-        present[place, frame.nodes] = True
-    settled = (present.cumsum(axis=0) > present.sum(axis=0) // 4).argmax(axis=0)
-    found = []
-    for place, frame in enumerate(frames[:-1]):
-        nodes, earlier, later = np.intersect1d(frame.nodes, last.nodes, return_indices=True)
-        if not (due := settled[nodes] == place).any():
-            continue
-        old, new = unit_rows(frame.vectors[earlier]), unit_rows(last.vectors[later])
-        distances = np.square(old[due] @ orthogonal_procrustes(old, new)[0] - new[due]).sum(axis=1) / 2
-        for node, distance in zip(nodes[due].tolist(), distances.tolist(), strict=True):
-            found.append({"node": node, "frame": place, "distance": round(distance, 3)})
-    found.sort(key=lambda mover: -mover["distance"])
-    return [mover for mover in found[:_MOVERS] if mover["distance"]]
 
 
 def _on_grid(layouts: list[Array]) -> list[Array]:

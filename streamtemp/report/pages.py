@@ -3,29 +3,38 @@
 import base64
 import hashlib
 import os
+import zlib
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from streamtemp import Engine
+from streamtemp.engine.time_labels import labels_for
 from streamtemp.errors import InputError, StateError, require
-from streamtemp.report.animation import frames_of, lay_out, movers
+from streamtemp.graph.recent import KEPT
+from streamtemp.report import anomalies
+from streamtemp.report.animation import frames_of, lay_out
 from streamtemp.report.labels import read_labels
-from streamtemp.report.scores import curves, summary, time_labels
+from streamtemp.report.scores import curves, summary, verdict
+
+_SEARCHABLE = 300_000  # With more nodes than this, their checksums would make the page too large.
 
 
 def report_page(engine: Engine, labels: Path | None = None, title: str = "Report") -> str:
-    """The HTML of an engine's scores, volume and health, with the animation if its model has vectors."""
+    """The HTML of an engine's scores, incidents, movers and health, with the animation if its model has vectors."""
     with engine.frozen():
         status = engine.status()
         has_vectors = status["effective_rank"] is not None and status["nodes"] > 0
         trajectories = engine.trajectories() if has_vectors else None
-    data = _scores(engine, status)
+    data, bounds = _scores(engine, status)
+    data |= {"incidents": anomalies.incidents(engine, bounds), "movers": anomalies.movers(engine)}
     if trajectories:
         nodes, frames = frames_of(trajectories)
         named = read_labels(labels, nodes) if labels else None
         places, groups = lay_out(frames, len(nodes))
-        times = time_labels([frame.end for frame in frames], engine.config.time_unit)
+        times = labels_for(engine, [frame.end for frame in frames])
         shown = [
             {
                 "window": frame.window,
@@ -37,18 +46,19 @@ def report_page(engine: Engine, labels: Path | None = None, title: str = "Report
             }
             for frame, time, layout, members in zip(frames, times, places, groups, strict=True)
         ]
-        moved = movers(frames, len(nodes))
-        data["scene"] = {"nodes": nodes, "labels": named, "frames": shown, "movers": moved}
+        others = _checksums(engine, {node.id for node in nodes}) if status["nodes"] <= _SEARCHABLE else None
+        data["scene"] = {"nodes": nodes, "labels": named, "frames": shown, "others": others}
     elif labels:
         raise InputError(f"There are no vectors to colour by labels: the model is {status['model']}.")
-    scripts = ["charts", "scores", "facts", "stage", "animation"]
-    return _render("report", scripts, data, status=status, title=title)
+    scripts = ["charts", "scores", "facts", "incidents", "movers", "stage", "search", "animation"]
+    partial = not engine.config.surprises and status["events"]["learned"] > KEPT
+    return _render("report", scripts, data, status=status, title=title, partial=partial)
 
 
 def comparison_page(engine: Engine, title: str = "Comparison") -> str:
     """The accuracy, time and memory of all the models that this engine has run."""
     status = engine.status()
-    data = _scores(engine, status) | {"costs": [engine.costs()[model] for model in status["metrics"]]}
+    data = _scores(engine, status)[0] | {"costs": [engine.costs()[model] for model in status["metrics"]]}
     return _render("compare", ["charts", "scores", "costs"], data, status=status, title=title)
 
 
@@ -71,15 +81,27 @@ def write_page(path: Path, page: str) -> None:
         part.unlink(missing_ok=True)
 
 
-def _scores(engine: Engine, status: dict[str, Any]) -> dict[str, Any]:
+def _scores(engine: Engine, status: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+    """What both pages show, and the times at which the charts' points start and end."""
     if not status["windows"]:
         raise StateError("No window has closed yet, so there is nothing to show.")
     metrics, models = engine.metrics(), list(status["metrics"])
+    lines, standings = curves(metrics, models), summary(metrics, status["metrics"])
+    bounds, asked = lines.pop("bounds"), [engine.config.model, *engine.config.rivals]
     return {
         "models": models,
-        "curves": curves(metrics, models, engine.config.time_unit),
-        "summary": summary(metrics, status["metrics"]),
-    }
+        "curves": lines | {"times": labels_for(engine, bounds[:-1])},
+        "summary": standings,
+        "verdicts": {metric: verdict(own, asked) for metric, own in standings.items()},
+    }, bounds
+
+
+def _checksums(engine: Engine, drawn: set[str]) -> str:
+    """The CRC-32 of each id that is not drawn, so that the search can tell those from ids that do not exist."""
+    ids = (name for name in map(str, engine.nodes()) if name not in drawn)
+    return base64.b64encode(
+        np.sort(np.fromiter((zlib.crc32(name.encode()) for name in ids), "<u4")).astype("<u4").tobytes()
+    ).decode()
 
 
 def _render(name: str, scripts: list[str], data: dict[str, Any], **values: Any) -> str:

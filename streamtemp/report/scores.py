@@ -1,6 +1,6 @@
 """The table of metrics as curves and summaries, with 95% intervals."""
 
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from scipy import stats
 
 from streamtemp.evaluation.metrics import MEASURES, SERVED_MEASURES, SERVED_TASKS, TASKS
-from streamtemp.ingest.times import MICROS, SECOND, TimeUnit, unit_shown_by
 from streamtemp.models.registry import BASELINES
 from streamtemp.numeric.jit import Array
 
@@ -21,7 +20,7 @@ _METRICS = [*product(SERVED_TASKS, SERVED_MEASURES), *product(TASKS, MEASURES)]
 RULE = "live rule"
 
 
-def curves(metrics: pa.Table, models: list[str], unit: TimeUnit | None = None) -> dict[str, Any]:
+def curves(metrics: pa.Table, models: list[str]) -> dict[str, Any]:
     """The windows' facts, and each model's scores with their bounds, in at most `POINTS` points."""
     tables = _by_model(metrics, models)
     own = tables[models[0]]
@@ -44,7 +43,10 @@ def curves(metrics: pa.Table, models: list[str], unit: TimeUnit | None = None) -
     return {
         "first": windows[starts].tolist(),
         "last": windows[np.append(starts[1:], len(own)) - 1].tolist(),
-        "times": time_labels(own["start"].take(starts).to_pylist(), unit),
+        "bounds": [
+            *own["start"].take(starts).to_pylist(),
+            own["end"][-1].as_py(),
+        ],  # Where they start and end.
         "drifts": np.add.reduceat(_numbers(own, "drift"), starts).astype(int).tolist(),
         "facts": {name: _plain(mean(_numbers(own, name))) for name in facts},
         "scores": {
@@ -66,7 +68,10 @@ def summary(metrics: pa.Table, means: dict[str, dict[str, Any]]) -> dict[str, li
         )
         scores = {name: _numbers(tables[model], column) for name, (model, column) in series.items()}
         own = {name: means[model][column] for name, (model, column) in series.items()}
-        rows[task + measure] = [{"name": name} | _mean_and_lead(name, own, scores, links) for name in series]
+        rows[task + measure] = [
+            {"name": name, "baseline": name in (*BASELINES, RULE)} | _mean_and_lead(name, own, scores, links)
+            for name in series
+        ]
     return rows
 
 
@@ -88,19 +93,30 @@ def margin(values: Array, links: Array) -> float | None:
     return float(stats.t.ppf(0.975, batches - 1) * np.sqrt(np.square(errors).sum() * batches / (batches - 1)))
 
 
-def time_labels(times: list[Any], unit: TimeUnit | None = None) -> list[str]:
-    """Dates, no finer than they need be. Bare numbers stay so, unless they look like Unix times."""
-    if not isinstance(times[0], datetime):
-        seconds = [float(time * MICROS[unit or unit_shown_by(time)] / SECOND) for time in times]
-        if not 3e8 < seconds[-1] < 4e9 or min(seconds) < 0 or max(seconds) > 4e9:
-            return [str(time) for time in times]
-        times = [datetime.fromtimestamp(second, UTC) for second in seconds]
-    texts = [time.replace(tzinfo=None).isoformat(" ", "milliseconds") for time in times]
-    for needless in (".000", ":00", " 00:00"):
-        if not all(text.endswith(needless) for text in texts):
-            break
-        texts = [text.removesuffix(needless) for text in texts]
-    return texts
+def verdict(standings: list[dict[str, Any]], asked: Sequence[str]) -> list[str]:
+    """A sentence on each model that was asked for: how it stands to the best of the others, and whether by chance."""
+    named = {own["name"]: own for own in standings}
+    if "lead" not in standings[0]:
+        return ["No link of this kind has been scored yet."]
+    sentences, pairs = [], set()
+    for model in sorted(asked, key=lambda name: -named[name]["mean"] if name in named else np.inf):
+        if model not in named:
+            sentences.append(f"{model} has sampled scores only.")
+        elif (pair := frozenset([model, (lead := named[model]["lead"])["rival"]])) not in pairs:
+            pairs.add(pair)
+            rival = lead["rival"] if lead["rival"] in asked else f"the baseline {lead['rival']}"
+            sentences.append(f"{model} {_gap(rival.replace(f'baseline {RULE}', RULE), lead)}.")
+    return sentences
+
+
+def _gap(rival: str, lead: dict[str, Any]) -> str:
+    size, bound = abs(lead["mean"]), lead["margin"]
+    if not size:
+        return f"is level with {rival}"
+    gap = f"{'leads' if lead['mean'] > 0 else 'trails'} {rival} by {size:.3f}"
+    if bound is None:
+        return f"{gap}: too few windows to say whether that is chance"
+    return f"{gap} ± {bound:.3f}: {'a clear gap' if size > bound else 'that may be chance'}"
 
 
 def _series(models: list[str], task: str, measure: str) -> dict[str, tuple[str, str]]:

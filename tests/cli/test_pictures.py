@@ -65,7 +65,8 @@ def test_a_comparison_prints_a_row_for_each_model_and_the_lead(run):
     names = [line.split()[0] for line in lines[9:15]]
     assert names == ["Sampled", "model", "recency", "retrofit", "edgebank", "popularity"]
     assert lines[11].count("±") == 4
-    assert " leads " in lines[-1]
+    assert "(baseline)" in lines[11] and "(baseline)" not in lines[12]
+    assert "retrofit" in "".join(lines).partition("Sampled MRR")[2]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 from streamtemp.cli import main
 from streamtemp.cli.options import reader
 from streamtemp.report.affinities import affinities
-from streamtemp.report.animation import Frame, frames_of, lay_out, movers
+from streamtemp.report.animation import Frame, frames_of, lay_out
 
 SIZE = 160
 GROUPS = np.arange(SIZE) % 4
@@ -58,13 +58,6 @@ def test_a_community_that_splits_keeps_its_number_in_one_part():
     _, (merged, split) = lay_out([frame(1, np.minimum(GROUPS, 2)), frame(2, GROUPS)], SIZE)
     assert (len(set(merged)), len(set(split))) == (3, 4)
     assert (merged == split).mean() == 0.75
-
-
-def test_a_turn_of_the_whole_space_moves_nobody(defection):
-    first, *others = movers(defection[0], SIZE)
-    assert first["node"] == 0
-    assert first["distance"] > 0.7
-    assert all(other["distance"] < 0.02 for other in others)
 
 
 def test_nodes_may_come_and_go():

@@ -1,5 +1,3 @@
-from datetime import UTC, datetime
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -36,15 +34,20 @@ def test_pooled_windows_weigh_by_their_links(monkeypatch):
     assert curves["facts"]["events"] == [300, 300, 300]
 
 
-@pytest.mark.parametrize(
-    ("times", "labels"),
-    [
-        ([1999, 2000], ["1999", "2000"]),
-        ([20240101], ["20240101"]),
-        ([1_704_067_200, 1_704_153_600], ["2024-01-01", "2024-01-02"]),
-        ([1_704_067_200_000, 1_704_070_800_000], ["2024-01-01 00:00", "2024-01-01 01:00"]),
-        ([datetime(1066, 10, 14, 9, 0, 30, tzinfo=UTC)], ["1066-10-14 09:00:30"]),
-    ],
-)
-def test_times_are_shown_no_finer_than_they_are(times, labels):
-    assert scores.time_labels(times) == labels
+def test_the_verdict_speaks_of_every_model_that_was_asked_for():
+    def standing(name, mean, rival, lead, margin=0.02):
+        return {"name": name, "mean": mean, "lead": {"rival": rival, "mean": lead, "margin": margin}}
+
+    standings = [
+        standing("static", 0.2, "recency", -0.3),
+        standing("blend", 0.49, "recency", -0.01),
+        standing("recency", 0.5, "blend", 0.01),
+    ]
+    assert scores.verdict(standings, ["static", "blend", "edgebank"]) == [
+        "blend trails the baseline recency by 0.010 ± 0.020: that may be chance.",
+        "static trails the baseline recency by 0.300 ± 0.020: a clear gap.",
+        "edgebank has sampled scores only.",
+    ]
+    assert scores.verdict(standings, ["blend", "recency"]) == [
+        "recency leads blend by 0.010 ± 0.020: that may be chance."
+    ]

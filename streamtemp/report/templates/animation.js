@@ -1,13 +1,14 @@
-// The animation's controls: time, colours, search, trails and the list of movers.
+// The animation's controls: time, colours, search, trails and the view.
 
-function animate({ nodes, labels, frames, movers }) {
+function animate({ nodes, labels, frames, others }) {
   const FRAME_MS = 450;
-  const KEYS = 24;
+  const [KEYS, OFFERED] = [24, 8];
   const pointsOf = ({ nodes, places, groups, active }) =>
     new Map(nodes.map((node, i) => [node, { x: places[2 * i], y: places[2 * i + 1], group: groups[i], active: active[i] }]));
   const stage = new Stage($("stage"), frames.map(pointsOf));
   const last = frames.length - 1;
-  const names = nodes.map(([id, side]) => (side ? `${id} (${side})` : id));
+  const finder = new NodeSearch(nodes, others);
+  const { names } = finder;
   const labelled = [...new Set(labels ?? [])].filter((label) => label !== null).sort();
   const labelColours = new Map(labelled.map((label, i) => [label, colourOf(i)]));
   const trails = new Map();
@@ -49,23 +50,22 @@ function animate({ nodes, labels, frames, movers }) {
     $("groups").replaceChildren(...keys, kinds.size > KEYS ? `and ${kinds.size - KEYS} more` : "");
   }
 
-  function showMovers() {
-    const rows = movers.map(({ node, frame, distance }) => {
-      const [from, to] = [frame, last].map((i) => swatch(colourOf(stage.frames[i].get(node).group)));
-      const change = $("colouring").value === "communities" ? [from, "→", to] : clipped(kindOf(node).name);
-      const pick = button(trails.has(node), () => toggle(node), clipped(names[node]));
-      return row("td", pick, change, `${frames[frame].window}`, distance.toFixed(2));
-    });
-    const kind = $("colouring").value === "communities" ? "community" : "label";
-    const header = rows.length ? row("th", "node", kind, "since window", "1 − cos") : row("th", "No node has moved yet.");
-    $("movers").replaceChildren(header, ...rows);
+  function moverName(name) {
+    const node = names.indexOf(name);
+    if (node < 0) return html("span", {}, clipped(name), " ", html("small", {}, "not drawn"));
+    const pick = () => {
+      if (trails.has(node)) return toggle(node);
+      goTo([node]);
+      $("nodes").scrollIntoView({ block: "nearest" });
+    };
+    return button(trails.has(node), pick, clipped(name));
   }
 
   function refresh() {
     const chips = [...trails].map(([node, name]) => button(true, () => toggle(node), clipped(name), " ×"));
     $("chosen").replaceChildren(...chips);
     showKeys();
-    showMovers();
+    showMovers(moverName);
     draw();
   }
 
@@ -100,21 +100,24 @@ function animate({ nodes, labels, frames, movers }) {
   }
 
   function search() {
-    const wanted = $("search").value.trim().toLowerCase();
-    const found = [...nodes.keys()].filter((node) => names[node].toLowerCase().includes(wanted));
-    matches = wanted ? new Set(found) : null;
-    $("found").textContent = wanted ? `${found.length || "none"} found` : "";
+    const text = $("search").value.trim();
+    const { meant, like, note } = text ? finder.find(text) : { meant: [], like: [], note: "" };
+    const offers = like.slice(0, OFFERED).map((node) => button(false, () => goTo([node]), clipped(names[node])));
+    matches = meant.length || like.length ? new Set([...meant, ...like]) : null;
+    $("found").replaceChildren(note, ...offers, like.length > OFFERED ? ` and ${like.length - OFFERED} more` : "");
     draw();
+    return meant;
   }
 
-  function followMatch() {
-    const exact = [...matches].filter((node) => nodes[node][0] === $("search").value.trim());
-    const picked = exact.length ? exact : [...matches].slice(0, 1);
-    if (!picked.length) return;
+  /** Give some nodes a trail, and bring the first into view, at a time when it is drawn. */
+  function goTo(picked) {
     for (const node of picked) trails.set(node, names[node]);
     const holds = (frame) => frame.has(picked[0]);
-    if (!holds(stage.frames[Math.round(stage.time)])) seek(stage.frames.findLastIndex(holds));
-    $("search").value = "";
+    const now = Math.round(stage.time);
+    pause();
+    seek(holds(stage.frames[now]) ? now : stage.frames.findLastIndex(holds));
+    stage.focus(stage.frames[stage.time].get(picked[0]));
+    [$("search").value, singled] = ["", null];
     search();
     refresh();
   }
@@ -149,10 +152,23 @@ function animate({ nodes, labels, frames, movers }) {
   };
   $("search").oninput = search;
   $("search").onkeydown = (event) => {
-    if (event.key === "Enter" && matches) followMatch();
+    const meant = event.key === "Enter" ? search() : [];
+    if (meant.length) goTo(meant);
   };
+  const views = { "zoom-in": () => stage.zoom(1.6), "zoom-out": () => stage.zoom(1 / 1.6), reset: () => stage.resetView() };
+  for (const [id, change] of Object.entries(views)) {
+    $(id).onclick = () => {
+      change();
+      draw();
+    };
+  }
   $("colouring").onchange = refresh;
   addEventListener("resize", draw);
+  onReturn(() => {
+    seek($("time").valueAsNumber);
+    search();
+    refresh();
+  });
 
   $("time").max = last;
   $("time").disabled = $("play").disabled = last === 0;

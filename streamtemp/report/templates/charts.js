@@ -31,13 +31,25 @@ function showTip(event, lines) {
   tip.hidden = !lines;
   if (!lines) return;
   tip.replaceChildren(...lines.map((line) => html("div", {}, ...[line].flat())));
-  tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20)}px`;
+  tip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
   tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 4)}px`;
+}
+
+/** A table whose rows become cards on a narrow screen, where each cell is labelled by its column. */
+function fillCards(table, columns, rows) {
+  const cells = (own) => own.map((cell, i) => html("td", { "data-label": columns[i] }, ...[cell].flat()));
+  table.replaceChildren(row("th", ...columns), ...rows.map((own) => html("tr", {}, ...cells(own))));
+}
+
+/** A browser that comes back to the page may restore its controls, later than the script runs and without an event. */
+function onReturn(draw) {
+  addEventListener("pageshow", () => setTimeout(draw));
 }
 
 /** Draw now, and again whenever the page's width or the chosen metric changes. */
 function keepDrawn(draw) {
   draw();
+  onReturn(draw);
   addEventListener("resize", draw);
   for (const id of ["measure", "task"]) $(id).addEventListener("change", draw);
 }
@@ -71,6 +83,22 @@ function pointName(i) {
   return `${times[i]} · ${first[i] === last[i] ? `window ${first[i]}` : `windows ${first[i]} to ${last[i]}`}`;
 }
 
+/** Label the points from `left` to `width` along a line, as many as have room. `at` is how far into its point a tick stands. */
+function timeAxis(left, width, y, at = 0.5) {
+  const { times } = data.curves;
+  const [pitch, room] = [(width - left) / times.length, 6.5 * times.at(-1).length];
+  const labels = [];
+  for (let i = 0; i < times.length; i += Math.ceil((room + 30) / pitch)) {
+    const x = left + (i + at) * pitch;
+    if (x + room / 2 > width + 8 && labels.length) break;
+    labels.push(svg("line", { class: "cursor", x1: x, x2: x, y1: y, y2: y + 4 }));
+    labels.push(svg("text", { x: Math.max(x, room / 2), y: y + 16, "text-anchor": "middle" }, times[i]));
+  }
+  return labels;
+}
+
+const key = (kind, text) => html("span", {}, html("span", { class: `key ${kind}` }), text);
+
 /** Each series has a name, a colour and values, and may have the bounds `low` and `high`. */
 function lineChart(holder, series, { height = 170, fromZero = true } = {}) {
   const { times, drifts } = data.curves;
@@ -90,11 +118,7 @@ function lineChart(holder, series, { height = 170, fromZero = true } = {}) {
     chart.append(svg("line", { class: "rule", x1: left, x2: width, y1: y(tick), y2: y(tick) }));
     chart.append(svg("text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, compact(tick)));
   }
-  const room = 7 * times.at(-1).length + 30;
-  for (let i = 0; i < times.length; i += Math.ceil(room / pitch)) {
-    if (x(i) + room / 2 > width + 20) break;
-    chart.append(svg("text", { x: x(i), y: height - 6, "text-anchor": "middle" }, times[i]));
-  }
+  chart.append(...timeAxis(left, width, bottom));
   drifts.forEach((count, i) => count && chart.append(upright(i, "drift")));
   for (const { colour, values, low, high } of [...series].reverse()) {
     const pen = { stroke: colour, "stroke-linejoin": "round", "stroke-linecap": "round" };
@@ -124,5 +148,8 @@ function lineChart(holder, series, { height = 170, fromZero = true } = {}) {
     showTip(event, null);
   };
   const keys = series.length > 1 ? series.map(({ name, colour }) => html("span", {}, swatch(colour), name)) : [];
+  if (series[0].low) keys.push(key("band", "95% interval"));
+  if (series.some(({ values }) => runs(values).some((run) => run.length === 1))) keys.push(key("dot", "a lone window with a value"));
+  if (drifts.some(Boolean)) keys.push(key("dashes", "drift alarm: the model's hit rate changed"));
   place(holder, chart, html("div", { class: "legend" }, ...keys));
 }

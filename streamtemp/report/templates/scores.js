@@ -15,23 +15,18 @@ function scoreSeries(name, colour, [values, low, high]) {
   return { name, colour, values, low, high };
 }
 
-function verdict(standings) {
-  if (!standings[0].lead) return "No link of this kind has been scored yet.";
-  const best = standings.findIndex(({ lead }) => lead.mean >= 0);
-  const { lead } = standings[best];
-  const doubt =
-    lead.margin === null ? "too few windows to say whether that is chance"
-    : lead.mean > lead.margin ? "a clear lead" : "that may be chance";
-  return `${standings[best].name} leads ${lead.rival} by ${withMargin(lead)}: ${doubt}.`;
-}
+const titled = ({ name, baseline }) => (baseline ? `${name} (baseline)` : name);
 
 keepDrawn(() => {
   const standings = data.summary[metric()];
-  const series = standings.map(({ name }, i) => scoreSeries(name, colourFor(name), data.curves.scores[metric()][i]));
+  const series = standings.map((one, i) => scoreSeries(titled(one), colourFor(one.name), data.curves.scores[metric()][i]));
   lineChart($("scores"), series, { height: 230, fromZero: false });
   $("summary").replaceChildren(
     row("th", "model", "all windows"),
-    ...standings.map((one) => row("td", [swatch(colourFor(one.name)), clipped(one.name)], withMargin(one))),
+    ...standings.map((one) => {
+      const mark = one.baseline ? [" ", html("small", {}, "baseline")] : [];
+      return row("td", [swatch(colourFor(one.name)), clipped(one.name), ...mark], withMargin(one));
+    }),
   );
-  $("verdict").textContent = verdict(standings);
+  $("verdict").replaceChildren(...data.verdicts[metric()].map((sentence) => html("p", {}, sentence)));
 });

@@ -17,13 +17,18 @@ class Stage {
     this.view = { x: this.extent.x / 2, y: this.extent.y / 2, zoom: 1 };
   }
 
+  /** Put a point in the middle, close enough to see its neighbours. */
+  focus({ x, y }) {
+    this.view = { x, y, zoom: Math.max(this.view.zoom, 2) };
+  }
+
   pan(across, down) {
     this.view.x -= across / this.scale;
     this.view.y -= down / this.scale;
   }
 
-  /** The point under the pointer stays where it is. */
-  zoom(factor, { offsetX, offsetY }) {
+  /** The point under the pointer, or else the middle, stays where it is. */
+  zoom(factor, { offsetX = this.centre.x, offsetY = this.centre.y } = {}) {
     const zoom = Math.min(Math.max(this.view.zoom * factor, 1), 40);
     const shift = this.view.zoom / zoom - 1;
     this.pan((offsetX - this.canvas.clientWidth / 2) * shift, (offsetY - this.canvas.clientHeight / 2) * shift);
@@ -54,7 +59,7 @@ class Stage {
       return { ...(share < 0.5 ? from : to), ...at, node, presence };
     });
 
-    const radius = Math.min(width / 10 / Math.sqrt(this.frames.at(-1).size), 7) * this.view.zoom ** 0.25;
+    const radius = Math.min(Math.max(Math.min(width, 1.6 * height) / 10 / Math.sqrt(this.frames.at(-1).size), 1.8), 7) * this.view.zoom ** 0.25;
     for (const dot of this.dots) {
       const { colour, lit, square } = style(dot);
       pen.globalAlpha = dot.presence * (!lit ? 0.08 : dot.active ? 0.95 : 0.5);
