@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,7 @@ from streamtemp.cli import (
     serve,
     status,
 )
+from streamtemp.cli.startup import quick_start
 from streamtemp.cli.terminal import TerminalLog, messages, say
 from streamtemp.errors import StreamtempError
 
@@ -34,7 +36,8 @@ def _add(command: Callable[..., None]) -> None:
 
     @wraps(command)
     def announcing(**given: Any) -> None:
-        with messages.compiling():
+        # In a program that calls `main` and goes on, such as a test, the collector is best left alone.
+        with nullcontext() if "pyarrow" in sys.modules else quick_start(), messages.compiling():
             command(**given)
 
     app.command()(announcing)

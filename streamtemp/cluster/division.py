@@ -62,6 +62,7 @@ def central(state: State, network: Network) -> State:
     nodes["tables"] = {name: table for name, table in nodes["tables"].items() if name in kept}
     nodes["sides"] = {side: {"rows": members["rows"]} for side, members in nodes["sides"].items()}
     state["network"]["seen"] = {}
+    state.pop("indexes", None)
     for (model, key), kind in network.part_kinds.items():
         state["models"][model][key] |= dict.fromkeys(kind(Share()).state())
     return dict(copied(state))

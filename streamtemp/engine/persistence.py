@@ -9,10 +9,11 @@ from streamtemp.engine.buffer_log import BufferLog, merged
 from streamtemp.engine.config import CHANGEABLE, refuse_differences
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.memory import most_open_events
+from streamtemp.engine.reader_indexes import add_indexes, place_indexes
 from streamtemp.errors import InputError, SettingsError
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
-from streamtemp.store.arrow_files import copied
+from streamtemp.store.arrow_files import MappedFile, copied
 from streamtemp.store.delta import Delta, PatchableState
 from streamtemp.store.directory import StateDirectory
 from streamtemp.store.journal import Update
@@ -97,6 +98,8 @@ class Persistence:
         learner, directory = self.learner, self.directory
         with learner.lock:
             state = learner.state()
+            if flushed and not learner.shards:
+                add_indexes(state, learner.network)
         save_shards = learner.shards.save if learner.shards else None
         self._in_step, self._hashes = False, None
         outputs = learner.output_rows.stored
@@ -168,13 +171,15 @@ class Persistence:
                 piece.verify(folder)
             state = united(main.view(folder), [piece.view(folder) for piece in pieces], learner.network)
         else:
-            state = self._patched(main._replace(changes=None).view(folder), update.changes)
+            state = self._patched(MappedFile(folder / main.file, main.outline), update.changes)
+            place_indexes(state)
         migrate(state, manifest.format, learner.network.bipartite or learner.network.undirected)
         return state, update.commits
 
-    def _patched(self, saved: State, changes: list[State]) -> State:
+    def _patched(self, file: MappedFile, changes: list[State]) -> State:
         """A copy of a checkpoint's state with the journal's changes. It is what later changes will be relative to."""
-        arrays = PatchableState(_learned_part(saved))
+        saved = file.state
+        arrays = PatchableState(_learned_part(saved), file if self.directory.read_only else None)
         arrays.reserve(changes)
         state = arrays.patch(changes)
         if self.directory.read_only:

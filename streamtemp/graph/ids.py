@@ -82,6 +82,19 @@ class IdMap:
         if len(state["rows"]):
             self.add(state["ids"], side, state["rows"])
 
+    def index(self) -> State:
+        """The whole table, which `adopt` takes in place of `restore`."""
+        arrays = {"slots": self._slots, "starts": self._starts, "lengths": self._lengths}
+        return arrays | {
+            "text": self._text[: self.text_bytes],
+            "entries": self._entries,
+            "type": str(self._type),
+        }
+
+    def adopt(self, index: State) -> None:
+        self._slots, self._starts, self._lengths, self._text, self._entries, kind = index.values()
+        self._type, self.text_bytes = pa.type_for_alias(kind), len(self._text)
+
     def _keep(self, rows: Array, data: Array, starts: Array, lengths: Array) -> None:
         """Append the ids of some rows, which are pieces of `data`, to the stored text."""
         offsets, text = gather(data, starts, lengths)

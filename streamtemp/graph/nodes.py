@@ -153,7 +153,10 @@ class Nodes:
                 table.values, table.changed = (state["tables"][name][part] for part in ("values", "changed"))
         for side, saved in enumerate(state["sides"].values()):
             self._members[side], self._member_counts[side] = saved["rows"], len(saved["rows"])
-            self.ids.restore(saved, side)
+            if "index" not in state:
+                self.ids.restore(saved, side)
+        if "index" in state:
+            self.ids.adopt(state["index"])
         self.count = sum(self._member_counts)
 
     def reserve(self, extra: int) -> None:

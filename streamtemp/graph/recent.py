@@ -4,7 +4,7 @@ The log is read *as of* an event number, its cut. A query reads as of now, a tra
 own timestamp, and a window's score as of the window's start. One piece of code thus serves all three, and none of
 them can look ahead.
 
-Only the events of closed windows are saved. The index is made from them again, and no answer depends on its layout.
+Only the events of closed windows are saved. The index can be made from them again, and no answer depends on its layout.
 A retracted event leaves a hole in the saved columns, so that the journal need not write all the later ones again.
 """
 
@@ -132,18 +132,34 @@ class RecentEvents:
             return columns
         return {name: np.insert(column, self._holes, -1) for name, column in columns.items()}
 
+    def index(self) -> State | None:
+        """What `restore` would otherwise build, or None if there are more events than those of closed windows."""
+        if self.edited or self.size != self.closed:
+            return None
+        votes, heat, entries, spans = self.arrays[len(_SAVED) :]
+        return {
+            "votes": votes[: self.size],
+            "heat": heat[: self.size],
+            "entries": entries[: self.used],
+            "spans": spans,
+        }
+
     def restore(self, state: State) -> None:
         """Become the saved log. A replica's log is usually the start of it, and then only the rest is indexed."""
         holes = np.flatnonzero(state["src"] < 0)
         columns = [np.delete(state[name], holes) if len(holes) else state[name] for name in _SAVED]
-        pairs = zip(self.arrays, columns, strict=False)
-        if self.edited or not all(
-            np.array_equal(own[: self.closed], saved[: self.closed]) for own, saved in pairs
-        ):
-            self._clear()
-        self.learning = self.closed
-        self.take_back()
-        self._extend(columns, np.s_[self.closed :])
+        if index := state.get("index"):
+            self.arrays = RecentArrays._make([*columns, *index.values()])
+            self.size, self.used = len(self.arrays.src), len(self.arrays.entries)
+        else:
+            pairs = zip(self.arrays, columns, strict=False)
+            if self.edited or not all(
+                np.array_equal(own[: self.closed], new[: self.closed]) for own, new in pairs
+            ):
+                self._clear()
+            self.learning = self.closed
+            self.take_back()
+            self._extend(columns, np.s_[self.closed :])
         self.closed = self.learning = self.size
         self._holes = holes - np.arange(len(holes))
 

@@ -3,13 +3,13 @@
 import json
 import mmap
 import sys
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from zlib_ng import zlib_ng
 
 from streamtemp.errors import StateError
 from streamtemp.numeric.arrays import State, aligned_zeros
@@ -18,6 +18,7 @@ from streamtemp.numeric.threads import over_blocks
 
 Leaf: TypeAlias = Array | pa.Array
 _BLOCK = 1 << 24
+_WORTH_MAPPING = 1 << 20  # Bytes. Each mapping keeps a file descriptor.
 
 
 def split(state: Any, arrays: dict[str, Leaf], name: str = "") -> Any:
@@ -73,9 +74,31 @@ def write_file(file: BinaryIO, state: State) -> Any:
     return outline
 
 
-def read_file(path: Path, outline: Any) -> State:
-    """The state in an Arrow file, as read-only arrays that come from the disk as they are used."""
-    return _from_batch(outline, pa.ipc.open_file(mapped(path)).get_batch(0))
+class MappedFile:
+    """The `state` in an Arrow file, as read-only arrays that come from the disk as they are used.
+
+    A `private` copy of one takes no memory until it is written: all processes share the pages that are only read.
+    """
+
+    def __init__(self, path: Path, outline: Any) -> None:
+        self._path, self._content = path, mapped(path)
+        self.state = _from_batch(outline, pa.ipc.open_file(self._content).get_batch(0))
+
+    def private(self, data: Array, least: int) -> Array | None:
+        """Writable bytes that begin as `data` and then zeros up to `least`, with room to grow that holds anything.
+
+        None if `data` is small or not in the file, or if the file ends too soon.
+        """
+        start, end = data.ctypes.data - self._content.address, self._content.size
+        if sys.platform == "win32" or len(data) < _WORTH_MAPPING or not 0 <= start <= end - least:
+            return None
+        skipped = start % mmap.ALLOCATIONGRANULARITY
+        with self._path.open("rb") as file:
+            length = skipped + min(least + least // 2, end - start)
+            pages = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_COPY, offset=start - skipped)
+        copy = np.frombuffer(pages, np.uint8, offset=skipped)
+        copy[len(data) : least] = 0
+        return copy
 
 
 def encode(state: State) -> bytes:
@@ -121,7 +144,7 @@ def checksums(path: Path) -> list[int]:
 
     def checksum(start: int, stop: int) -> int:
         with mmap.mmap(file.fileno(), stop - start, access=mmap.ACCESS_READ, offset=start) as block:
-            return zlib.crc32(block)
+            return zlib_ng.crc32(block)  # The same sum as zlib's, several times faster.
 
     with path.open("rb") as file:
         size = file.seek(0, 2)

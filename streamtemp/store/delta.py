@@ -16,7 +16,7 @@ from streamtemp.numeric.arrays import State, aligned_zeros
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.random import mix
 from streamtemp.numeric.threads import over_blocks
-from streamtemp.store.arrow_files import Leaf, copied, join, split
+from streamtemp.store.arrow_files import Leaf, MappedFile, copied, join, split
 
 BLOCK = 128
 _WORDS = BLOCK // 8
@@ -75,9 +75,11 @@ class PatchableState:
     """A state to whose arrays the records of `Delta` are applied in place.
 
     It starts as a view of `state`, which may be mapped from a file, and copies each array when it first needs it.
+    Given that `file`, it maps the large arrays in place of copying them.
     """
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, file: MappedFile | None = None) -> None:
+        self._file = file
         self._outline, self._buffers, self._others = _flatten(state)
         self._sizes = {name: len(data) for name, data in self._buffers.items()}
         self._own = False
@@ -91,9 +93,13 @@ class PatchableState:
         for name, size in self._sizes.items():
             buffers[name] = old = self._buffers.get(name, _NOTHING)
             if not self._own or len(old) < size:
-                room = size + size // 2 * self._own
-                buffers[name] = _zeros(-(-room // BLOCK) * BLOCK)
-                buffers[name][: min(len(old), size)] = old[:size]
+                room = -(-(size + size // 2 * self._own) // BLOCK) * BLOCK
+                if self._file and (pages := self._file.private(old[:size], room)) is not None:
+                    buffers[name] = pages[: len(pages) // BLOCK * BLOCK]
+                else:
+                    buffers[name] = _zeros(room)
+                    buffers[name][: min(len(old), size)] = old[:size]
+        self._file = None
         self._buffers, self._own = buffers, True
 
     def patch(self, records: Sequence[State]) -> State:

@@ -36,7 +36,7 @@ class Piece(NamedTuple):
 
     def view(self, folder: Path) -> State:
         """The state. Unless a journal has changed it, its arrays are read-only, and are read as they are used."""
-        state = arrays.read_file(folder / self.file, self.outline)
+        state = arrays.MappedFile(folder / self.file, self.outline).state
         if self.changes:
             file, seed, last = self.changes
             records, patchable = Journal(folder / file, seed).changes(last), PatchableState(state)

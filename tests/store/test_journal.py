@@ -5,6 +5,7 @@ import gc
 import weakref
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -12,7 +13,7 @@ from streamtemp import Engine, Model
 from streamtemp.engine.learner import Learner
 from streamtemp.errors import StateError
 from streamtemp.service.replica import Replica
-from streamtemp.store import delta, directory, journal
+from streamtemp.store import arrow_files, delta, directory, journal
 from streamtemp.store.manifest import generations
 from tests.store.failures import FAULTS, after_failure, bits, in_parts, run, watched
 from tests.streams import outcome, planted
@@ -122,6 +123,24 @@ def test_readers_and_later_writers_get_the_writers_bits(tmp_path, options, roomy
                 assert outcome(engine) == outcome(calm)
     engine.close(commit=False)
     assert replica.engine is following and generations(tmp_path) == [2, 1] and calm.status()["windows"] > 5
+
+
+@pytest.mark.parametrize("model", ["retrofit", Untidy])
+def test_a_reader_that_maps_the_checkpoint_gets_the_writers_bits_and_never_changes_the_file(
+    tmp_path, model, roomy, monkeypatch
+):
+    monkeypatch.setattr(arrow_files, "_WORTH_MAPPING", 1)
+    with Engine("100events", model, state=tmp_path) as engine:
+        engine.push(SRC[:250], DST[:250], TIME[:250])
+        engine.checkpoint()
+        replica, saved = Replica(tmp_path), (tmp_path / "checkpoint-00000002.arrow").read_bytes()
+        for part in np.split(np.arange(250, 1450), 12):
+            engine.push(SRC[part], DST[part], TIME[part])
+            engine.checkpoint()
+            replica.refresh()
+            assert bits(replica.engine) == bits(reader(tmp_path)) == bits(engine)
+        assert (tmp_path / "checkpoint-00000002.arrow").read_bytes() == saved
+        assert any("checkpoint-00000002" in region.path for region in psutil.Process().memory_maps())
 
 
 def test_opening_learns_nothing(tmp_path, roomy, monkeypatch):

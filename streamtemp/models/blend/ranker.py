@@ -68,6 +68,8 @@ class Ranker:
         columns = np.array([saved.get(name, -1) for name in NAMES])
 
         def matched(array: Array, axis: int, after: tuple[int, ...] = ()) -> Array:
+            if list(saved) == list(NAMES) and array.flags.writeable:  # A reader then need not load it.
+                return array
             taken: Array = array.take([*columns, *after], axis)
             np.moveaxis(taken, axis, 0)[np.flatnonzero(columns < 0)] = 0
             return taken
