@@ -19,7 +19,20 @@ from benchmarks.race.timing import Effort, apart
 from streamtemp.numeric.threads import thread_count
 
 ON_REAL_LOGS = ["als", "cleora", "push", "recommend", "node2vec"]
-RACES = ["replay", *ON_REAL_LOGS, "search", "sweep", "gpu", "growth", "window", "stall", "start"]
+RACES = [
+    "replay",
+    *ON_REAL_LOGS,
+    "search",
+    "sweep",
+    "gpu",
+    "growth",
+    "window",
+    "stall",
+    "start",
+    "http",
+    "query",
+    "first",
+]
 
 
 def run(name, effort):

@@ -138,11 +138,13 @@ def _follower(
     engine = stack.enter_context(Engine.open(state, **chosen) if saved else Engine(**chosen, state=state))
     position = source_position(engine)
     alerts = AlertFile(Path(given["alerts"]), engine) if given["alerts"] else None
-    saved_options = (position or {}).get("reading", {}).get("options", {})
+    saved_options = ((position or {}).get("reading") or (position or {}).get("http", {})).get("options", {})
     inherited = {"time_unit": (saved or {}).get("time_unit")} | saved_options
     how = reading.read_options(inherited | {name: value for name, value in given.items() if value})
     source = stack.enter_context(open_live(logs, how, position) if logs else NoInput())
 
+    if saved_options and not logs:
+        how.check_same(saved_options)
     list_nodes(engine, catalogs, say)
     if not (saved or logs or "bipartite" in chosen):
         say("Sources and destinations share their ids. For users and items, begin with --bipartite.")
@@ -157,9 +159,19 @@ def _follower(
         return reopened
 
     reopen = None if saved or "bipartite" in chosen else as_bipartite
-    return Follower(
-        engine, source, idle, as_bipartite=reopen, on_commit=_announce, writes=writes, alerts=alerts
+    follower = Follower(
+        engine,
+        source,
+        idle,
+        as_bipartite=reopen,
+        on_commit=_announce,
+        writes=writes,
+        weights=how.weights,
+        alerts=alerts,
     )
+    if how.weights and not (logs or saved_options):  # A source would save them with its position.
+        follower.position = (position or {}) | {"http": {"options": how.plain}}
+    return follower
 
 
 def _idle_seconds(text: str | None) -> float | None:

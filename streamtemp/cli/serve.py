@@ -1,5 +1,6 @@
 """`streamtemp serve`: answer over HTTP from the checkpoints that another process writes."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import typer
 
 from streamtemp.cli import options
 from streamtemp.cli.terminal import say
+from streamtemp.errors import SettingsError
 from streamtemp.service.endpoint import TOKEN_VARIABLE, Endpoint
 from streamtemp.signals import stop_signals
 
@@ -34,17 +36,40 @@ TokenFile = Annotated[
 
 
 def serve(
-    state: options.State, listen: Listen = "8080", token_file: TokenFile = None, config: options.Config = None
+    state: options.State,
+    listen: Listen = "8080",
+    token_file: TokenFile = None,
+    workers: Annotated[
+        int,
+        typer.Option(
+            min=1, help="Processes that answer. They share the state's memory.", rich_help_panel="HTTP"
+        ),
+    ] = 1,
+    config: options.Config = None,
 ) -> None:
     """Answer queries over HTTP from the last commit. It writes nothing."""
     endpoint = Endpoint.parse(listen or "", token_file)
     with stop_signals() as stopping:
-        from streamtemp.service.replica import Replica
+        from streamtemp.service.replica import POLL, Replica
+        from streamtemp.service.server import address_of, require_extra
 
+        require_extra()
         replica = Replica(state)
+        if workers > 1:
+            if sys.platform == "win32":
+                raise SettingsError(
+                    "--workers needs fork, which Windows lacks. Run several on ports of their own."
+                )
+            from streamtemp.service.workers import Workers
+
+            with endpoint.bind() as listener:
+                pool = Workers(replica, listener, endpoint.token, workers, stopping)
+                _announce(address_of(listener))
+                pool.run()
+            return
         with announced(replica, endpoint):
             while not stopping():
-                time.sleep(0.05)
+                time.sleep(POLL)
                 replica.refresh()
 
 
@@ -54,5 +79,9 @@ def announced(served: "Served", endpoint: Endpoint, writes: "WriteQueue | None" 
     from streamtemp.service.server import serving
 
     with serving(served, endpoint, writes) as address:
-        say(f"Listening on {address} (the routes are described at /docs).")
+        _announce(address)
         yield
+
+
+def _announce(address: str) -> None:
+    say(f"Listening on {address} (the routes are described at /docs).")

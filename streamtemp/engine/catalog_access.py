@@ -55,8 +55,8 @@ class CatalogAccess:
     ) -> int:
         """List some nodes, or change their attributes.
 
-        Columns that the table lacks keep their values, and a missing value clears one. If an id occurs twice, its last
-        row counts. The change is saved at the next commit.
+        Columns that the table lacks keep their values, as do keys that a row's dict lacks. A missing value clears one.
+        If an id occurs twice, its last row counts. The change is saved at the next commit.
 
         A small change to listed nodes of a large catalog, such as their stock, takes no pass over it. Filters see it at
         once, and the models from the next window.
@@ -108,6 +108,8 @@ class CatalogAccess:
             catalog, budget = learner.network.catalog, learner.config.max_nodes
             if learner.buffer.validator.id_type not in (None, pa.string()):
                 _refuse_text(ids)
+            if isinstance(table, list | tuple):
+                self._keep_unnamed([table[row] for row in rows.to_pylist()], ids, side, columns)
             new = np.count_nonzero(catalog.entries(ids, end) < 0)
             if (size := len(catalog) + new) > budget:
                 raise InputError(f"The catalog would list {size:,} nodes, but max_nodes is {budget:,}.")
@@ -203,6 +205,22 @@ class CatalogAccess:
         filled = {name: pc.if_else(pc.equal(cells, ""), None, cells) for name, cells in columns.items()}
         filled = {name: cells for name, cells in filled.items() if cells.null_count < len(cells)}
         return pa.table([ids, *filled.values()], ["node", *filled])
+
+    def _keep_unnamed(
+        self, rows: list[dict[Any, Any]], ids: pa.Array, side: Side, columns: dict[str, pa.Array]
+    ) -> None:
+        """Give the present values to the cells of `columns` that their row, a dict, leaves out."""
+        names = [set(map(str, row)) for row in rows]
+        if ragged := [name for name in columns if not all(name in own for own in names)]:
+            listed = self.table(side)
+            present = dict(
+                zip(
+                    listed.column_names[1:], listed.take(pc.index_in(ids, listed[0])).columns[1:], strict=True
+                )
+            )
+            for name in present.keys() & ragged:
+                given = [name in own for own in names]
+                columns[name] = pc.if_else(given, columns[name], present[name].combine_chunks().fill_null(""))
 
     def _side(self, side: Side) -> int:
         return self._writer.learner.network.nodes.side(*ends_of(side or "dst", True))

@@ -70,13 +70,15 @@ class Queries:
             find = observer.find if pending else self._find_known
             return any(find(self._ids([node]), end)[0] >= 0 for end in ends_of(side, network.bipartite))
 
-    def nodes(self, side: Side = None) -> list[Any]:
+    def nodes(self, side: Side = None, limit: int | None = None) -> list[Any]:
         """List the ids of the nodes that closed windows have held.
 
         Parameters
         ----------
         side
             In a bipartite network, `"src"` or `"dst"` to list one side only.
+        limit
+            Give only the first so many.
 
         Examples
         --------
@@ -90,7 +92,7 @@ class Queries:
             nodes = self._learner.network.nodes
             rows = nodes.known() if side is None else nodes.members(ends_of(side, True)[0])
             merged = np.concatenate([self._learner.observer.merged_rows(end) for end in (SRC, DST)])
-            return self._names(rows[~np.isin(rows, merged)])
+            return self._names(rows[~np.isin(rows, merged)][:limit])
 
     def _ids(self, values: Any) -> pa.Array:
         find = self._learner.network.nodes.find

@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from streamtemp.engine.engine import Engine
+from streamtemp.engine.reports import WindowReport
 from streamtemp.errors import InputError, SettingsError, StateError
 from streamtemp.ingest.validator import PUSHED
 from streamtemp.store.manifest import DamageError
@@ -28,6 +29,7 @@ class KeyReusedError(InputError):
 class Fates(NamedTuple):
     """What became of the rows of one push. `rejects` has the place of each unusable row, from 0, and the reason."""
 
+    reports: list[WindowReport]
     taken: int
     skipped: int
     rejects: list[tuple[int, str]]
@@ -79,17 +81,19 @@ class Receipts:
             raise KeyReusedError("This Idempotency-Key came with another request before. Give each its own.")
         return self._known[digest][1]
 
-    def fates(self, push: Callable[[], object]) -> Fates:
+    def fates(self, push: Callable[[], list[WindowReport]]) -> Fates:
         """Make a call that pushes columns, and tell what became of its own rows."""
         buffer = self._writer.learner.buffer
         with self.exclusive():
             read, skipped = buffer.read, buffer.skipped
-            push()
+            reports = push()
             # An earlier event whose time was in doubt may have been rejected as well.
             own = [reject for reject in self._writer.rejected if reject.file == PUSHED and reject.line > read]
             skipped = buffer.skipped - skipped
             taken = buffer.read - read - skipped - len(own)
-        return Fates(taken, skipped, sorted((reject.line - read - 1, reject.reason) for reject in own))
+        return Fates(
+            reports, taken, skipped, sorted((reject.line - read - 1, reject.reason) for reject in own)
+        )
 
     def commit(self) -> None:
         """Commit at the saved position. Unlike `Engine.checkpoint`, this leaves `close` to commit what follows."""

@@ -32,7 +32,14 @@ if TYPE_CHECKING:
 AnyEngine = TypeVar("AnyEngine", bound="Engine")
 OnWindow: TypeAlias = Callable[[WindowReport], None]
 Say: TypeAlias = Callable[[str], None]
-_POSITIONS = {"reading", "files", "history", "kafka", "redis"}  # A source's position has one of these.
+_POSITIONS = {
+    "reading",
+    "files",
+    "history",
+    "kafka",
+    "redis",
+    "http",
+}  # A source's position has one of these.
 
 
 def replay(

@@ -8,11 +8,16 @@ if TYPE_CHECKING:
     from fastapi import APIRouter
 
     from streamtemp import Engine
+    from streamtemp.ingest.kinds import Weights
     from streamtemp.service.replica import Replica
 
 
 def router(
-    engine: "Engine | Replica", *, accept_events: bool = False, token: str | None = None
+    engine: "Engine | Replica",
+    *,
+    accept_events: bool = False,
+    token: str | None = None,
+    weights: "Weights | None" = None,
 ) -> "APIRouter":
     """The HTTP routes, to include in an application's own FastAPI. It needs the `serve` extra.
 
@@ -27,6 +32,8 @@ def router(
         with whatever else has been pushed, and at the saved position. Without a token they answer only this machine.
     token
         Every request must then carry `Authorization: Bearer TOKEN`.
+    weights
+        For the events that have a `kind`, as in `Engine.push`.
 
     Returns
     -------
@@ -54,4 +61,4 @@ def router(
         require(name, "serve")
     from streamtemp.service.embedded import embedded_routes
 
-    return embedded_routes(engine, accept_events, token)
+    return embedded_routes(engine, accept_events, token, weights)

@@ -8,12 +8,13 @@ from fastapi import APIRouter, Depends, Request
 
 from streamtemp import Engine
 from streamtemp.engine.receipts import Receipts
+from streamtemp.ingest.kinds import Weights, parse_weights
 from streamtemp.service.access import require_token
 from streamtemp.service.endpoint import checked_token
 from streamtemp.service.monitoring import QueryTimes
 from streamtemp.service.replica import Replica
 from streamtemp.service.routes import QUESTIONS, routes
-from streamtemp.service.write_queue import WriteQueue
+from streamtemp.service.write_queue import WriteQueue, Writing
 
 
 @dataclass
@@ -24,10 +25,13 @@ class _Own:
         return {}
 
 
-def embedded_routes(engine: Engine | Replica, accept_events: bool, token: str | None) -> APIRouter:
+def embedded_routes(
+    engine: Engine | Replica, accept_events: bool, token: str | None, weights: Weights | None
+) -> APIRouter:
     """See `streamtemp.service.router`."""
     served, secret = engine if isinstance(engine, Replica) else _Own(engine), checked_token(token, "token=")
-    writes = _queue_with_a_thread(Receipts(served.engine)) if accept_events else None
+    parse_weights(weights)  # Refuse them now, and not with each request.
+    writes = _queue_with_a_thread(Receipts(served.engine), weights) if accept_events else None
 
     async def holds_token(request: Request) -> None:
         require_token(request.headers, secret or "")
@@ -37,12 +41,12 @@ def embedded_routes(engine: Engine | Replica, accept_events: bool, token: str | 
     return router
 
 
-def _queue_with_a_thread(receipts: Receipts) -> WriteQueue:
+def _queue_with_a_thread(receipts: Receipts, weights: Weights | None) -> WriteQueue:
     writer = ThreadPoolExecutor(1, thread_name_prefix="streamtemp-writer")
 
     def drain() -> None:
         with receipts.exclusive():
-            queue.drain(receipts, receipts.commit)
+            queue.drain(Writing(receipts, weights), receipts.commit)
 
     queue = WriteQueue(on_arrival=lambda: writer.submit(drain))
     return queue

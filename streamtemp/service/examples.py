@@ -23,11 +23,23 @@ class Examples:
             visitor, customer, item = map(engine.parse_id, _MADE_UP)
         except InputError:
             visitor, customer, item = range(2**53 - 3, 2**53)
-        source, *_ = (real and engine.nodes("src")[:1]) or [customer]
-        items = (real and engine.nodes("dst")[:3]) or [item]
+        source, *_ = (real and engine.nodes("src", 1)) or [customer]
+        items = (real and engine.nodes("dst", 3)) or [item]
         self._asked = {"node": source, "nodes": [source], "side": "src", "item": items[0], "items": items}
-        self._changed = {"node": visitor, "side": "src", "rows": [{"id": item, "aisle": "tea", "price": 2.5}]}
+        self._changed: dict[str, Any] = {
+            "node": visitor,
+            "src": visitor,
+            "dst": item,
+            "alias": visitor,
+            "into": customer,
+        }
+        self._changed |= {"ids": [item], "rows": [{"id": item}]}
+        self._has_alerts = engine.config.surprises
         self._event = {"src": visitor, "dst": item, "time": _latest(engine)}
+
+    def can_answer(self, question: str) -> bool:
+        """Whether a question is worth showing."""
+        return question != "alerts" or self._has_alerts
 
     def of(self, kind: type[BaseModel]) -> Any:
         """An example of a question or a change, as JSON values."""
@@ -37,7 +49,7 @@ class Examples:
         wanted = [
             name for name, field in kind.model_fields.items() if field.is_required() or name in _OPTIONAL
         ]
-        return {name: values[name] for name in wanted}
+        return {name: values[name] for name in wanted if name in values}
 
 
 def _latest(engine: Engine) -> str | float:

@@ -11,7 +11,7 @@ from streamtemp.errors import StreamtempError
 from streamtemp.ingest.source import Source, SourceBatch
 from streamtemp.service.alert_file import AlertFile
 from streamtemp.service.idle import Clocks, IdleTimer
-from streamtemp.service.write_queue import WriteQueue
+from streamtemp.service.write_queue import WriteQueue, Writing
 from streamtemp.store.policy import CheckpointPolicy
 
 _log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ class Follower:
     which open windows close. `as_bipartite` opens the engine that takes over if the first row names two kinds of
     thing. `on_commit` is called with the newest window's report, after each checkpoint that holds a new window.
     The changes in `writes` are made between reads, from when the source has first been read to its end.
+    `weights` are for the kinds of their events.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Follower:
         as_bipartite: Callable[[], Engine] | None = None,
         on_commit: Callable[[WindowReport], None] | None = None,
         writes: WriteQueue | None = None,
+        weights: str | None = None,
         alerts: AlertFile | None = None,
         clocks: Clocks | None = None,
     ) -> None:
@@ -56,6 +58,7 @@ class Follower:
         self._caught_up = self._connected = False
         self._as_bipartite, self._on_commit = as_bipartite, on_commit
         self._writes, self._past_backlog, self._alerts = writes, False, alerts
+        self._weights = weights
         self._receipts = None if writes is None else Receipts(engine)
         self._clocks = clocks = clocks or (Clocks() if writes is None else Clocks(sleep=writes.wait))
         self._idle = IdleTimer(idle, engine.status()["window"], clocks)
@@ -131,14 +134,14 @@ class Follower:
     def _take_writes(self) -> None:
         if not (self._writes and self._receipts and self._past_backlog):
             return
-        reports, read = list[WindowReport](), self.engine.status()["events"]["read"]
+        writing, read = Writing(self._receipts, self._weights), self.engine.status()["events"]["read"]
 
         def commit() -> None:
             self._as_bipartite, self._before_first_row, self._unsaved = None, [], True
-            self._note(reports)
+            self._note(writing.reports)
             self._commit()
 
-        self._writes.drain(self._receipts, commit, reports)
+        self._writes.drain(writing, commit)
         if self.engine.status()["events"]["read"] > read:
             self._idle.restart(self.engine.clock)
             self._warn_if_late()

@@ -134,9 +134,10 @@ class QueryTimes(Collector):
 
     def recorder(self, query: str) -> Callable[[float], None]:
         """A function that records the seconds of one answer. Call it from one thread."""
-        cells = self._cells[self.slot, self._queries.index(query)].data
+        slots = [cells.data for cells in self._cells[:, self._queries.index(query)]]
 
         def record(seconds: float) -> None:
+            cells = slots[self.slot]
             cells[bisect_left(_BUCKETS, seconds)] += 1
             cells[-1] += seconds
 

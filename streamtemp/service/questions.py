@@ -1,6 +1,7 @@
 """The questions that HTTP takes, their limits, and how an engine answers each."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -27,13 +28,14 @@ At = Annotated[
 ]
 
 
-class Scored(BaseModel):
+@dataclass(slots=True)  # A list of pydantic models would take a fifth as long to make as the answer.
+class Scored:
     node: str | int
     score: float
     reason: str | None = None
-    fallback: bool | None = Field(
-        None, description="True if nothing personal was known, so that this is only popular."
-    )
+    fallback: Annotated[
+        bool | None, Field(description="True if nothing personal was known, so that this is only popular.")
+    ] = None
 
 
 class Vector(BaseModel):

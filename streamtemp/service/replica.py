@@ -1,6 +1,7 @@
 """A read replica of a state directory that another process writes."""
 
 import logging
+import math
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Any, Protocol
 
 from streamtemp import Engine
 from streamtemp.errors import StreamtempError
-from streamtemp.store.manifest import generations, manifest_name
+from streamtemp.store.manifest import generations, journal_name, manifest_name
 
 _log = logging.getLogger(__name__)
+POLL = 0.05  # Seconds between the refreshes of `serve`.
 
 
 class Served(Protocol):
@@ -67,6 +69,18 @@ class Replica:
 
     def facts(self) -> dict[str, Any]:
         return {}
+
+    def mark(self) -> tuple[object, int]:
+        """Where the directory stands now, for `written_since`."""
+        if newest := self._newest():
+            with suppress(OSError):
+                return newest, (self._state / journal_name(newest[0])).stat().st_size
+        return newest, 0
+
+    def written_since(self, mark: tuple[object, int]) -> float:
+        """The bytes by which the journal has grown since a `mark`, or infinity after a full checkpoint."""
+        newest, size = self.mark()
+        return size - mark[1] if newest == mark[0] else math.inf
 
     def _newest(self) -> tuple[int, int] | None:
         """A generation's number is not enough: a state that was made anew counts from 1 again."""

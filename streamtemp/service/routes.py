@@ -15,6 +15,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from pydantic import TypeAdapter, ValidationError
+from starlette.requests import ClientDisconnect
 
 from streamtemp import Alert, Mover
 from streamtemp.engine.receipts import KeyReusedError
@@ -37,6 +38,10 @@ QUESTIONS: dict[str, tuple[type[questions.Question], Any]] = {
 CHANGES: dict[str, type[changes.Change]] = {
     "events": changes.Events,
     "catalog": changes.Catalog,
+    "block": changes.Block,
+    "unblock": changes.Unblock,
+    "retract": changes.Retract,
+    "merge": changes.Merge,
     "forget": changes.Forget,
 }
 _CODES = {UnknownNodeError: 404, KeyReusedError: 422, OverloadError: 429, StateError: 503}  # Else it is 400.
@@ -61,6 +66,7 @@ def routes(
     for name, (kind, answer) in QUESTIONS.items():
         asker, example = _Asker(served, kind, answer, times.recorder(name)), examples.of(kind)
         about = {"description": kind.__doc__, "response_model": answer, "tags": ["ask"]}
+        about["include_in_schema"] = examples.can_answer(name)
         add("GET", name, asker.get, openapi_extra=openapi.as_parameters(kind, example), **about)
         add("POST", name, asker.post, openapi_extra=openapi.as_body(kind, example), **about)
     for name, change in CHANGES.items() if writes is not None else ():
@@ -90,7 +96,7 @@ class _Asker:
     """Answers one kind of question. GET takes it as a query string, and POST as JSON.
 
     Handing a question to a thread costs more than most answers do. So it is answered on the event loop if the
-    engine is free, and the last question with the same fields was quick. Its kernels are then compiled, too.
+    engine is free, and the last questions with the same fields were quick. Its kernels are then compiled, too.
     """
 
     def __init__(
@@ -121,7 +127,8 @@ class _Asker:
         if answer is None:
             answer, self._seconds[fields] = await run_in_threadpool(_timed, question.answer, engine)
         else:
-            self._seconds[fields] = perf_counter() - began
+            # A moving average, because any one answer may have been interrupted by the system.
+            self._seconds[fields] += (perf_counter() - began - self._seconds[fields]) / 16
         self._record(perf_counter() - began)
         return self._encoder.to_json(answer, exclude_none=True)
 
@@ -145,7 +152,7 @@ def _writer(
         body, key = await request.body(), request.headers.get("idempotency-key") or None
         change = kind.model_validate_json(body)
         queued = Write(
-            lambda *given: change.apply(*given).model_dump_json(), key, kind.__name__.encode() + body
+            lambda writing: change.apply(writing).model_dump_json(), key, kind.__name__.encode() + body
         )
         return await asyncio.wrap_future(writes.submit(queued))
 
@@ -165,6 +172,8 @@ def _endpoint(
             return JSONResponse(
                 {"detail": str(error)}, code, {"Retry-After": "1"} if code in (429, 503) else {}
             )
+        except ClientDisconnect:
+            return Response(status_code=400)
         except ValidationError as error:  # Its own text repeats the input, which may be huge.
             place = "query" if request.method == "GET" else "body"
             faults = [

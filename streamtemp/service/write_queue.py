@@ -9,6 +9,7 @@ from functools import partial
 from streamtemp.engine.receipts import Receipts
 from streamtemp.engine.reports import WindowReport
 from streamtemp.errors import StateError, StreamtempError
+from streamtemp.ingest.kinds import Weights
 
 MOST_WRITES, MOST_BYTES = 1000, 16 << 20  # That may wait at a time.
 _STOPPING = "The service is stopping. Send the request again."
@@ -19,10 +20,19 @@ class OverloadError(StreamtempError):
 
 
 @dataclass
-class Write:
-    """One request. `change` makes it, adds the reports of any windows that close to a list, and gives the reply."""
+class Writing:
+    """What the changes of one commit work on. `weights` are those of the kinds of event."""
 
-    change: Callable[[Receipts, list[WindowReport]], str]
+    receipts: Receipts
+    weights: Weights | None
+    reports: list[WindowReport] = field(default_factory=list)  # Of the windows that the changes have closed.
+
+
+@dataclass
+class Write:
+    """One request. `change` makes it, and gives the reply."""
+
+    change: Callable[[Writing], str]
     key: str | None
     request: bytes  # What tells it from another request with the same key.
     reply: "Future[str]" = field(default_factory=Future)
@@ -63,16 +73,13 @@ class WriteQueue:
         with self._changed:
             self._changed.wait_for(self.__len__, seconds)
 
-    def drain(
-        self, receipts: Receipts, commit: Callable[[], None], reports: list[WindowReport] | None = None
-    ) -> None:
+    def drain(self, writing: Writing, commit: Callable[[], None]) -> None:
         """Make the waiting changes in order, commit them, and only then reply. A bad request fails alone."""
         writes, outcomes = self._take(), list[Callable[[], None]]()
         try:
             for write in writes:
-                change = partial(write.change, receipts, [] if reports is None else reports)
                 try:
-                    reply = receipts.once(write.key, write.request, change)
+                    reply = writing.receipts.once(write.key, write.request, partial(write.change, writing))
                     outcomes.append(partial(write.reply.set_result, reply))
                 except Exception as error:  # If it has left the engine half changed, the commit refuses.
                     outcomes.append(partial(write.reply.set_exception, error))

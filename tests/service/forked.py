@@ -32,6 +32,7 @@ class Command:
         given = [str(argument) for argument in arguments], stdin, self._out, self._err, before
         self._process = context.Process(target=_run, args=given, daemon=True)
         self._process.start()
+        self.pid = self._process.pid
 
     @property
     def out(self):

@@ -187,6 +187,60 @@ def test_the_catalog_and_an_erasure_need_no_downtime(engine, client, tmp_path):
     assert client.post("/events", json=[event("cy")]).json()["taken"] == 1
 
 
+def test_a_row_of_the_catalog_changes_only_the_fields_that_it_names(engine, client):
+    client.post("/catalog", json={"rows": [{"id": item, "price": 2, "stock": 5} for item in "ab"]})
+    client.post(
+        "/catalog",
+        json={"rows": [{"id": "b", "price": None}, {"id": "a", "stock": 0}, {"id": "c", "tag": 1}]},
+    )
+    assert list(engine.catalog.table().to_pydict().values())[1:] == [
+        ["2", None, None],
+        ["0", "5", None],
+        [None, None, "1"],
+    ]
+
+
+@pytest.mark.parametrize("spell", [str, int])
+def test_each_correction_does_what_its_call_does_and_is_on_the_disk(engine, client, tmp_path, spell):
+    direct, ids = Engine("1h", "recency", bipartite=True), lambda *numbers: list(map(spell, numbers))
+    for own in (engine, direct):
+        own.push(ids(1, 1, 2, 3, 3), ids(7, 8, 9, 7, 6), START), own.flush()
+    direct.retract(spell(1), ids(7, 8)), direct.merge(spell(2), spell(3))
+    direct.catalog.block(ids(6, 9)), direct.catalog.unblock(ids(9))
+    bodies = {"retract": {"src": 1, "dst": [7, "8"]}, "merge": {"alias": "2", "into": 3}}
+    bodies |= {"block": {"ids": [6, 9]}, "unblock": {"ids": ["9"]}}
+    assert [client.post(f"/{name}", json=body).json()["count"] for name, body in bodies.items()] == [
+        2,
+        1,
+        2,
+        1,
+    ]
+    assert outcome(Engine.open(tmp_path, read_only=True)) == outcome(direct)
+    assert client.post("/retract", json={"src": [1, 2], "dst": [7, 8, 9]}).status_code == 400
+
+
+def test_kinds_get_their_weights_which_a_state_keeps_and_other_rows_their_own(tmp_path):
+    rows = [event(kind="view"), event(dst="jam", kind="buy", weight=9), event("bob", weight=2), event(None)]
+    rows += [event("cy", kind="scroll"), event("cy"), event("cy", kind="undo"), event(None, kind="buy")]
+    weights, direct = "view=1,buy=5,undo=retract", Engine("1h", "recency", bipartite=True)
+    options = "--state", tmp_path / "state", "--listen", "0", "--accept-events"
+    for first in (["--window", "1h", "--model", "recency", "--bipartite", "--weights", weights], []):
+        with Command(tmp_path, "follow", *options, *first) as follow:
+            reply = httpx.post(f"{follow.address()}/events", json=rows, trust_env=False, timeout=120).json()
+        assert (reply["taken"], reply["skipped"], [own["index"] for own in reply["rejects"]]) == (
+            4,
+            2,
+            [3, 7],
+        )
+        direct.push(["ann", "ann", "bob", "cy"], ["tea", "jam", "tea", "tea"], START, [1, 5, 2, 1])
+        direct.retract("cy", "tea")
+    with Engine.open(tmp_path / "state") as saved:
+        saved.flush(), direct.flush()
+        assert saved.recommend_many(["ann", "bob", "cy", None]) == direct.recommend_many(
+            ["ann", "bob", "cy", None]
+        )
+
+
 def test_closing_still_commits_what_the_application_pushed_itself(tmp_path):
     with shop(tmp_path) as (engine, client):
         client.post("/events", json=[event()])
