@@ -55,11 +55,11 @@ def serve(
 
         require_extra()
         replica = Replica(state)
-        if workers > 1:
-            if sys.platform == "win32":
-                raise SettingsError(
-                    "--workers needs fork, which Windows lacks. Run several on ports of their own."
-                )
+        if workers > 1 and sys.platform == "win32":
+            raise SettingsError(
+                "--workers needs fork, which Windows lacks. Run several on ports of their own."
+            )
+        if sys.platform != "win32" and workers > 1:
             from streamtemp.service.workers import Workers
 
             with endpoint.bind() as listener:
