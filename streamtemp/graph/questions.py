@@ -102,6 +102,11 @@ class Occasions(NamedTuple):
     offsets: Array  # Question i was followed by events to `reached[offsets[i] : offsets[i + 1]]`.
     reached: Array
 
+    def take(self, places: Array) -> "Occasions":
+        firsts, lasts = self.offsets[places], self.offsets[places + 1]
+        answers = np.append(0, (lasts - firsts).cumsum()), self.reached[spans(firsts, lasts)[1]]
+        return Occasions(self.questions.take(places), self.previous[places], *answers)
+
 
 def draw_occasions(recent: RecentEvents, start: int, count: int, key: int) -> Occasions:
     """Draw up to `count` occasions evenly from the window being learned. Events before `start` came late."""

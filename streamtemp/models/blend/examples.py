@@ -25,25 +25,28 @@ class Examples(NamedTuple):
 
     features: Array  # (sources, GROUP, features)
     marks: Array  # (sources, 3, GROUP) Each pair's LABEL, OFFSET and UNSEEN.
-    hits: Array  # Whether each source's top ten held one of its links.
+    hits: Array  # Whether the top ten held a link, for a fair sample of the questions before the window.
 
 
 def draw_examples(
     lessons: Lessons, pool: Array, builder: PairBuilder, ranker: Ranker, key: int
 ) -> Examples | None:
     """Describe and score each lesson's candidates as a query would, and keep a group of them."""
-    questions, bounds, links, ahead = lessons
+    questions, bounds, links, weights, ahead = lessons
 
     def block(i: int, j: int) -> Examples:
         given = further_pairs(questions.sources[i:j], bounds[i:j], links, pool, key + 2 * i)
         starts, retrieved, dst, features = builder.pairs(questions.take(np.s_[i:j]), given, QUOTA)
         pairs = starts, retrieved, dst, features[:, SEEN_COLUMN] == 0, ranker.score(features)
         places, marks, hits = choose_examples(*pairs, bounds[i:j], links, len(pool), key + 2 * i + 1)
-        return Examples(features.take(places, axis=0), marks, hits[: max(ahead - i, 0)])
+        marks[:, LABEL] *= weights[i:j, None]
+        return Examples(features.take(places, axis=0), marks, hits)
 
     if not len(bounds):
         return None
-    return Examples(*map(np.concatenate, zip(*over_blocks(block, len(bounds), 16), strict=True)))
+    features, marks, hits = map(np.concatenate, zip(*over_blocks(block, len(bounds), 16), strict=True))
+    fair = np.random.default_rng(key).random(ahead) * weights[:ahead].max(initial=0) < weights[:ahead]
+    return Examples(features, marks, hits[:ahead][fair])
 
 
 @kernel

@@ -8,16 +8,18 @@ import numpy as np
 
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch
-from streamtemp.numeric.random import below, uniform
+from streamtemp.numeric.random import uniform
 from streamtemp.numeric.simd import LANES, Lanes, load, store, total
 
 GROUP = 32  # The pairs kept of one question.
 BATCH = 16  # The groups in a step.
-LABEL, OFFSET, UNSEEN = range(3)  # What is marked of each pair in a group.
+LABEL, OFFSET, UNSEEN = range(
+    3
+)  # A pair's marks. A link's LABEL is its question's weight, and any other's 0.
 GRAIN = 1 / 8  # Remembered features are whole multiples of this, in one byte each.
 _RATE, _DECAY = 0.003, np.float32(0.001)
 _DROPOUT = 0.1  # The share of the features that is hidden from a group, so that none is relied on alone.
-_AVERAGING = 0.015  # The share of each step in the running mean.
+_AVERAGING = 0.006  # The share of each step in the running mean.
 _BLOCK = 16
 _FLOORS = np.array([[-np.inf] + [0] * (LANES - 1)], np.float32)
 
@@ -57,24 +59,27 @@ def forward(features: Array, weights: Array) -> Array:
 def loss_gradient(scores: Array, marks: Array, slopes: Array) -> None:
     """Write to `slopes` the gradient of a group's two softmax losses: over all its pairs, and over the unseen ones.
 
-    A small penalty on the first softmax's normaliser makes a score a log-probability, comparable between sources.
+    A group with n links counts √n times. Its weight holds in the first softmax only, since all questions with a new
+    link are equally likely to be drawn. A small penalty on the first softmax's normaliser makes a score a
+    log-probability, comparable between sources.
     """
     peak = np.float32(-np.inf)
     for pair in range(len(scores)):
         peak = max(peak, scores[pair] + marks[OFFSET, pair])
     for pair in range(len(scores)):
         slopes[pair] = np.exp(max(scores[pair] + marks[OFFSET, pair] - peak, np.float32(-40)))
-    whole = links = unseen = unseen_links = np.float32(0)
+    whole = unseen = links = unseen_links = weight = np.float32(0)
     for pair in range(len(scores)):
         whole, unseen = whole + slopes[pair], unseen + slopes[pair] * marks[UNSEEN, pair]
-        links += marks[LABEL, pair]
-        unseen_links += marks[LABEL, pair] * marks[UNSEEN, pair]
-    pull = np.float32((1 + 0.05 * min(max(peak + np.log(whole), -5), 5)) / whole)
-    unseen_pull = np.float32(1 / unseen if unseen_links else 0)
-    share, unseen_share = np.float32(1 / np.maximum(links, 1)), np.float32(1 / np.maximum(unseen_links, 1))
+        linked, weight = np.float32(marks[LABEL, pair] > 0), max(weight, marks[LABEL, pair])
+        links, unseen_links = links + linked, unseen_links + linked * marks[UNSEEN, pair]
+    root, unseen_root = np.sqrt(links), np.sqrt(unseen_links)
+    pull = np.float32(weight * (root + 0.05 * min(max(peak + np.log(whole), -5), 5)) / whole)
+    unseen_pull = np.float32(unseen_root / unseen if unseen_links else 0)
     for pair in range(len(scores)):
-        target = marks[LABEL, pair] * (share + unseen_share * marks[UNSEEN, pair])
-        slopes[pair] = slopes[pair] * (pull + unseen_pull * marks[UNSEEN, pair]) - target
+        slopes[pair] *= pull + unseen_pull * marks[UNSEEN, pair]
+        if marks[LABEL, pair]:
+            slopes[pair] -= weight / root + (np.float32(1) / unseen_root if marks[UNSEEN, pair] else 0)
 
 
 @kernel
@@ -104,11 +109,17 @@ def add_gradient(
         store(gradient, column, row)
 
 
+@inline
+def _drawn(key: int, turn: int, held: int, studied: int) -> int:
+    """A place in a ring buffer. Newer groups are likelier, because streams change."""
+    return (studied - 1 - int(uniform(key, turn) ** 1.5 * held)) % held
+
+
 @kernel
 def descend(
     layers: Array,
     scaling: Array,
-    buffer: tuple[Array, Array],
+    buffer: tuple[Array, Array, int],
     first: int,
     last: int,
     key: int,
@@ -118,7 +129,7 @@ def descend(
 
     `layers` are the weights, their two moments and their running mean. Features are standardised by `scaling`.
     """
-    remembered, marks = buffer
+    remembered, marks, studied = buffer
     group, width = remembered.shape[1:]
     weights, gradient, hidden = scratch[0, : width + 2], scratch[1, : width + 2], scratch[2, :group]
     features, work = np.empty((group, width), np.float32), np.empty((2, group), np.float32)
@@ -128,7 +139,10 @@ def descend(
     values, slopes, moments = weights.reshape(-1), gradient.reshape(-1), layers.reshape(4, -1)
     for step in range(first + 1, last + 1):
         for turn in range(step * BATCH, (step + 1) * BATCH):
-            chosen, following = below(key, turn, len(marks)), below(key, turn + 1, len(marks))
+            chosen, following = (
+                _drawn(key, turn, len(marks), studied),
+                _drawn(key, turn + 1, len(marks), studied),
+            )
             for place in range(0, group * width, 64):
                 prefetch(stored, following * group * width + place)
             for column in range(width):

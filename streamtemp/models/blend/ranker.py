@@ -10,7 +10,7 @@ from streamtemp.numeric.jit import Array
 from streamtemp.numeric.simd import LANES
 
 _GROUPS = 8192  # In the replay buffer.
-_REPLAYS = 3  # How often a group is trained on, on average.
+_REPLAYS = 2  # How often a group is trained on, on average.
 
 
 class Ranker:
@@ -33,7 +33,7 @@ class Ranker:
 
     def train(self, features: Array, marks: Array, key: int) -> Array:
         """Add a window's groups to the buffer, and take the steps that are due. Returns the weights to serve."""
-        places = np.arange(self.studied, self.studied + len(marks)) % _GROUPS
+        places = (self.studied + np.random.default_rng(key).permutation(len(marks))) % _GROUPS
         self.studied += len(marks)
         held, steps = min(self.studied, _GROUPS), self._replayed // BATCH
         self._features, self._marks = with_room(self._features, held), with_room(self._marks, held)
@@ -49,7 +49,7 @@ class Ranker:
         self._replayed += len(marks) * _REPLAYS * (4 if held < _GROUPS // 2 else 1)
         if self._replayed // BATCH == steps:
             return self.served
-        buffer, scaling = (self._features[:held], self._marks[:held]), self._scaling()
+        buffer, scaling = (self._features[:held], self._marks[:held], self.studied), self._scaling()
         scratch = aligned_zeros((3, max(WIDTH + 2, GROUP), LANES), np.float32)
         descend(self._layers, scaling, buffer, steps, self._replayed // BATCH, key, scratch)
         return self._to_serve(scaling)

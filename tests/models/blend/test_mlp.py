@@ -28,12 +28,14 @@ def test_scores_agree_with_dense_numpy_and_have_the_same_bits_in_any_batch():
     assert [forward(features[i : i + 1], weights)[0] for i in range(GROUP)] == scores.tolist()
 
 
-def test_the_loss_gradient_is_that_of_two_softmaxes():
+def test_the_loss_gradient_is_that_of_two_softmaxes_of_which_the_first_is_weighted():
     features, marks, _ = group()
     scores, slopes = features[:, 0] - np.log(np.exp(features[:, 0]).sum()), np.empty(GROUP, np.float32)
     unseen = np.exp(scores) * marks[UNSEEN]
+    over_all = 3 * 2**0.5 * (np.exp(scores) - marks[LABEL] / 2)
+    marks[LABEL] *= 3
     loss_gradient(scores, marks, slopes)
-    expected = np.exp(scores) - marks[LABEL] / 2 + unseen / unseen.sum() - np.eye(GROUP)[20]
+    expected = over_all + unseen / unseen.sum() - np.eye(GROUP)[20]
     np.testing.assert_allclose(slopes, expected, atol=1e-5)
 
 
