@@ -92,10 +92,10 @@ def test_counting_half_lives_anew_changes_no_ranking(monkeypatch):
 def test_a_profile_is_the_ridge_regression_of_its_answers():
     model, source = whole()._learner.model, whole()._rows([int(np.bincount(SRC).argsort()[-20])], 0)
     lists = _, others, counts = model._contacts.of(source)
-    units = model.vectors(others)[:, :59].astype(float)
+    units = model.vectors(others)[:, :58].astype(float)
     strengths = counts[:, [LATELY, HABIT, BACK + LATELY, BACK + HABIT]].sum(axis=1)
     system = np.linalg.inv(model._spread.inverse) + units.T * strengths @ units
-    ours = profiles.profiles_of(model._table.values, source, lists, model._spread)[0, :, :59]
+    ours = profiles.profiles_of(model._table.values, source, lists, model._spread)[0, :, :58]
     answers = {
         "sent": counts[:, AGE] < NEVER / 2,
         "received_count": np.log2(1 + 4 * counts[:, BACK + LATELY]),
@@ -109,12 +109,21 @@ def test_enough_steps_reach_the_least_squares_solution(monkeypatch):
     monkeypatch.setattr(least_squares, "_effort", lambda snapshot: least_squares.Effort(1, 40, 0))
     src, dst = np.divmod(np.random.default_rng(0).choice(30 * 20, 150, replace=False), 20)
     engine = learned(src, dst, 0, "factors", bipartite=True, settings={"dim": 16})
-    users, items = engine.vectors(range(30), "src")[:, :12], engine.vectors(range(20), "dst")[:, :12]
-    others = users.T @ users * 60 * 12 / 30 + 3 * np.eye(12)
+    users, items = (engine.vectors(range(n), side)[:, :11] for n, side in ((30, "src"), (20, "dst")))
+    users, items = (tastes / np.linalg.norm(tastes, axis=1, keepdims=True) for tastes in (users, items))
+    others = users.T @ users * 60 * 11 / 30 + 20 * np.eye(11)
     for item, taste in enumerate(items):
         own = users[src[dst == item]]
         exact = np.linalg.solve(others + 5 * own.T @ own, own.sum(axis=0))
         np.testing.assert_allclose(taste, exact / np.linalg.norm(exact), atol=1e-3)
+
+
+def test_an_item_with_one_buyer_is_not_the_nearest_to_one_with_many():
+    src, dst = [*range(20), *range(16), 3], [0] * 20 + [1] * 16 + [2]
+    engine = learned(np.array(src), np.array(dst), 0, "factors", bipartite=True)
+    assert [item for item, _ in engine.similar(0, side="dst")] == [1, 2]
+    doubts = engine.vectors([0, 2], "dst")[:, 58] ** 2
+    np.testing.assert_allclose(doubts, [2 / 22.5, 2 / 3.5], atol=1e-5)
 
 
 def test_threads_change_no_bit(monkeypatch):

@@ -6,9 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.graph.network import Network
+from streamtemp.models.blend.contact_lists import DEGREE
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.embedding.factors import popularity
 from streamtemp.models.embedding.factors.attribute_tastes import attribute_tastes, token_tastes
+from streamtemp.models.embedding.factors.doubt import LISTED, UNLISTED, add_doubt
 from streamtemp.models.embedding.factors.least_squares import moved_tastes
 from streamtemp.models.embedding.factors.profile_weights import (
     ProfileWeights,
@@ -19,8 +21,9 @@ from streamtemp.models.embedding.factors.profiles import PRIOR, Spread, products
 from streamtemp.models.model import Apply, StagedModel
 from streamtemp.models.settings import Settings
 from streamtemp.numeric.arrays import State, with_room
+from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
-from streamtemp.numeric.threads import over_blocks, serial_blas
+from streamtemp.numeric.threads import over_blocks
 from streamtemp.retrieval.exact import search
 from streamtemp.retrieval.filters import CandidateFilter
 from streamtemp.retrieval.retriever import Retriever
@@ -41,9 +44,9 @@ class FactorSettings(Settings):
 class Factors(StagedModel):
     """Vectors for retrieval: the dot product of a source's query vector and a destination's vector ranks it.
 
-    A node's vector is its *taste*, of unit length, and then five tiny coordinates that hold its popularity. Each
-    window moves the tastes of its own nodes by a step of implicit-feedback least squares, with a pull toward their last
-    values. No other vector changes.
+    A node's vector is its *taste* and the doubt about that, which together have unit length, and then five tiny
+    coordinates that hold its popularity. Each window moves the tastes of its own nodes by a step of implicit-feedback
+    least squares, with a pull toward their last values. No other vector changes.
 
     A query vector is not stored. It is solved from the source's strongest contacts, so that it scores each by how
     often and how lately they met. The stream decides how much that counts against taste and popularity: where pairs
@@ -84,11 +87,11 @@ class Factors(StagedModel):
         self._origin = np.zeros(
             popularity.coordinates(dim)
         )  # From which popularity's half-lives are counted.
-        self._width = dim - len(self._origin)
+        self._width = dim - len(self._origin) - 1  # Of a taste. The doubt comes next.
         prior = np.array([*PRIOR.values(), *popularity.PRIOR[: len(self._origin)]])
         self._weights = ProfileWeights(prior, np.zeros((len(prior), len(prior))))
         self._moments = np.zeros((self._width, self._width))
-        self._spread = Spread.of(self._moments)
+        self._spread = Spread.of(self._moments, 1)
         self._token_tastes = np.zeros((0, dim), np.float32)
         self._unfitted = 0  # Events since the queries were last fitted.
 
@@ -108,7 +111,7 @@ class Factors(StagedModel):
             )
             weights = weights.fitted(asked, snapshot.number) if asked else weights
             moments = 0.7 * moments + self._sampled_moments(snapshot, tastes, random)
-            spread, unfitted = Spread.of(moments), 0
+            spread, unfitted = Spread.of(moments, len(network.pool)), 0
         remember = self._own_contacts and self._own_contacts.prepare(snapshot)
 
         def apply() -> None:
@@ -158,6 +161,8 @@ class Factors(StagedModel):
             )
             rows = catalog.untouched()
             new, old = attribute_tastes(catalog.tokens, self._token_tastes, rows), table.read(rows)
+            old[:, self._width :] = 0
+            normalise(old)
             moved = (np.einsum("ij,ij->i", new, old) < _SAME) & (new.any(axis=1) | old.any(axis=1))
             blank = rows[moved & ~new.any(axis=1)]
             self._write(rows[moved], new[moved])
@@ -184,7 +189,12 @@ class Factors(StagedModel):
 
     def state(self) -> State:
         own = {"contacts": self._own_contacts.state()} if self._own_contacts else {}
-        queries = {"weights": self._weights.state(), "moments": self._moments, "unfitted": self._unfitted}
+        queries = {
+            "weights": self._weights.state(),
+            "moments": self._moments,
+            "unfitted": self._unfitted,
+            "spread": self._spread._asdict(),
+        }
         return own | queries | {"origin": self._origin, "token_tastes": self._token_tastes}
 
     def restore(self, state: State) -> None:
@@ -196,8 +206,7 @@ class Factors(StagedModel):
             state["unfitted"],
             state["token_tastes"],
         )
-        with serial_blas():
-            self._spread = Spread.of(self._moments)
+        self._spread = Spread(**state["spread"])
         self._search.reset()
 
     def _sampled_moments(self, snapshot: Snapshot, tastes: Array, random: np.random.Generator) -> Array:
@@ -216,14 +225,20 @@ class Factors(StagedModel):
     def _write(self, rows: Array, tastes: Array) -> None:
         if (clock := self._clock()).max(initial=0) > popularity.HORIZON:
             table, used = self._table, np.flatnonzero(self._table.changed)
-            lowered = table.values[used, self._width :] - clock * popularity.SCALE
-            table.values[used, self._width :] = np.maximum(lowered, -popularity.HORIZON * popularity.SCALE)
+            lowered = table.values[used, self._width + 1 :] - clock * popularity.SCALE
+            table.values[used, self._width + 1 :] = np.maximum(
+                lowered, -popularity.HORIZON * popularity.SCALE
+            )
             table.changed[used] = self.network.nodes.window
             self._origin = self._origin + clock
         arrays, clock = self._contacts.arrays, self._clock()
-        over_blocks(
-            lambda i, j: popularity.add_popularity(arrays, rows[i:j], clock, tastes[i:j]), len(rows), 8192
-        )
+
+        def complete(i: int, j: int) -> None:
+            popularity.add_popularity(arrays, rows[i:j], clock, tastes[i:j])
+            given = np.where(self.network.catalog.holds(rows[i:j]), LISTED, UNLISTED)
+            add_doubt(tastes[i:j], arrays.totals[rows[i:j], DEGREE] + given, self._width)
+
+        over_blocks(complete, len(rows), 2048)
         self._table.write(rows, tastes)
         self._search.expire()
 

@@ -26,9 +26,9 @@ from streamtemp.numeric.simd import as_rows, load, store, total
 from streamtemp.numeric.threads import over_blocks
 from streamtemp.windows.snapshot import Snapshot
 
-_CONFIDENCE, _RIDGE = float32(5), 3.0  # α and λ.
+_CONFIDENCE, _RIDGE = float32(5), 20.0  # α and λ.
 _OTHERS = 60  # The mean of G's diagonal.
-_PULL = 0.02  # μ, for each unit of α·w among the earlier contacts.
+_PULL = 0.005  # μ, for each unit of α·w among the earlier contacts.
 _OWN = 0.5  # In a network of one side a node is its own contact, with this weight.
 _ATTRIBUTES = 1.0  # The weight of its taste by its attributes, which counts as a contact too.
 _STRONGEST = float32(30)  # No contact weighs more.
@@ -42,14 +42,15 @@ class Effort(NamedTuple):
     sweeps: int
     steps: int
     recalled: int
+    thrifty: bool = False  # Whether to leave out some nodes, and the latest tastes of earlier contacts.
 
 
 def _effort(snapshot: Snapshot) -> Effort:
     """A small window can afford more for each node. The first starts from noise."""
-    nodes = len(snapshot.nodes)
+    large = len(snapshot.nodes) >= 32_768
     if snapshot.number == 1:
-        return Effort(5, 2, 0)
-    return Effort(2, 2, 32) if nodes < 4096 else Effort(1, 2, 32) if nodes < 32_768 else Effort(1, 1, 8)
+        return Effort(5, 2, 0, large)
+    return Effort(1, 1, 8, True) if large else Effort(2, 2, 64)
 
 
 def moved_tastes(
@@ -90,6 +91,12 @@ def moved_tastes(
         )
     usual = 1 if snapshot.weight is None else snapshot.weight.mean(dtype=float)
     graph = snapshot.graph._replace(weights=np.sqrt(snapshot.graph.weights / usual, dtype=float32))
+    if (
+        effort.thrifty
+    ):  # One more link hardly moves a node with many contacts, so such a node moves less often.
+        links = graph.degrees
+        due = random.random(len(rows), float32) * (links + contacts.spans[rows, 1]) < 3 * links
+        halves = [half[due[half]] for half in halves]
     weights = float32(0 if network.bipartite else _OWN), float32(_ATTRIBUTES), float32(_PULL)
 
     def solve(half: Array, gram: Array) -> None:
@@ -167,10 +174,11 @@ def _solve(
     vectors, weights = np.empty(2 * _MOST + 2, table.dtype), np.empty(2 * _MOST + 2, float32)
     spare, kept, last = np.empty((1, out.shape[1]), float32), load(mask, 0), len(nodes) - 1
     for i, node in enumerate(nodes):
-        far, near, next_ = nodes[min(i + 8, last)], nodes[min(i + 4, last)], nodes[min(i + 1, last)]
+        far, near, next_ = nodes[min(i + 10, last)], nodes[min(i + 6, last)], nodes[min(i + 2, last)]
         prefetch(contacts.spans, 3 * rows[far])
         prefetch(contacts.others, contacts.spans[rows[near], 0])
         prefetch(contacts.pulls, contacts.spans[rows[near], 0])
+        prefetch(tastes, near)
         x, links = load(tastes, node), indptr[node + 1] - indptr[node]
         store(vectors, 0, x)
         weights[0], count, pull, step = _CONFIDENCE * own, 1, float32(0), links // _MOST + 1
@@ -179,7 +187,7 @@ def _solve(
             weights[count], count = _CONFIDENCE * attributes, count + 1
         for entry in range(*_recalled(contacts, rows[node], effort.recalled, links)):
             other = contacts.others[entry]
-            is_active = places[other] < len(rows) and rows[places[other]] == other
+            is_active = not effort.thrifty and places[other] < len(rows) and rows[places[other]] == other
             store(vectors, count, load(tastes, places[other]) if is_active else load(table, other) * kept)
             weights[count] = _CONFIDENCE * min(contacts.pulls[entry], _STRONGEST)
             pull, count = pull + inertia * weights[count], count + 1
@@ -188,7 +196,6 @@ def _solve(
             weights[count], count = _CONFIDENCE * min(strengths[edge], _STRONGEST) * step, count + 1
         for entry in range(*_recalled(contacts, rows[next_], effort.recalled, 0)):
             prefetch(table, contacts.others[entry])
-            prefetch(places, contacts.others[entry])
         for edge in range(indptr[next_], min(indptr[next_ + 1], indptr[next_] + 16)):
             prefetch(tastes, ends[edge])
 

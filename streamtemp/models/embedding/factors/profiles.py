@@ -1,13 +1,13 @@
 """A source's profiles: the vectors of which its query vector is a weighted sum.
 
 Most profiles answer one question about each of the source's strongest contacts, such as how recently it wrote. With the
-contacts' unit tastes as the rows of E, their answers r and their strengths W, the profile is the ridge regression
+contacts' tastes as the rows of E, their answers r and their strengths W, the profile is the ridge regression
 
     p = (n·C + EᵀWE)⁻¹ EᵀW·r  =  (n·C)⁻¹Eᵀ · (E(n·C)⁻¹Eᵀ + W⁻¹)⁻¹ · r
 
 so its product with a contact is near that contact's answer, and with the usual destination, whose covariance is C,
 near zero. A negative weight thus pushes away what the source has had. Three more profiles are plain means, and the
-last ones pick out the coordinates of popularity.
+last ones pick out the coordinates of doubt and popularity.
 """
 
 from typing import NamedTuple
@@ -25,15 +25,14 @@ PRIOR = {
     "sent": 0, "sent_count": 0.4, "sent_habit": 0.3, "sent_recency": 0.3,
     "received": 0, "received_count": 0, "received_habit": 0.2, "received_recency": 0.5,
     "unanswered": 0, "regular": 0, "source_size": 0, "near_long_taste": 0, "near_short_taste": 0, "near_own_taste": 0,
-    "long_taste": 0.2, "short_taste": 0.2, "own_taste": 0,
+    "long_taste": 0.2, "short_taste": 0.2, "own_taste": 0, "doubt": 0,
 }
-"""The profiles of taste, in order, with their weights before any are learned."""
+"""The profiles before those of popularity, in order, with their weights before any are learned."""
 # fmt: on
 
-_NEAR, _LONG, _SHORT, _OWN, _TASTES = 11, 14, 15, 16, len(PRIOR)
+_NEAR, _LONG, _SHORT, _OWN, _TASTES = 11, 14, 15, 16, 17
 _CONTACTS = 64
-_USUAL = 60  # n: the usual destinations that weigh against the contacts.
-_RIDGE = 0.5  # Added to C's diagonal, as a share of its mean.
+_RIDGE = 0.2  # Added to C's diagonal, as a share of its mean.
 
 
 class Spread(NamedTuple):
@@ -43,12 +42,12 @@ class Spread(NamedTuple):
     inverse: Array
 
     @staticmethod
-    def of(moments: Array) -> "Spread":
-        """From a sum of the outer products of destinations' unit tastes."""
-        width = len(moments)
+    def of(moments: Array, pool: int) -> "Spread":
+        """From a sum of the outer products of destinations' tastes. n is the root of their number, `pool`."""
+        width, usual = len(moments), max(pool**0.5, 30)
         covariance = moments / (moments.trace() or 1) + np.eye(width) * _RIDGE / width
         return Spread(
-            covariance.astype(float32), np.linalg.inv(_USUAL * covariance).astype(float32, order="C")
+            covariance.astype(float32), np.linalg.inv(usual * covariance).astype(float32, order="C")
         )
 
 
@@ -127,7 +126,7 @@ def profiles_of(table: Array, sources: Array, lists: tuple[Array, Array, Array],
             for k in range(_LONG):
                 _add(own[k], answers[k], solved[j])
         for column in range(width, dim):
-            own[_TASTES + column - width, column] = 1 / SCALE
+            own[_TASTES + column - width, column] = 1 / SCALE if column > width else 1
     return profiles
 
 
