@@ -63,7 +63,7 @@ def draw_lessons(network: Network, snapshot: Snapshot, studied: int, key: int) -
 
 def _choose(novel: Array, count: int, random: np.random.Generator) -> tuple[Array, Array]:
     """The places and weights of about `count` questions, of which half are `novel` if there are so many."""
-    novelties = np.count_nonzero(novel)
+    novelties = int(np.count_nonzero(novel))
     others = max(len(novel) - novelties, 1)
     chance = min(max(novelties, count - novelties, 1) / others, 1)  # For one that is not novel.
     chosen = np.flatnonzero(novel | (random.random(len(novel)) < chance))[:count]
