@@ -13,6 +13,7 @@ import typer
 
 from streamtemp.cli import (
     anomalies,
+    change,
     compare,
     evaluate,
     export,
@@ -54,10 +55,16 @@ _add(report.report)
 _add(query.recommend)
 _add(query.similar)
 _add(query.rank)
+_add(query.audience)
 _add(query.score)
 _add(anomalies.alerts)
 _add(anomalies.movers)
 _add(export.export)
+_add(change.catalog)
+_add(change.block)
+_add(change.unblock)
+_add(change.retract)
+_add(change.merge)
 _add(query.forget)
 
 

@@ -10,7 +10,18 @@ import typer
 
 from streamtemp.cli import options
 from streamtemp.cli.anomalies import Since
-from streamtemp.cli.query import Allow, AllowFile, Exclude, ExcludeSeen, K, filters
+from streamtemp.cli.query import (
+    Allow,
+    AllowFile,
+    Exclude,
+    ExcludeSeen,
+    K,
+    MaxPer,
+    MaxRepeats,
+    Offset,
+    Where,
+    filters,
+)
 from streamtemp.cli.terminal import say
 from streamtemp.errors import SettingsError
 
@@ -37,6 +48,10 @@ _OWN_OPTIONS = {
         "--allow",
         "--allow-file",
         "--exclude",
+        "--only",
+        "--max-per",
+        "--max-repeats",
+        "--offset",
         "--explain",
         "--attribute",
     ),
@@ -64,6 +79,10 @@ def export(
     allow: Allow = None,
     allow_file: AllowFile = None,
     exclude: Exclude = None,
+    only: Where = None,
+    max_per: MaxPer = None,
+    max_repeats: MaxRepeats = None,
+    offset: Offset = 0,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each recommendation's main reason.")
     ] = False,

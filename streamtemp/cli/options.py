@@ -25,6 +25,8 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
     commands = getattr(context.find_root().command, "commands", {}).values()
     known = {flag.lstrip("-") for command in commands for option in command.params for flag in option.opts}
     own = {flag.lstrip("-"): option for option in context.command.params for flag in option.opts}
+    if "only" in own:  # In a file, `where` is about a log's rows, and `only` about a query's answers.
+        del own["where"]
     context.default_map = {}
     for key, value in values.items():
         if (flag := key.replace("_", "-")) not in known:

@@ -1,4 +1,4 @@
-"""`streamtemp recommend`, `similar`, `rank`, `score` and `forget`: commands about single nodes."""
+"""`streamtemp recommend`, `similar`, `rank`, `audience`, `score` and `forget`: commands about single nodes."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -30,6 +30,28 @@ ExcludeSeen = Annotated[
 Allow = Annotated[list[str] | None, typer.Option(metavar="ID", help="Give only these. Repeatable.")]
 AllowFile = Annotated[Path | None, typer.Option(help="Give only the ids in this file, one a line.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="ID", help="Never give these. Repeatable.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--only",
+        "--where",
+        metavar="TEST",
+        help="Give only nodes whose attributes meet it, as in 'price<5' or 'aisle=tea|jam'. Repeatable.",
+    ),
+]
+MaxPer = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=N", help="At most N may share a value of this attribute, as in brand=2. Repeatable."
+    ),
+]
+MaxRepeats = Annotated[
+    float | None,
+    typer.Option(
+        min=0, max=1, metavar="SHARE", help="The largest share of the list that may be repeats, as in 0.3."
+    ),
+]
+Offset = Annotated[int, typer.Option(min=0, metavar="N", help="Leave out the first N, for a later page.")]
 At = Annotated[
     str | None,
     typer.Option(
@@ -59,6 +81,10 @@ def recommend(
     allow: Allow = None,
     allow_file: AllowFile = None,
     exclude: Exclude = None,
+    only: Where = None,
+    max_per: MaxPer = None,
+    max_repeats: MaxRepeats = None,
+    offset: Offset = 0,
     explain: Annotated[bool, typer.Option("--explain", help="Give each result's main reason.")] = False,
     json: options.Json = False,
     cluster: options.Cluster = None,
@@ -89,6 +115,9 @@ def similar(
     allow: Allow = None,
     allow_file: AllowFile = None,
     exclude: Exclude = None,
+    only: Where = None,
+    max_per: MaxPer = None,
+    offset: Offset = 0,
     json: options.Json = False,
     cluster: options.Cluster = None,
     config: options.Config = None,
@@ -110,6 +139,10 @@ def rank(
     allow: Allow = None,
     allow_file: AllowFile = None,
     exclude: Exclude = None,
+    only: Where = None,
+    max_per: MaxPer = None,
+    max_repeats: MaxRepeats = None,
+    offset: Offset = 0,
     json: options.Json = False,
     cluster: options.Cluster = None,
     config: options.Config = None,
@@ -120,6 +153,33 @@ def rank(
     _note_unknown(engine, items, "dst")
     ranking = engine.rank(engine.parse_id(node), _ids(engine, items) or [], at=at, **filters(engine, context))
     _show(ranking, json, fallback=ranking.fallback)
+
+
+def audience(
+    context: typer.Context,
+    item: Annotated[str, typer.Argument(metavar="ITEM", help="A destination's id.", show_default=False)],
+    state: options.State,
+    k: K = 100,
+    exclude_seen: Annotated[
+        bool, typer.Option("--exclude-seen", help="Leave out those who have had it.")
+    ] = False,
+    allow: Allow = None,
+    allow_file: AllowFile = None,
+    exclude: Exclude = None,
+    only: Where = None,
+    max_per: MaxPer = None,
+    max_repeats: MaxRepeats = None,
+    offset: Offset = 0,
+    json: options.Json = False,
+    cluster: options.Cluster = None,
+    config: options.Config = None,
+) -> None:
+    """Give the sources that are likeliest to reach an item soon."""
+    engine = options.reader(state, cluster)
+    ranking = engine.audience(engine.parse_id(item), k, **filters(engine, context))
+    _show(
+        ranking, json, fallback=ranking.fallback, note=f"{item!r} is not known, so these are the most active."
+    )
 
 
 def score(
@@ -157,20 +217,29 @@ def forget(
 
 
 def filters(engine: "Engine", context: typer.Context) -> dict[str, Any]:
-    """What --exclude-seen, --allow, --allow-file and --exclude say, as arguments of a query."""
+    """What a command's filters and caps say, as arguments of a query."""
+    from streamtemp.engine.queries import caps_of
+
     given = context.params
     allowed = _ids(engine, given["allow"])
     if given["allow_file"]:
-        try:
-            lines = Path(given["allow_file"]).read_text(encoding="utf-8-sig").splitlines()
-        except UnicodeError as error:
-            raise InputError(f"{given['allow_file']} is not UTF-8 text.") from error
-        allowed = [*(allowed or ()), *(engine.parse_id(line.strip()) for line in lines if line.strip())]
+        allowed = [*(allowed or ()), *map(engine.parse_id, ids_in(Path(given["allow_file"])))]
     return {
         "exclude_seen": given["exclude_seen"],
         "allow": allowed,
         "exclude": _ids(engine, given["exclude"]),
-    }
+        "where": given["only"] or None,
+        "max_per": caps_of(given["max_per"] or ()) or None,
+        "offset": given["offset"],
+    } | {name: given[name] for name in given.keys() & {"max_repeats"}}
+
+
+def ids_in(path: Path) -> list[str]:
+    """The ids in a file that has one a line."""
+    try:
+        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text.") from error
 
 
 def _note_unknown(engine: "Engine", texts: list[str], side: Literal["src", "dst"]) -> None:
@@ -191,10 +260,14 @@ def _side(side: Sides | None) -> Any:
 
 
 def _show(
-    ranking: list[tuple[Any, float]], as_json: bool, reasons: list[str] | None = None, fallback: bool = False
+    ranking: list[tuple[Any, float]],
+    as_json: bool,
+    reasons: list[str] | None = None,
+    fallback: bool = False,
+    note: str = "Nothing personal is known, so this is what is popular now.",
 ) -> None:
     if fallback:
-        say("Nothing personal is known, so this is what is popular now.")
+        say(note)
     rows: list[dict[str, Any]] = [{"node": node, "score": value} for node, value in ranking]
     for row, reason in zip(rows, reasons or (), strict=False):
         row["reason"] = reason

@@ -32,6 +32,7 @@ class CorrectingObserver(Observer):
     def __init__(self, network: Network, buffer: EventBuffer) -> None:
         self._corrections = buffer.corrections
         self._settled: Reading | None = None
+        self.generation = 0  # Rises whenever an id may have got another row.
         super().__init__(network, buffer)
         self._forget_corrections()
 
@@ -65,6 +66,10 @@ class CorrectingObserver(Observer):
                 first = stop
                 (self._retract if kind == RETRACT else self._merge)(list(group))
         return self._observe_corrected(events.slice(first, len(events)), serials[first:])
+
+    def resume(self) -> None:
+        super().resume()
+        self.generation += 1
 
     def renew(self) -> None:
         """Observe anew, since corrections have been settled."""
@@ -102,7 +107,7 @@ class CorrectingObserver(Observer):
         return self._settled
 
     def _forget_corrections(self) -> None:
-        self._settled = None
+        self._settled, self.generation = None, self.generation + 1
         self._applied, self._network.seen.edits = self._corrections.settled, None
         self._files: list[dict[Any, Any]] = [{}, {}]  # By side, the id under which a node is filed.
         self._names: dict[int, Any] = {}  # The ids of those rows' nodes.
@@ -157,6 +162,7 @@ class CorrectingObserver(Observer):
             if (node := merges.add(alias, into)) is None:
                 continue
             rows = self._rows(merges.column([alias, node]), side)
+            self.generation += side == network.nodes.side(DST)
             (row, holder), (is_known, has_known) = rows.tolist(), network.nodes.learned(rows) >= 0
             if row >= 0 and (holder < 0 or is_known > has_known):
                 files[node], self._names[row], row, holder = files.get(alias, alias), node, holder, row

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from streamtemp.cluster.shards import Shards
 from streamtemp.engine.alerts import AlertQueries
+from streamtemp.engine.audiences import AudienceQueries
 from streamtemp.engine.catalog_access import CatalogAccess
 from streamtemp.engine.config import (
     DEFAULT_MODEL,
@@ -45,7 +46,7 @@ from streamtemp.windows.corrections import MERGE, RETRACT
 from streamtemp.windows.windower import StreamClock
 
 
-class Engine(LinkQueries, VectorQueries, CorrectingCalls, AlertQueries, MoverQueries):
+class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, AlertQueries, MoverQueries):
     """Cuts a stream of events into windows, scores each window before learning it, and answers queries.
 
     One thread at a time writes, and any number may ask meanwhile. A forked child may only ask.

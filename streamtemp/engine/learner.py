@@ -13,6 +13,7 @@ from streamtemp.cluster.shards import Shards
 from streamtemp.engine.config import Config
 from streamtemp.engine.correcting_observer import CorrectingObserver
 from streamtemp.engine.costs import Metered
+from streamtemp.engine.eligibility import Eligibility
 from streamtemp.engine.listing import Listing
 from streamtemp.engine.memory import MemoryBudget, most_open_events
 from streamtemp.engine.reports import OutputRows, WindowReport
@@ -62,6 +63,9 @@ class Learner:
         self.models = config.models(self.network, classes)
         self.model = self.models[config.model]
         self.fallback = self.models["popularity"]  # Answers for nodes that the model does not know.
+        self.eligibility = Eligibility(
+            self.network, self.observer, self.listing, self.buffer.validator, self.fallback
+        )
         self.metered = {name: Metered(model) for name, model in self.models.items()}
         self.history = Trajectories(self.network, self.model)
         self.watch = Watch(self.network, self.buffer, config)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from streamtemp.errors import InputError
 from streamtemp.graph.blocklist import Blocklist
 from streamtemp.graph.column_index import ColumnIndex
 from streamtemp.graph.network import Network
@@ -17,7 +18,7 @@ class Listing:
         self._network, self._corrections = network, corrections
         self._items: list[Correction] | None = None
         self._applied = self._edits = 0
-        self.version = 0  # Rises with every change.
+        self.version = 0  # Rises with every change but that of a cell, which its column's index counts.
         self.blocklist = Blocklist()
         self.cells: dict[str, dict[int, str]] = {}  # Those that the catalog has yet to take in.
         self._indexes: dict[str, ColumnIndex] = {}
@@ -31,7 +32,7 @@ class Listing:
         if self._applied < len(self._items):
             new, self._applied = self._items[self._applied :], len(self._items)
             self.blocklist.change(item.terms for item in new if item.kind == BLOCK)
-            self.version += any(item.kind in (BLOCK, SET, LISTED) for item in new)
+            self.version += any(item.kind in (BLOCK, LISTED) for item in new)
             if any(item.kind == LISTED for item in new):
                 self.cells, self._indexes = {}, {}
             for name, own in changed_cells(self._network, new).items():
@@ -43,6 +44,10 @@ class Listing:
     def index(self, name: str) -> ColumnIndex:
         """One of the catalog's columns."""
         if name not in self._indexes:
+            if name not in (columns := self._network.catalog.columns):
+                raise InputError(
+                    f"The catalog has no attribute {name!r}. It has: {', '.join(columns) or 'none'}."
+                )
             cells = self._network.catalog.with_cells({name: self.cells[name]} if name in self.cells else {})
             self._indexes[name] = ColumnIndex(cells[name])
         return self._indexes[name]

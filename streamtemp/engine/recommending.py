@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.engine.id_hints import IdHints
-from streamtemp.engine.queries import Filters, Id, Queries, at_most
+from streamtemp.engine.queries import Candidates, Filters, Id, Queries
 from streamtemp.engine.rankings import Recommendations
 from streamtemp.errors import InputError
 from streamtemp.graph.nodes import DST, SRC
@@ -18,8 +18,12 @@ from streamtemp.ingest.columns import is_scalar
 from streamtemp.ingest.events import MAX_WEIGHT
 from streamtemp.ingest.id_parser import id_column
 from streamtemp.numeric.jit import Array
+from streamtemp.retrieval.conditions import Where, conditions_of
 from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.index import steadiness
+from streamtemp.retrieval.paging import ALWAYS
 from streamtemp.retrieval.retriever import POPULAR, SEEN, TRENDING, Retriever, answer
+from streamtemp.retrieval.top import Top
 
 Basket: TypeAlias = Iterable[Id] | Mapping[Id, float]
 
@@ -86,6 +90,10 @@ class LinkQueries(Queries):
         *,
         basket: Basket | None = None,
         at: Any = None,
+        where: Where | None = None,
+        max_per: Mapping[str, int] | None = None,
+        max_repeats: float | None = None,
+        offset: int = 0,
     ) -> Recommendations:
         """Recommend the destinations that a node is likeliest to reach next.
 
@@ -108,6 +116,16 @@ class LinkQueries(Queries):
         at
             The time of the question, in any form that `push` takes. By default it is just after the latest
             event, or the time of a later `advance`.
+        where
+            Give only listed items whose attributes meet all these conditions. Each is a value, a list of values, or
+            comparisons: `{"in_stock": True, "aisle": ["tea", "jam"], "price": {">=": 1, "<": 5}}`. Texts such as
+            `["aisle=tea|jam", "price<5"]` will do too.
+        max_per
+            The most items that may share a value of some attributes, as in `{"brand": 2}`.
+        max_repeats
+            The largest share of the list, from 0 to 1, that the node may have reached before.
+        offset
+            Leave out this many from the start. Pages join up to the long list, to which the caps apply.
 
         Returns
         -------
@@ -117,7 +135,8 @@ class LinkQueries(Queries):
         Raises
         ------
         InputError
-            If `k` is no whole number, an id is of the wrong kind, `at` is no time, or a weight is negative.
+            If `k` is no whole number, an id is of the wrong kind, `at` is no time, a weight is negative, or the
+            catalog lacks an attribute.
 
         Examples
         --------
@@ -128,23 +147,23 @@ class LinkQueries(Queries):
         ['tea', 'egg']
         >>> [item for item, score in shop.recommend("ann", exclude_seen=True, exclude=["egg"])]
         ['jam']
+        >>> _ = shop.catalog.update({"item": ["tea", "jam", "egg"], "price": [4, 3, 2]})
+        >>> [item for item, score in shop.recommend("ann", where={"price": {"<": 4}})]
+        ['egg', 'jam']
         """
         if not is_scalar(node):
             raise InputError("recommend takes one node. For several, use recommend_many.")
-        if basket is None:
-            return self.recommend_many([node], k, exclude_seen, allow, exclude, at=at)[0]
+        wanted = Filters(exclude_seen, allow, exclude, where, max_per, max_repeats, offset)
         with self._learner.lock:
-            retriever, asker, (items, weights) = self._retriever(), self._ids([node]), self._weighed(basket)
+            retriever, asker = self._retriever(), self._ids([node])
+            if basket is None:
+                return self._lists(retriever, asker, self._asking(retriever, asker, at), k, wanted)[0]
+            items, weights = self._weighed(basket)
             banned = items if exclude is None else pa.concat_arrays([items, self._ids(exclude)])
-            wanted, question = (
-                Filters(exclude_seen, allow, banned),
-                self._holding(retriever, asker, items, weights, at),
-            )
-            filters = self._eligible(retriever, wanted, asker, question.sources)
-            k = at_most(k, len(filters.pool))
-            if k and len(question.items) and retriever.takes_baskets:
-                return Recommendations(self._named(retriever.for_basket(question, k, filters))[0], False)
-            return self.recommend_many(asker, k, *wanted, at=at)[0]
+            question = self._holding(retriever, asker, items, weights, at)
+            if not retriever.takes_baskets:
+                question = Questions.of(*question[:3])
+            return self._lists(retriever, asker, question, k, wanted._replace(exclude=banned))[0]
 
     def recommend_many(
         self,
@@ -155,6 +174,10 @@ class LinkQueries(Queries):
         exclude: Iterable[Id] | None = None,
         *,
         at: Any = None,
+        where: Where | None = None,
+        max_per: Mapping[str, int] | None = None,
+        max_repeats: float | None = None,
+        offset: int = 0,
     ) -> list[Recommendations]:
         """Give what `recommend` gives for each of several nodes, at less cost.
 
@@ -162,7 +185,7 @@ class LinkQueries(Queries):
         ----------
         nodes
             The sources' ids.
-        k, exclude_seen, allow, exclude, at
+        k, exclude_seen, allow, exclude, at, where, max_per, max_repeats, offset
             As for `recommend`, which also says what is raised.
 
         Returns
@@ -178,18 +201,10 @@ class LinkQueries(Queries):
         >>> [ranking[0][0] for ranking in shop.recommend_many(["ann", "bob"])]
         ['tea', 'jam']
         """
+        wanted = Filters(exclude_seen, allow, exclude, where, max_per, max_repeats, offset)
         with self._learner.lock:
             retriever, ids = self._retriever(), self._ids(nodes)
-            questions = self._questions(self._visible(retriever, ids, SRC), at)
-            filters = self._eligible(retriever, Filters(exclude_seen, allow, exclude), ids, questions.sources)
-            top = answer(
-                retriever,
-                self._learner.fallback.retriever(),
-                questions,
-                at_most(k, len(filters.pool)),
-                filters,
-            )
-            return list(map(Recommendations, self._named(top), (questions.sources < 0).tolist()))
+            return self._lists(retriever, ids, self._asking(retriever, ids, at), k, wanted)
 
     def rank(
         self,
@@ -200,6 +215,10 @@ class LinkQueries(Queries):
         exclude: Iterable[Id] | None = None,
         *,
         at: Any = None,
+        where: Where | None = None,
+        max_per: Mapping[str, int] | None = None,
+        max_repeats: float | None = None,
+        offset: int = 0,
     ) -> Recommendations:
         """Put given destinations in order for a node, as when reranking the results of a search.
 
@@ -209,7 +228,7 @@ class LinkQueries(Queries):
             The source's id. For an unknown node the order is by popularity, and `fallback` is true.
         items
             The destinations' ids. Repeats count once.
-        exclude_seen, allow, exclude, at
+        exclude_seen, allow, exclude, at, where, max_per, max_repeats, offset
             As for `recommend`, which also says what is raised.
 
         Returns
@@ -229,6 +248,7 @@ class LinkQueries(Queries):
         with learner.lock:
             retriever, observer, asker = self._retriever(), learner.observer, self._ids([node])
             ids = self._ids(id_column(items, learner.buffer.validator.id_type).drop_null()).unique()
+            ids = learner.eligibility.passing(ids, DST, conditions_of(where or {}))
             rows, source = self._visible(retriever, ids, DST), self._visible(retriever, asker, SRC)
             scorer = retriever if retriever.live or source[0] >= 0 else learner.fallback.retriever()
             scores = np.array(scorer.score(self._questions(source.repeat(len(rows)), at), rows))
@@ -239,10 +259,15 @@ class LinkQueries(Queries):
                 found, places = observer.find(others, DST), pc.index_in(others, ids).fill_null(-1).to_numpy()
                 return np.where((found < 0) & (places >= 0), observer.size + places, found)
 
-            seen, wanted = self._seen(asker) if exclude_seen else [], Filters(exclude_seen, allow, exclude)
+            seen = self._seen(asker) if exclude_seen else []
+            wanted = Filters(exclude_seen, allow, exclude, None, max_per, max_repeats, offset)
             order, own = np.lexsort((rows < 0, -scores)), find(ids)
-            filters = self._filter(wanted, np.array([-1], np.int32), seen, own, find, len(ids))
+            filters = self._filter_ids(
+                wanted, np.array([-1], np.int32), seen, own, find, observer.size + len(ids)
+            )
             order = order[np.isin(own[order], filters.passing(0, own))]
+            if max_per is not None or max_repeats is not None or offset != 0:
+                order = self._arranged(order, own, filters, wanted, asker)
         sides, bipartite = np.full(len(order), DST), learner.network.bipartite
         names = learner.buffer.validator.as_given(ids.take(order), sides, bipartite)
         return Recommendations(list(zip(names, scores[order].tolist(), strict=True)), bool(source[0] < 0))
@@ -324,13 +349,49 @@ class LinkQueries(Queries):
         time = learner.observer.now if at is None else learner.buffer.validator.moment(at)
         return Questions.of(sources, learner.network.recent.size, time)
 
-    def _eligible(
-        self, retriever: Retriever, wanted: Filters, askers: pa.Array, sources: Array
-    ) -> CandidateFilter:
-        """What may be given to some askers, whose visible rows are `sources`."""
-        seen = self._seen(askers) if wanted.exclude_seen else []
-        pool = self._learner.observer.pool if retriever.live else self._learner.network.pool
-        return self._filter(wanted, sources, seen, pool, partial(self._visible, retriever, end=DST))
+    def _asking(self, retriever: Retriever, askers: pa.Array, at: Any) -> Questions:
+        return self._questions(self._visible(retriever, askers, SRC), at)
+
+    def _candidates(self, retriever: Retriever) -> Candidates:
+        learner, find = self._learner, partial(self._visible, retriever, end=DST)
+        if retriever.live:
+            return Candidates("live", learner.observer.pool, DST, find)
+        return Candidates("known", learner.network.pool, DST, find)
+
+    def _lists(
+        self, retriever: Retriever, askers: pa.Array, questions: Questions, k: int, wanted: Filters
+    ) -> list[Recommendations]:
+        """The answers to the askers' questions. Only a single question can have a basket."""
+        among, has_basket = self._candidates(retriever), len(questions.items) > 0
+        filters = self._filter(
+            wanted, questions.sources, self._seen(askers) if wanted.exclude_seen else [], among
+        )
+
+        def fetch(some: slice | None, size: int, own: CandidateFilter) -> Top:
+            if has_basket:
+                return retriever.for_basket(questions, size, own)
+            asked = questions if some is None else questions.take(some)
+            return answer(retriever, self._learner.fallback.retriever(), asked, size, own)
+
+        steady = steadiness(filters) if has_basket and not retriever.live else retriever.steady(filters)
+        top = self._page(fetch, k, filters, steady, wanted, among, lambda: self._seen(askers))
+        fallbacks = [False] if has_basket else (questions.sources < 0).tolist()
+        return list(map(Recommendations, self._named(top), fallbacks))
+
+    def _arranged(
+        self, order: Array, rows: Array, filters: CandidateFilter, wanted: Filters, asker: pa.Array
+    ) -> Array:
+        """Apply a query's caps and offset to the `order` of some places in `rows`."""
+        ranks = dict(zip(rows[order][::-1].tolist(), range(len(order))[::-1], strict=True))
+
+        def fetch(_: slice | None, size: int, own: CandidateFilter) -> Top:
+            top, found = Top.empty(1, size), own.passing(0, np.array(list(ranks), np.int32))
+            top.fill(0, found, -np.array([ranks[row] for row in found.tolist()]))
+            return top
+
+        among = self._candidates(self._retriever())
+        top = self._page(fetch, len(order), filters, ALWAYS, wanted, among, lambda: self._seen(asker))
+        return order[[ranks[row] for row in top.found(0).tolist()]]
 
     def _weighed(self, basket: Basket) -> tuple[pa.Array, Array]:
         """A basket's ids, and their weights."""

@@ -1,6 +1,6 @@
 """An engine's queries about vectors: where a node is, where it has been, and which nodes are near it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from streamtemp.engine.id_hints import respelling
-from streamtemp.engine.queries import ENDS, Filters, Id, Queries, Side, at_most, ends_of
+from streamtemp.engine.queries import ENDS, Candidates, Filters, Id, Queries, Side, ends_of
 from streamtemp.engine.rankings import Ranked
 from streamtemp.errors import InputError, UnknownNodeError
 from streamtemp.graph.nodes import SRC
 from streamtemp.ingest.columns import is_scalar
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
+from streamtemp.retrieval.conditions import Where
+from streamtemp.retrieval.index import steadiness
 
 _BATCH = 2**18
 
@@ -30,6 +32,10 @@ class VectorQueries(Queries):
         allow: Iterable[Id] | None = None,
         exclude: Iterable[Id] | None = None,
         exclude_seen: bool = False,
+        *,
+        where: Where | None = None,
+        max_per: Mapping[str, int] | None = None,
+        offset: int = 0,
     ) -> Ranked:
         """Find the nodes whose vectors are nearest to a node's, on its own side of the network.
 
@@ -41,7 +47,7 @@ class VectorQueries(Queries):
             How many to give. Past 20,000 eligible nodes the search is approximate.
         side
             `"src"` or `"dst"`, where a source and a destination share the id.
-        allow, exclude, exclude_seen
+        allow, exclude, exclude_seen, where, max_per, offset
             As for `recommend`.
 
         Returns
@@ -69,15 +75,18 @@ class VectorQueries(Queries):
             row, nodes = self._located([node], side), learner.network.nodes
             query, end = self._vectors(row), int(nodes.sides.values[row[0]])
             normalise(query)
-            wanted = Filters(exclude_seen and not nodes.bipartite, allow, exclude)
+            wanted = Filters(
+                exclude_seen and not nodes.bipartite, allow, exclude, where, max_per, None, offset
+            )
             seen = self._seen(self._ids([node])) if wanted.exclude_seen else []
             pool, listed = nodes.members(end), self._placed(learner.network.catalog.untouched(end))
             pool = np.concatenate([pool, listed]) if len(listed) else pool
-            filters = self._filter(wanted, row, seen, pool, partial(self._with_vector, end=end), end=end)
-            k = at_most(k, len(filters.pool))
-            return Ranked(
-                self._named(learner.model.retriever().space.nearest(query, k, filters))[0] if k else []
+            among = Candidates("placed", pool, end, partial(self._with_vector, end=end))
+            filters, space = self._filter(wanted, row, seen, among), learner.model.retriever().space
+            top = self._page(
+                lambda _, *own: space.nearest(query, *own), k, filters, steadiness(filters), wanted, among
             )
+            return Ranked(self._named(top)[0])
 
     def vectors(self, nodes: Any, side: Side = None, forecast: bool = False, query: bool = False) -> Array:
         """Give the vectors of some nodes.

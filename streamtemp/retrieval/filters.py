@@ -7,7 +7,8 @@ import numpy as np
 from streamtemp.numeric.arrays import pair_keys
 from streamtemp.numeric.jit import Array
 
-_NO_MASK = np.empty(0, bool)
+NO_MASK = np.empty(0, bool)
+NARROW = 8192  # An engine puts a filtered pool of up to this many rows in order of their popularity.
 _LISTED = 256  # Up to this many bans cost less as a list for each source than as a mask over a large pool.
 
 
@@ -22,7 +23,7 @@ class CandidateFilter(NamedTuple):
     @staticmethod
     def open(pool: Array, sources: int) -> "CandidateFilter":
         """A filter that bans nothing."""
-        return CandidateFilter(pool, _NO_MASK, np.zeros(sources + 1, np.int64), np.empty(0, np.int32))
+        return CandidateFilter(pool, NO_MASK, np.zeros(sources + 1, np.int64), np.empty(0, np.int32))
 
     @staticmethod
     def build(
@@ -32,12 +33,15 @@ class CandidateFilter(NamedTuple):
         allowed: Array | None,
         banned: Array,
         seen: list[tuple[Array, Array]],
+        mask: Array = NO_MASK,
     ) -> "CandidateFilter":
         """Let each source have the `allowed` rows, or else the pool, but no banned or seen row, and not itself.
 
         All rows lie below `size`. Each entry of `seen` is a column of places in `sources` and a column of rows.
+        `mask` is the pool's, if that is not a whole side.
         """
-        pool, mask = pool if allowed is None else allowed, _NO_MASK
+        if allowed is not None:
+            pool = allowed[mask[allowed]] if len(mask) else allowed
         places = np.arange(len(sources) + 1)
         if allowed is not None or len(banned) > min(_LISTED, len(pool) // 64):
             mask = np.zeros(size, bool)
@@ -58,7 +62,33 @@ class CandidateFilter(NamedTuple):
     def passing(self, i: int, rows: Array) -> Array:
         """Those of some rows that source i may have, in their order."""
         rows = rows[self.allowed[rows]] if len(self.allowed) else rows
-        return rows[~np.isin(rows, self.banned(i))]
+        if not len(bans := self.banned(i)):
+            return rows
+        kept: Array = rows[bans.take(bans.searchsorted(rows), mode="clip") != rows]
+        return kept
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the pool has been cut down so far that a search among all rows may find too few of it."""
+        return len(self.allowed) > 0 and len(self.pool) <= NARROW
+
+    def only(self, i: int) -> "CandidateFilter":
+        """The filter of source i alone."""
+        return self._replace(offsets=self.offsets[i : i + 2] - self.offsets[i], bans=self.banned(i))
+
+    def banning(self, places: Array, rows: Array) -> "CandidateFilter":
+        """The filter that also bans each of some rows, for the source at its place."""
+        owners = np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
+        keys = np.sort(np.append(pair_keys(owners, self.bans), pair_keys(places, rows)))
+        return self._replace(
+            offsets=keys.searchsorted(np.arange(len(self.offsets)) << 32), bans=keys.astype(np.int32)
+        )
+
+    def within(self, marked: Array) -> "CandidateFilter":
+        """The filter whose pool has only the rows that are true in `marked`, which covers every row."""
+        pool, mask = self.pool[marked[self.pool]], np.zeros(len(marked), bool)
+        mask[pool] = True
+        return self._replace(pool=pool, allowed=mask)
 
     def of(self, chosen: Array) -> "CandidateFilter":
         """The filter of the sources that are true in `chosen`."""

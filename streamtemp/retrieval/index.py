@@ -18,6 +18,7 @@ from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks, serial_blas, thread_count
 from streamtemp.retrieval.exact import search
 from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.paging import ALWAYS
 from streamtemp.retrieval.sketch import BITS, WORDS, nearest_by_sketch, sketch
 from streamtemp.retrieval.top import Top
 
@@ -25,6 +26,11 @@ EXACT = 20_000  # A pool up to this size is searched exactly.
 _DOUBT = 0.01  # How often a ceiling may fail.
 _SKETCHED = 32_768  # The most rows that one query sketches, so that none waits for a whole matrix.
 _SHARE = 200_000  # Fewer rows are not worth waking another thread for.
+
+
+def steadiness(filters: CandidateFilter) -> int:
+    """What `Retriever.steady` is for a search by cosine."""
+    return ALWAYS if len(filters.pool) <= EXACT else 0
 
 
 class Index:

@@ -9,6 +9,7 @@ from streamtemp.graph.questions import Questions
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.paging import ALWAYS
 from streamtemp.retrieval.space import VectorSpace
 from streamtemp.retrieval.top import Top
 
@@ -41,7 +42,9 @@ class Retriever:
     live = False  # Whether it reads the recent events. If not, it is given only rows that closed windows have held.
     exact = False  # Set it to search without any index, which only queries under the lock may update.
 
-    def __init__(self, model: Scorer, space: VectorSpace | None = None) -> None:
+    def __init__(self, model: Scorer, space: VectorSpace | None = None, exhaustive: bool = False) -> None:
+        """`exhaustive` says that the model's candidates are always the very best."""
+        self._exhaustive = exhaustive
         self.model, self.space = model, space or VectorSpace(model.network, model.vectors)
 
     def score(self, questions: Questions, dst: Array) -> Array:
@@ -51,6 +54,10 @@ class Retriever:
     def candidates(self, question: Questions, k: int) -> Array:
         """About k promising destinations for one question."""
         return self.model.candidates(int(question.sources[0]), k)
+
+    def steady(self, filters: CandidateFilter) -> int:
+        """Up to this length, each list from `top` is the start of any longer one."""
+        return ALWAYS if self._exhaustive or len(filters.pool) <= _FEW else 0
 
     def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
         """Each source's k best eligible rows. More candidates are fetched until k pass, or none are left."""

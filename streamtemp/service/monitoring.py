@@ -26,6 +26,8 @@ _COUNTERS = {
         "split_windows",
         "Times that an open window was learned early to keep to the memory limit.",
     ),
+    "retractions": ("retractions", "Pairs that were retracted, by a call or by a row."),
+    "merges": ("merges", "Aliases that were merged into other nodes."),
     "drifts": ("drifts", "Windows that raised a drift alarm."),
 }
 _GAUGES = {

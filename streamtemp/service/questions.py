@@ -7,13 +7,15 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from streamtemp import Engine
-from streamtemp.engine.queries import Ranking, Side
+from streamtemp.engine.queries import Ranking, Side, caps_of
 from streamtemp.engine.recommending import weighed_basket
 from streamtemp.errors import InputError
 
 MAX_BODY = 1 << 20
 MAX_K = MAX_BASKET = MAX_VECTORS = 1000
 MAX_IDS = 20_000
+MAX_OFFSET = 10_000
+MAX_TESTS = 32
 
 Id = Annotated[
     str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)
@@ -54,13 +56,42 @@ class _Filtered(Question):
     exclude_seen: bool = Field(False, description="Leave out what the node has reached before.")
     allow: list[Id] | None = Field(None, max_length=MAX_IDS, description="Give only these.")
     exclude: list[Id] | None = Field(None, max_length=MAX_IDS, description="Never give these.")
+    where: list[str] | dict[str, Any] | None = Field(
+        None,
+        max_length=MAX_TESTS,
+        description="Conditions on attributes, such as `price<5` and `aisle=tea|jam`. JSON may also have "
+        '`{"aisle": ["tea", "jam"], "price": {"<": 5}}`.',
+    )
+    max_per: list[str] | dict[str, int] | None = Field(
+        None,
+        max_length=MAX_TESTS,
+        description='The most that may share a value of an attribute: `brand=2`, or in JSON `{"brand": 2}`.',
+    )
+    offset: int = Field(
+        0, ge=0, le=MAX_OFFSET, description="Leave out this many from the start, for a later page."
+    )
 
     def filters(self, engine: Engine) -> dict[str, Any]:
-        allow, exclude = _own(engine, self.allow), _own(engine, self.exclude)
-        return {"exclude_seen": self.exclude_seen, "allow": allow, "exclude": exclude}
+        return {
+            "exclude_seen": self.exclude_seen,
+            "allow": _own(engine, self.allow),
+            "exclude": _own(engine, self.exclude),
+            "where": self.where,
+            "max_per": caps_of(self.max_per) if isinstance(self.max_per, list) else self.max_per,
+            "offset": self.offset,
+        }
 
 
-class Recommend(_Filtered):
+class _Personal(_Filtered):
+    max_repeats: float | None = Field(
+        None, ge=0, le=1, description="The largest share of the list that may be pairs that have met before."
+    )
+
+    def filters(self, engine: Engine) -> dict[str, Any]:
+        return super().filters(engine) | {"max_repeats": self.max_repeats}
+
+
+class Recommend(_Personal):
     """A node's likeliest next destinations. An unknown node gets what is popular now."""
 
     node: Id | None = None
@@ -102,7 +133,7 @@ class Similar(_Filtered):
         return _scored(engine.similar(engine.parse_id(self.node), self.k, self.side, **self.filters(engine)))
 
 
-class Rank(_Filtered):
+class Rank(_Personal):
     """Given destinations in order for a node, best first. Unknown ones come last."""
 
     node: Id
@@ -112,6 +143,17 @@ class Rank(_Filtered):
     def answer(self, engine: Engine) -> list[Scored]:
         items = [engine.parse_id(item) for item in self.items]
         ranking = engine.rank(engine.parse_id(self.node), items, at=self.at, **self.filters(engine))
+        return _scored(ranking, ranking.fallback)
+
+
+class Audience(_Personal):
+    """The sources that are likeliest to reach an item soon. The filters apply to those sources."""
+
+    item: Id
+    k: int = Field(100, ge=1, le=MAX_IDS, description="How many to give.")
+
+    def answer(self, engine: Engine) -> list[Scored]:
+        ranking = engine.audience(engine.parse_id(self.item), self.k, **self.filters(engine))
         return _scored(ranking, ranking.fallback)
 
 

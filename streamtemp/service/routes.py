@@ -31,6 +31,7 @@ QUESTIONS: dict[str, tuple[type[questions.Question], Any]] = {
     "recommend": (questions.Recommend, list[questions.Scored]),
     "similar": (questions.Similar, list[questions.Scored]),
     "rank": (questions.Rank, list[questions.Scored]),
+    "audience": (questions.Audience, list[questions.Scored]),
     "vectors": (questions.Vectors, list[questions.Vector]),
     "alerts": (anomalies.Alerts, list[Alert]),
     "movers": (anomalies.Movers, list[Mover]),

@@ -13,11 +13,15 @@ from streamtemp.models.model import Model
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks
 from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.paging import ALWAYS
 from streamtemp.retrieval.retriever import Reason, Retriever
 from streamtemp.retrieval.space import VectorSpace
 from streamtemp.retrieval.top import Top
 
 _FEW = 512  # If no more nodes than this are eligible, all are scored.
+_POPULAR = (
+    4 * QUOTA
+)  # Under a narrow filter, this many of the most popular eligible nodes are candidates too.
 _PAIRS = 4096  # Described at a time.
 
 
@@ -42,18 +46,22 @@ class BlendRetriever(Retriever):
             over_blocks(score_block, len(dst), _PAIRS)
         return scores
 
+    def steady(self, filters: CandidateFilter) -> int:
+        return ALWAYS if len(filters.pool) <= _FEW else QUOTA // 2
+
     def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
-        top = Top.empty(len(questions.sources), k)
+        top, is_few = Top.empty(len(questions.sources), k), len(filters.pool) <= _FEW
 
         def retrieve(i: int, j: int) -> None:
             own, given = filters._replace(offsets=filters.offsets[i : j + 1]), None
-            if len(filters.pool) <= _FEW:
-                eligible = [filters.passing(place, filters.pool) for place in range(i, j)]
+            if is_few or filters.is_narrow:
+                first = filters.pool if is_few else filters.pool[: max(2 * k, _POPULAR)]
+                eligible = [filters.passing(place, first) for place in range(i, j)]
                 given = np.cumsum([0, *map(len, eligible)]), np.concatenate(eligible)
             pairs = self._builder.pairs(questions.take(np.s_[i:j]), given, max(2 * k, QUOTA), own)
             scores = self._ranker.score(pairs.features)
             for place, (start, stop) in enumerate(pairwise(pairs.starts.tolist()), i):
-                if given or stop - start >= k:
+                if is_few or stop - start >= max(k, QUOTA // 2):
                     top.fill(place, pairs.dst[start:stop], scores[start:stop])
                 else:
                     rows = filters.passing(place, filters.pool)

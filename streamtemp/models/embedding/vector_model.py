@@ -16,7 +16,7 @@ from streamtemp.numeric.dense import cosines, normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.exact import search
 from streamtemp.retrieval.filters import CandidateFilter
-from streamtemp.retrieval.index import Index
+from streamtemp.retrieval.index import Index, steadiness
 from streamtemp.retrieval.retriever import Retriever
 from streamtemp.retrieval.space import TableSpace
 from streamtemp.retrieval.top import Top
@@ -111,6 +111,9 @@ class _Space(TableSpace):
 
 class _VectorRetriever(Retriever):
     model: VectorModel
+
+    def steady(self, filters: CandidateFilter) -> int:
+        return steadiness(filters)
 
     def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
         model = self.model

@@ -151,7 +151,7 @@ class Factors(StagedModel):
         return search(self._table.values, query, k, filters, cosine=False).found(0)
 
     def retriever(self) -> Retriever:
-        return Retriever(self, _Space(self, self._search))
+        return Retriever(self, _Space(self, self._search), exhaustive=True)
 
     def catalog_changed(self) -> None:
         catalog, nodes, table = self.network.catalog, self.network.nodes, self._table
