@@ -12,27 +12,24 @@ import numpy as np
 
 from streamtemp.graph.recent import EVENT, LENGTH, OTHER, SENT, START, RecentArrays, RecentEvents
 from streamtemp.graph.tokens import Tokens
-from streamtemp.numeric.arrays import distinct
+from streamtemp.numeric.arrays import distinct, distinct_pairs
 from streamtemp.numeric.jit import Array, kernel
 
 # fmt: off
 PRIOR = {
-    "events": 0.5, "recent_events": 0.1, "visits": 0.2, "recent_visits": 0, "idle": 0,
-    "by_buyers": 0.5, "by_attributes": 0.35,
+    "events": 0.5, "recent_events": 0, "visits": 0.3, "loyalty": 0, "by_buyers": 0.5, "by_attributes": 0.35,
     # These are 0 for a source that has never reached the item.
-    "buyer": 2, "own_events": 1, "own_recent_events": 0, "item_share": -0.3, "item_repeats": 0.35,
-    "buyer_events": -0.2, "buyer_by_buyers": -0.2, "buyer_by_attributes": -0.25,
+    "buyer": 2.5, "own_count": 0.2, "own_events": 1, "own_recent_events": 0, "item_share": -0.4, "item_repeats": 0.4,
+    "buyer_events": -0.2, "buyer_loyalty": 0.2, "buyer_by_buyers": -0.3, "buyer_by_attributes": -0.3,
 }
 """The features in order, with the weights that hold where a stream is too short to say otherwise."""
 # fmt: on
 
 _PAST = 0.85  # The share of the events from which the fit predicts the others.
-_ITEMS, _SAMPLE = 64, 256  # Items in the fit, and the sources of each kind that stand for the rest.
-_ANCHOR, _STEPS = 1.0, 10  # The pull toward the prior, and Newton's steps.
-_COUNT, _SLOW, _FAST, _VISITS, _FAST_VISITS, _AGE = range(6)
-_FLOORS = np.array(
-    [0.01, 0.1, 0.01, 0.01, 0.001], np.float32
-)  # Added to the last five, before their logarithms.
+_ITEMS, _SAMPLE = 192, 256  # Items in the fit, and the sources of each kind that stand for the rest.
+_ANCHOR, _STEPS = 4.0, 10  # The pull toward the prior, and Newton's steps.
+_COUNT, _SLOW, _FAST, _VISITS = range(4)
+_FLOORS = np.array([0.01, 0.1, 0.01], np.float32)  # Added to the last three, before their logarithms.
 
 
 class Events(NamedTuple):
@@ -66,6 +63,12 @@ class Shoppers:
         span = max(2 * (now - int(events.time[len(events.time) // 2])), 1) if len(events.time) else 1
         self._fades, self.totals = _activity(events.src, events.time, events.weight, now, span, size)
         self._popularity = np.bincount(events.dst, minlength=size).astype(np.float32)
+        sent, pairs = (
+            np.bincount(own, minlength=size) for own in (events.src, distinct_pairs(*events[:2]) >> 32)
+        )
+        self._loyalty = np.log(
+            (sent - pairs + 1) / (sent + 5)
+        )  # The share of a source's events that are repeats.
         self._holders = np.arange(len(tokens.offsets) - 1, dtype=np.int32).repeat(np.diff(tokens.offsets))
         self._rarity = tokens.rarity[tokens.tokens]
         self._squares = self._spread(self._holders, tokens.tokens, self._rarity, tokens.rarity) + 1e-9
@@ -80,21 +83,18 @@ class Shoppers:
         share, distinct_buyers = (len(own) + 0.5) / (len(src) + 1), np.count_nonzero(counts)
         # For each other item, the share that this one has in the events of its buyers, over its share of all.
         together = self._spread(dst, src, ones, counts / (totals[:, _COUNT] + 10))
+        together += self._popularity * np.float32(
+            0.5 / (len(src) + 1)
+        )  # As in `share`, half an event is anyone's.
         lifts = ((together + 20 * share) / (self._popularity + 20) / share) ** 2
         by_buyers, by_attributes = (self._liking(own, item, rows) for own in (lifts, self._likeness(item)))
         totals, had = totals[rows], (counts[rows] > 0) | (False if buyers is None else buyers)
         activity = np.log(totals[:, _SLOW:] + _FLOORS)
         repeats = (len(own) - distinct_buyers + 0.5) / (len(own) + 3)
-        of_pair = (
-            np.log1p(2 * lasting[rows]),
-            np.log1p(4 * recent[rows]),
-            np.log(1000 * share),
-            np.log(repeats),
-        )
-        of_buyers = 1, *of_pair, activity[:, 0], by_buyers, by_attributes
-        return np.column_stack(
-            [activity, by_buyers, by_attributes, *(had * feature for feature in of_buyers)]
-        )
+        of_pair = np.log(counts[rows].clip(1)), np.log1p(2 * lasting[rows]), np.log1p(4 * recent[rows])
+        of_source = self._loyalty[rows], by_buyers, by_attributes
+        of_buyers = 1, *of_pair, np.log(1000 * share), np.log(repeats), activity[:, 0], *of_source
+        return np.column_stack([activity, *of_source, *(had * feature for feature in of_buyers)])
 
     def _likeness(self, item: int) -> Array:
         """The squared cosine of each row's attributes with the item's."""
@@ -167,13 +167,12 @@ def _softmax_fit(parts: list[tuple[Array, Array, Array]], prior: Array) -> Array
 
 @kernel
 def _activity(src: Array, time: Array, weight: Array, now: int, span: int, size: int) -> tuple[Array, Array]:
-    """Each event's weight as it is, fading slowly and fading fast: (3, events). Then each source's totals: (size, 6).
+    """Each event's weight as it is, fading slowly and fading fast: (3, events). Then each source's totals: (size, 4).
 
     A visit is a source's events at one time. Ages are in shares of the `span` of the events.
     """
-    fades, totals = np.empty((3, len(src)), np.float32), np.zeros((size, 6), np.float32)
+    fades, totals = np.empty((3, len(src)), np.float32), np.zeros((size, 4), np.float32)
     last, usual = np.full(size, -(2**62)), 0.0
-    totals[:, _AGE] = 2
     for event in range(len(src)):
         usual += weight[event] / len(src)
     for event, source in enumerate(src):
@@ -189,8 +188,6 @@ def _activity(src: Array, time: Array, weight: Array, now: int, span: int, size:
         totals[source, _SLOW] += own * slow
         totals[source, _FAST] += own * fast
         totals[source, _VISITS] += slow * is_visit
-        totals[source, _FAST_VISITS] += fast * is_visit
-        totals[source, _AGE] = min(totals[source, _AGE], age)
     return fades, totals
 
 

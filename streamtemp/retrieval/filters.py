@@ -67,10 +67,9 @@ class CandidateFilter(NamedTuple):
         kept: Array = rows[bans.take(bans.searchsorted(rows), mode="clip") != rows]
         return kept
 
-    @property
-    def is_narrow(self) -> bool:
-        """Whether the pool has been cut down so far that a search among all rows may find too few of it."""
-        return len(self.allowed) > 0 and len(self.pool) <= NARROW
+    def is_narrow(self, whole: int) -> bool:
+        """Whether so little is left of a pool of this size that a search among all of it may find too few."""
+        return len(self.allowed) > 0 and len(self.pool) <= min(NARROW, whole // 2)
 
     def only(self, i: int) -> "CandidateFilter":
         """The filter of source i alone."""

@@ -1,17 +1,19 @@
 """A shop's filters, changes and audience give the same on the command line and over HTTP as in Python."""
 
+import signal
 from types import SimpleNamespace
 
 import pytest
 
 from streamtemp import Engine
-from streamtemp.store import policy
+from tests.cli.test_follow import promptly
 from tests.service.forked import Command
 from tests.service.test_app import client_of, pairs
 from tests.service.traffic import committed
 
 ORDERS = "user,item,time,quantity\n" + "".join(
-    f"u{n % 11},i{n * n % 31},{1_700_000_000 + 600 * n},{-1 if n % 40 == 39 else 1}\n" for n in range(400)
+    f"u{n % 11},i{(n % 11 * 3 + n % 7) % 31},{1_700_000_000 + 600 * n},{-1 if n % 40 == 39 else 1}\n"
+    for n in range(400)
 )
 PRODUCTS = "id,aisle,price\n" + "".join(f"i{n},a{n % 3},{n / 2}\n" for n in range(31))
 FILTERS = {"where": {"price": {"<": 13}, "aisle": ["a0", "a1"]}, "max_per": {"aisle": 3}, "offset": 1}
@@ -36,7 +38,7 @@ def listed(rows):
     return [(row["node"], row["score"]) for row in rows]
 
 
-def test_each_query_is_the_same_by_every_door(run, state):
+def test_each_query_is_the_same_in_all_three(run, state):
     engine, items = Engine.open(state, read_only=True), [f"i{n}" for n in range(20)]
     assert engine.status()["retractions"] == 10
     capped, text = {"max_repeats": 0.5}, {"where": ["price<13", "aisle=a0|a1"], "max_per": "aisle=3"}
@@ -93,9 +95,9 @@ def test_follow_lists_a_catalog_in_a_new_state_or_an_old_one(run, files, tmp_pat
     with files[0].open("a") as log:
         log.write(f"u1,i1,{1_700_000_000 + 600 * 400},1\n")
     arguments = "follow", files[0], "--catalog", files[1], "--state", state, *NEW
-    with Command(tmp_path, *arguments, before=lambda: setattr(policy, "SHORTEST", 0)) as command:
+    with Command(tmp_path, *arguments, before=promptly) as command:
         command.until(lambda: committed(state)["read"] == 401)
-        assert command.stop() == 0, command.err
+        assert command.stop(signal.SIGTERM) == 0, command.err
     engine = Engine.open(state, read_only=True)
     assert len(engine.catalog) == 31 and engine.config.bipartite and engine.status()["retractions"] == 10
     assert {int(item[1:]) % 3 for item, _ in engine.recommend("u1", where={"aisle": "a1"})} == {1}

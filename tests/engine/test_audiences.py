@@ -49,7 +49,7 @@ def test_past_buyers_are_passed_over_where_nobody_buys_twice():
 def test_an_untouched_item_goes_by_its_attributes_and_an_unknown_one_by_activity(grocer):
     listed, unknown = grocer[0].audience(203, 20), grocer[0].audience(999, 20)
     assert {user % 5 for user in names(listed)} == {3} and not listed.fallback
-    assert min(names(unknown)) > 150 and unknown.fallback
+    assert np.median(names(unknown)) > 200 and unknown.fallback
 
 
 def test_an_audience_takes_the_filters_and_the_sources_blocklist(grocer):

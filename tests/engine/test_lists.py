@@ -103,7 +103,8 @@ def test_a_list_is_full_whenever_enough_items_are_eligible(shop, aisles):
         *shop.recommend_many(["u2", "stranger"], 25, where=where),
     ]
     lists.append(shop.recommend(basket=["i100"], k=25, where=where))
-    lists += [shop.similar("i5", 25, where=where)] * (shop.config.model != "recency")
+    if shop.config.model != "recency":
+        lists.append(shop.similar("i5", 25, where=where))
     for ranking in lists:
         assert len(set(names(ranking))) == 25 and PRODUCTS.aisle[names(ranking)].isin(where["aisle"]).all()
 

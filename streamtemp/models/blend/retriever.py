@@ -54,7 +54,7 @@ class BlendRetriever(Retriever):
 
         def retrieve(i: int, j: int) -> None:
             own, given = filters._replace(offsets=filters.offsets[i : j + 1]), None
-            if is_few or filters.is_narrow:
+            if is_few or filters.is_narrow(len(self.model.network.pool)):
                 first = filters.pool if is_few else filters.pool[: max(2 * k, _POPULAR)]
                 eligible = [filters.passing(place, first) for place in range(i, j)]
                 given = np.cumsum([0, *map(len, eligible)]), np.concatenate(eligible)
