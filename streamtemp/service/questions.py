@@ -21,6 +21,7 @@ Id = Annotated[
     str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)
 ]
 K = Annotated[int, Field(ge=1, le=MAX_K, description="How many to give.")]
+Tests = Annotated[list[str], Field(max_length=MAX_TESTS)]
 OnSide = Annotated[Side, Field(description="Which is meant, if a source and a destination share the id.")]
 At = Annotated[
     Annotated[str, Field(max_length=64)] | int | float | None,
@@ -56,15 +57,13 @@ class _Filtered(Question):
     exclude_seen: bool = Field(False, description="Leave out what the node has reached before.")
     allow: list[Id] | None = Field(None, max_length=MAX_IDS, description="Give only these.")
     exclude: list[Id] | None = Field(None, max_length=MAX_IDS, description="Never give these.")
-    where: list[str] | dict[str, Any] | None = Field(
+    where: Tests | Annotated[dict[str, Any], Field(max_length=MAX_TESTS)] | None = Field(
         None,
-        max_length=MAX_TESTS,
         description="Conditions on attributes, such as `price<5` and `aisle=tea|jam`. JSON may also have "
         '`{"aisle": ["tea", "jam"], "price": {"<": 5}}`.',
     )
-    max_per: list[str] | dict[str, int] | None = Field(
+    max_per: Tests | dict[str, int] | None = Field(
         None,
-        max_length=MAX_TESTS,
         description='The most that may share a value of an attribute: `brand=2`, or in JSON `{"brand": 2}`.',
     )
     offset: int = Field(
