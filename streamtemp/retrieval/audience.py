@@ -27,6 +27,7 @@ PRIOR = {
 
 _PAST = 0.85  # The share of the events from which the fit predicts the others.
 _ITEMS, _SAMPLE = 192, 256  # Items in the fit, and the sources of each kind that stand for the rest.
+_FEW = 5000  # In a stream of fewer events, no item can be said to be one that everybody buys.
 _ANCHOR, _STEPS = 4.0, 10  # The pull toward the prior, and Newton's steps.
 _COUNT, _SLOW, _FAST, _VISITS = range(4)
 _FLOORS = np.array([0.01, 0.1, 0.01], np.float32)  # Added to the last three, before their logarithms.
@@ -93,7 +94,14 @@ class Shoppers:
         repeats = (len(own) - distinct_buyers + 0.5) / (len(own) + 3)
         of_pair = np.log(counts[rows].clip(1)), np.log1p(2 * lasting[rows]), np.log1p(4 * recent[rows])
         of_source = self._loyalty[rows], by_buyers, by_attributes
-        of_buyers = 1, *of_pair, np.log(1000 * share), np.log(repeats), activity[:, 0], *of_source
+        of_buyers = (
+            1,
+            *of_pair,
+            np.log(1000 * (len(own) + 0.5) / (len(src) + _FEW)),
+            np.log(repeats),
+            activity[:, 0],
+            *of_source,
+        )
         return np.column_stack([activity, *of_source, *(had * feature for feature in of_buyers)])
 
     def _likeness(self, item: int) -> Array:
