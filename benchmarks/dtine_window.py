@@ -14,12 +14,13 @@ from streamtemp.models.dtine import dtine as model
 from streamtemp.models.dtine import trainer
 from streamtemp.sample import DAY, drifting_communities
 
-HISTORY, TIMED = 12, 3  # Windows that fill the history, and those measured after them.
+HISTORY, TIMED = 12, 6  # Windows that fill the history, and those measured after them.
 TORCH = "torch"
 PARTS = [
-    (model.DTINE, "_update_base", "pair memory and newcomers"),
+    (model.DTINE, "_update_base", "pair memory, newcomers and refits"),
     (model.RecentPairs, "add", "past contacts"),
     (model, "advance", "sampling and features"),
+    (trainer.Trainer, "advance", "sampling and features"),
     (model.History, "latest", "history"),
     (model.History, "append", "history"),
     (trainer.Trainer, "follow", "history"),
@@ -54,10 +55,11 @@ class Stopwatch:
 
 
 def window(options, device, clock):
-    """The seconds of each part of a window between refits, and the AUC so far."""
+    """The seconds of each part of a window, and the AUC so far."""
     days = HISTORY + TIMED
-    # No window that is timed refits, so the first one's base only has to be quick.
-    engine = Engine("1d", "dtine", settings={"base": "spectral", "refit": "never", "device": device})
+    # Where no window that is timed refits, the first one's base only has to be quick.
+    settings = {} if options.refits else {"base": "spectral", "refit": "never"}
+    engine = Engine("1d", "dtine", settings=settings | {"device": device})
     watch = Stopwatch(clock)
 
     def close(day):
@@ -82,6 +84,9 @@ def main():
     parser.add_argument("--nodes", type=int, default=200_000)
     parser.add_argument("--events", type=int, default=200_000, help="In each window.")
     parser.add_argument("--device", help="Run on this device too, and compare by the wall clock.")
+    parser.add_argument(
+        "--refits", action="store_true", help="Keep the default base, and time its refits too."
+    )
     options = parser.parse_args()
 
     clock = time.perf_counter if options.device else time.process_time

@@ -14,7 +14,7 @@ WORK = "`dtine` learns a window of the large log on a GPU"
 
 
 def on(device, days):
-    """The median seconds of a window, and the last one's AUC. The first fits the base, which no GPU helps."""
+    """The median seconds of a window, and the last one's AUC. The first, which fits the base, is left out."""
     engine = Engine("1d", "dtine", settings={"device": device, "base": "spectral", "refit": "never"})
     seconds, reports = latencies(lambda day: learn(engine, day), days)
     return np.median(seconds[1:]), reports[-1][0].metrics["dtine"]["auc"]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
-from streamtemp.embedders.embedder import Embedder
+from streamtemp.embedders.embedder import Embedder, unit_rows
 from streamtemp.embedders.free_memory import require_memory
 from streamtemp.embedders.random_walks import Walker
-from streamtemp.embedders.skipgram import BATCH, skipgram, skipgram_bytes
+from streamtemp.embedders.skipgram import BATCH, RATE, Descent, descend_on_host, skipgram, skipgram_bytes
 from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.jit import Array
 
@@ -32,6 +32,10 @@ class DeepWalk(Embedder):
         Noise nodes for each v.
     subsample : float, default 0
         Thin out the nodes that take more than this share of all visits. 0 keeps all.
+    rate : float, default 0.025
+        The first learning rate, which falls linearly to zero.
+    smoothing : float, default 0
+        Add this much of the mean direction of its neighbours to each node's own, which evens out a short fit's noise.
 
     References
     ----------
@@ -51,10 +55,24 @@ class DeepWalk(Embedder):
     negatives: int = Field(5, ge=1, le=20, description="Noise nodes for each context.")
     subsample: float = Field(0.0, ge=0, le=1, description="Thin out nodes above this share of all visits.")
 
+    rate: float = Field(RATE, gt=0, le=1, description="The first learning rate.")
+    smoothing: float = Field(0.0, ge=0, le=10, description="The weight of the neighbours' mean direction.")
+
+    def quick(self) -> "DeepWalk":
+        """Half the walks, short ones with near contexts, and bold steps: a twentieth of node2vec's work."""
+        effort = {"walks": -(-self.walks // 2), "length": min(self.length, 20), "window": min(self.window, 3)}
+        return self.model_copy(
+            update=effort | {"rate": max(self.rate, 0.1), "smoothing": max(self.smoothing, 0.5)}
+        )
+
     def walker(self, graph: Graph) -> Walker:
         return Walker(graph)
 
     def fit(self, graph: Graph, start: Array | None = None, seed: int = 0) -> Array:
+        return self.fit_by(descend_on_host, graph, start, seed)
+
+    def fit_by(self, descent: Descent, graph: Graph, start: Array | None, seed: int) -> Array:
+        """The same with another optimiser, such as one on a GPU."""
         require_memory(self, graph.nodes, skipgram_bytes(graph, self.dim))
         rng, walker, linked = np.random.default_rng(seed), self.walker(graph), np.flatnonzero(graph.degrees)
 
@@ -64,5 +82,9 @@ class DeepWalk(Embedder):
                     yield walker.walks(starts, self.length, int(rng.integers(2**63)))
 
         start = np.zeros((graph.nodes, self.dim), np.float32) if start is None else start
-        options = self.model_dump(include={"window", "negatives", "subsample"})
-        return skipgram(graph, batches(), self.walks * len(linked), start, rng, **options)
+        options = self.model_dump(include={"window", "negatives", "subsample", "rate"})
+        vectors = skipgram(graph, batches(), self.walks * len(linked), start, rng, **options, descent=descent)
+        if not self.smoothing:
+            return vectors
+        vectors = unit_rows(vectors)
+        return vectors + np.float32(self.smoothing) * unit_rows(graph.to_scipy() @ vectors)

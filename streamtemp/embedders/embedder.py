@@ -86,6 +86,10 @@ class Embedder(BaseModel, ABC):
             If the fit would need more memory than is free.
         """
 
+    def quick(self) -> "Embedder":
+        """The method with the least effort that serves for a fit from a good `start`. By default it is unchanged."""
+        return self
+
     def solve(self, patches: Parts[Patch], seed: int) -> Parts[Solution]:
         """Fit a graph that is split over shards. Only a `shardable` method needs to override this."""
         whole = patches.whole()

@@ -17,7 +17,7 @@ class Node2Vec(DeepWalk):
     ----------
     p, q : float, default 1
         A low p favours stepping back, and a low q stepping outward.
-    dim, walks, length, window, negatives, subsample
+    dim, walks, length, window, negatives, subsample, rate, smoothing
         As for `DeepWalk`, but `length` is 80 and `window` is 10.
 
     References

@@ -5,8 +5,8 @@ the noise. word2vec estimates the second term from m·K draws. Here a quarter as
 which is the same gradient in expectation. With m = 1, as in LINE, the step is exactly word2vec's.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,7 +23,28 @@ BATCH = 1 << 20  # Walks are made and used in batches of about this many nodes, 
 LANES = 32
 _SIGMOID = (1 / (1 + np.exp(-np.linspace(-8, 8, 1025)))).astype(np.float32)
 _AHEAD = 16
-_MOST_MOVED = np.float32(0.75)
+MOST_MOVED = np.float32(0.75)
+
+
+class Lesson(NamedTuple):
+    """A batch of walks, and the further arguments of `_descend`."""
+
+    walks: Array
+    rates: Array
+    noise: Array
+    kept: Array
+    window: int
+    negatives: int
+    key: int
+
+
+Descent: TypeAlias = Callable[[Array, Array, Iterable[Lesson]], None]
+"""Trains vectors and contexts on some lessons, and leaves the result in the vectors."""
+
+
+def descend_on_host(vectors: Array, contexts: Array, lessons: Iterable[Lesson]) -> None:
+    for lesson in lessons:
+        descend(vectors, contexts, *lesson)
 
 
 def skipgram_bytes(graph: Graph, dim: int) -> float:
@@ -41,7 +62,9 @@ def skipgram(
     window: int,
     negatives: int,
     subsample: float = 0.0,
+    rate: float = RATE,
     tied: bool = False,
+    descent: Descent = descend_on_host,
 ) -> Array:
     """Train on `walks` walks, at a rate that falls linearly to zero. Nodes without an edge get zeros.
 
@@ -63,11 +86,14 @@ def skipgram(
         rarity = subsample * strengths.sum() / np.where(strengths > 0, strengths, 1)
         kept = np.sqrt(rarity) + rarity
 
-    done = 0
-    for batch in batches:
-        rates = RATE * (1 - (done + np.arange(len(batch))) / walks)
-        descend(vectors, contexts, batch, rates, noise, kept, window, negatives, int(rng.integers(2**63)))
-        done += len(batch)
+    def lessons() -> Iterable[Lesson]:
+        done = 0
+        for batch in batches:
+            rates = rate * (1 - (done + np.arange(len(batch))) / walks)
+            yield Lesson(batch, rates, noise, kept, window, negatives, int(rng.integers(2**63)))
+            done += len(batch)
+
+    descent(vectors, contexts, lessons())
     vectors[graph.degrees == 0] = 0
     return vectors[:, :dim].copy()
 
@@ -150,9 +176,9 @@ def _descend(
                 steps[i] = rate - rate * chance if i < near else push * chance
                 moved += abs(steps[i])
             # Around a hub many of the steps fall on one row. Were their sum to pass 1, it would diverge.
-            if moved > _MOST_MOVED:
+            if moved > MOST_MOVED:
                 for i in range(near + far):
-                    steps[i] *= _MOST_MOVED / moved
+                    steps[i] *= MOST_MOVED / moved
 
             for column in range(width):
                 before = after = load(vectors, centre + column)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamtemp.embedders.deepwalk import DeepWalk
 from streamtemp.errors import require
 from streamtemp.graph.network import Network
 from streamtemp.models.dtine.aggregation import Edges, advance, strength
@@ -21,6 +22,7 @@ from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.windows.snapshot import Snapshot
 
+_FEW_NODES = 2000  # Up to this many, a refit at full effort takes under a second.
 _REFRESHED = 256  # A window encodes at least this many rows anew, beside its own.
 
 if TYPE_CHECKING:
@@ -43,6 +45,8 @@ class DTINE(VectorModel):
     --------
     dim, scorer, base, refit, half_life
         As for `Retrofit`, but the base is `node2vec`.
+    quick_refits
+        Whether refits of over 2,000 nodes, which start from the last vectors, take less effort than the first fit.
     eta, beta0, anchor, novelty, one_hop, two_hop
         How the features move.
     temporal, history, recency
@@ -93,10 +97,14 @@ class DTINE(VectorModel):
             trainer.train(snapshot, self.key(snapshot, "walks"))
         refitted = self._update_base(snapshot)
         past, key = self._contacts.add(snapshot), self.key(snapshot, "samples")
-        features = advance(history.latest(rows), snapshot.graph, past, settings, key, self.strength)
-        history.append(rows, features, settings.anchor)
-        if trainer:
-            trainer.follow(rows, refitted)
+        # Another edge strength is written for numpy, and so stays on the host.
+        if trainer and trainer.inputs.is_copy and type(self).strength is DTINE.strength:
+            trainer.advance(snapshot, past, key, refitted)
+        else:
+            features = advance(history.latest(rows), snapshot.graph, past, settings, key, self.strength)
+            history.append(rows, features, settings.anchor)
+            if trainer:
+                trainer.follow(rows, refitted)
         if trainer and train and not settings.forecasting:
             trainer.train(snapshot, self.key(snapshot, "walks"))
 
@@ -118,8 +126,12 @@ class DTINE(VectorModel):
             memory.fold(nodes.size)
             graph = memory.lists.whole().graph
             old, seed = base.values[: graph.nodes], self.key(snapshot, "refit") >> 1
-            vectors = embed_next(self._base, graph, old, seed, warm=True, unit=True, align=True)
-            remembered = np.flatnonzero(graph.degrees)
+            remembered, method = np.flatnonzero(graph.degrees), self._base
+            if self.settings.quick_refits and len(remembered) > _FEW_NODES and old.any():
+                method = method.quick()
+            if self._trainer and self._trainer.inputs.is_copy and isinstance(method, DeepWalk):
+                method = self._trainer.on_device(method)
+            vectors = embed_next(method, graph, old, seed, warm=True, unit=True, align=True)
             base.write(remembered, vectors[remembered])
 
         vectors = base.read(snapshot.nodes)

@@ -34,11 +34,14 @@ class History:
 
     def append(self, rows: Array, features: Array, anchor: float) -> None:
         """Add a step to these rows, pulled back toward the base by the share `anchor`, or all features would merge."""
+        self.append_offsets(rows, (1 - anchor) * (features - self.base.read(rows)))
+
+    def append_offsets(self, rows: Array, offsets: Array) -> None:
+        """Add a step, given as offsets from the base."""
 
         def write(first: int, last: int) -> None:
             block = rows[first:last]
-            offsets = (1 - anchor) * (features[first:last] - self.base.read(block))
-            self.offsets.values[block, self.counts.values[block] % self._steps] = offsets
+            self.offsets.values[block, self.counts.values[block] % self._steps] = offsets[first:last]
 
         over_blocks(write, len(rows), _BLOCK)
         self.counts.values[rows] += 1

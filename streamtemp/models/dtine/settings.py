@@ -13,6 +13,7 @@ class DTINESettings(RefitSettings):
     operational = frozenset({"device"})
 
     base: str = "node2vec"
+    quick_refits: bool = Field(True, description="Refit a large base with less effort than its first fit.")
 
     beta0: float = Field(0.7, ge=0, le=1, description="The share of one hop against two.")
     eta: float = Field(0.5, ge=0, le=1, description="How far a window moves a node toward its neighbours.")

@@ -4,8 +4,7 @@ A copy to or from a GPU waits for all the work before it. So a window's batches 
 vectors fetched together.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,13 +12,18 @@ from torch import Tensor
 from torch.nn.functional import embedding
 from torch.optim.adam import adam
 
+from streamtemp.embedders.deepwalk import DeepWalk
 from streamtemp.embedders.random_walks import Walker
 from streamtemp.errors import SettingsError
+from streamtemp.models.dtine.device_aggregation import DeviceGraph
 from streamtemp.models.dtine.device_history import DeviceHistory
+from streamtemp.models.dtine.device_skipgram import DeviceWalks
 from streamtemp.models.dtine.encoder import Encoder
 from streamtemp.models.dtine.history import History
 from streamtemp.models.dtine.loss import walk_loss
+from streamtemp.models.dtine.recent_pairs import Past
 from streamtemp.models.dtine.settings import DTINESettings
+from streamtemp.models.dtine.torch_mode import own_mode
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks
@@ -35,7 +39,7 @@ class Trainer:
     def __init__(self, settings: DTINESettings, history: History) -> None:
         self._settings, self._history, self._device = settings, history, _available(settings.device)
         self.inputs = DeviceHistory(history, self._device)
-        with _own_mode(gradients=False):
+        with own_mode(gradients=False):
             self._encoder = Encoder(settings.dim, settings.history, settings.recency, self._device)
             self._weights: dict[str, Tensor] = dict(self._encoder.named_parameters())
             self._means = {name: torch.zeros_like(weights) for name, weights in self._weights.items()}
@@ -60,7 +64,7 @@ class Trainer:
             rows, places = np.unique(nodes, return_inverse=True)
             parts += [rows, places]
             shapes.append((len(batch), int(self._history.lengths(rows).max())))
-        with _own_mode(gradients=True):
+        with own_mode(gradients=True):
             joined = self.inputs.send(np.concatenate(parts, dtype=np.int64))
             sent = torch.split(joined, [len(part) for part in parts])
             for step, (count, longest) in enumerate(shapes):
@@ -78,7 +82,7 @@ class Trainer:
         """The vectors of some nodes under the present weights."""
         lengths = self._history.lengths(rows).astype(np.uint8)
         order = np.argsort(lengths, kind="stable")  # Like lengths need little padding.
-        with _own_mode(gradients=False):
+        with own_mode(gradients=False):
             sent, places = self.inputs.send(np.stack([rows[order], order], dtype=np.int64))
             vectors = torch.empty(len(rows), self._settings.dim, dtype=torch.float32, device=self._device)
 
@@ -94,9 +98,20 @@ class Trainer:
                     block(first, min(first + _GPU_BLOCK, len(rows)))
             return vectors.cpu().numpy()
 
+    def advance(self, snapshot: Snapshot, past: Past, key: int, refitted: bool) -> None:
+        """Move the features of a window's nodes on the device, and add them to the history."""
+        with own_mode(gradients=False):
+            graph = DeviceGraph(snapshot.graph, past, self.inputs.send, key)
+            move = partial(graph.advance, settings=self._settings)
+            self.inputs.append(snapshot.nodes, refitted, move, self._settings.anchor)
+
+    def on_device(self, method: DeepWalk) -> DeviceWalks:
+        """The same base, trained on this device."""
+        return DeviceWalks(dim=method.dim, method=method, device=self._device)
+
     def follow(self, rows: Array, refitted: bool) -> None:
         """Note that the history of these rows has gained a step, and whether all base vectors are new."""
-        with _own_mode(gradients=False):
+        with own_mode(gradients=False):
             self.inputs.follow(rows, refitted)
 
     def state(self) -> State:
@@ -108,7 +123,7 @@ class Trainer:
 
     def restore(self, state: State) -> None:
         self._steps = state["steps"]
-        with _own_mode(gradients=False):
+        with own_mode(gradients=False):
             for part, tensors in self._parts().items():
                 for name, tensor in tensors.items():
                     tensor.copy_(torch.tensor(state[part][name], device="cpu"))
@@ -146,15 +161,3 @@ def _available(name: str) -> torch.device:
         cause = found if torch.version.cuda else "was built without CUDA"
         raise SettingsError(f"The device {name} is not available: this torch {cause}. Use --device cpu.")
     return device
-
-
-@contextmanager
-def _own_mode(gradients: bool) -> Iterator[None]:
-    """Work on one thread, where sums are repeatable, whatever mode the caller has put torch in."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.inference_mode(False), torch.set_grad_enabled(gradients):
-            yield
-    finally:
-        torch.set_num_threads(threads)

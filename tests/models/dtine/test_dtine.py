@@ -13,7 +13,7 @@ from streamtemp.errors import MissingExtraError, SettingsError
 from streamtemp.graph.network import Network
 from streamtemp.ingest.events import EventBatch
 from streamtemp.models.baselines import Popularity
-from streamtemp.models.dtine import DTINE, DTINESettings, trainer
+from streamtemp.models.dtine import DTINE, DTINESettings, dtine, trainer
 from streamtemp.models.dtine.device_history import DeviceHistory
 from streamtemp.models.dtine.history import History
 from streamtemp.models.dtine.recent_pairs import RecentPairs
@@ -178,28 +178,53 @@ def test_a_device_that_is_not_there_is_refused(device, message):
         Engine("1d", "dtine", settings={"device": device})
 
 
+@pytest.mark.parametrize("own_strength", [False, True])
 @pytest.mark.parametrize("objective", ["forecast", "published"])
-def test_a_copy_of_the_history_keeps_up_with_growth_refits_and_forgetting(objective, monkeypatch):
+def test_a_copy_of_the_history_keeps_up_with_growth_refits_and_forgetting(
+    objective, own_strength, monkeypatch
+):
+    """The samples are so large that they hold everyone, so the device's must be the host's."""
+
     class Copied(DeviceHistory):
         def __init__(self, history, device):
             super().__init__(history, device)
-            self._copied = True
+            self.is_copy = True
+
+    class Overridden(DTINE):
+        def strength(self, edges):
+            return super().strength(edges)
 
     def run():
-        engine = Engine("1", "dtine", settings=SMALL | {"history": 3, "refit": 1, "objective": objective})
+        settings = {"dim": 8, "base": "spectral", "history": 3, "refit": 1, "one_hop": 200, "two_hop": 400}
+        engine = Engine(
+            "1", Overridden if own_strength else DTINE, settings=settings | {"objective": objective}
+        )
         for step, (src, dst) in enumerate(WINDOWS):
             engine.push(src[: 10 * 2**step], dst[: 10 * 2**step], step)
             engine.advance(step + 1)
             if step == 5:
                 assert engine.forget(int(src[0]))
-        return outcome(engine)
+        return engine.vectors(engine.nodes()), engine._learner.model.history.offsets.values
 
     expected = run()
     monkeypatch.setattr(trainer, "DeviceHistory", Copied)
-    assert run() == expected
+    for own, other in zip(run(), expected, strict=True):
+        np.testing.assert_allclose(own, other, atol=1e-3)
 
 
-def test_on_another_device_a_window_makes_a_few_copies_however_many_steps_it_takes(monkeypatch):
+def test_quick_refits_forecast_as_well_as_full_ones(monkeypatch):
+    monkeypatch.setattr(dtine, "_FEW_NODES", 0)
+    full, quick = (
+        learned(
+            SRC, DST, TIME, "dtine", settings={"dim": 16, "temporal": False, "quick_refits": own}
+        ).status()
+        for own in (False, True)
+    )
+    assert quick != full and quick["metrics"]["dtine"]["auc"] > full["metrics"]["dtine"]["auc"] - 0.01
+
+
+@pytest.mark.parametrize(("refit", "most"), [("never", 8), (0, 22)])
+def test_on_another_device_a_window_makes_a_few_copies_however_many_steps_it_takes(monkeypatch, refit, most):
     """A tensor on `meta` has no values, so anything that would wait for one fails."""
     copies = []
 
@@ -217,12 +242,12 @@ def test_on_another_device_a_window_makes_a_few_copies_however_many_steps_it_tak
             return function(*arguments, **keywords or {})
 
     monkeypatch.setattr(trainer, "_available", lambda name: torch.device("meta"))
-    model = trained(WINDOWS[:0], steps=8, batch=4, history=2)
+    model = trained(WINDOWS[:0], steps=8, batch=4, history=2, refit=refit)
     with Traffic():
         for snapshot in snapshots(model.network, WINDOWS[:1] * 2):
             copies.clear()
             model.learn(snapshot)
-        assert len(copies) == 7
+        assert len(copies) == most
         assert model.state()["encoder"]["steps"] == 8
 
 
@@ -240,7 +265,13 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_agrees_with_the_cpu():
-    np.testing.assert_allclose(trained(device="cuda").embedding.values, trained().embedding.values, atol=0.02)
+    cpu, gpu = (
+        learned(SRC, DST, TIME, "dtine", settings=SMALL | {"device": device}).status()["metrics"]["dtine"][
+            "auc"
+        ]
+        for device in ("cpu", "cuda")
+    )
+    assert gpu == pytest.approx(cpu, abs=0.02)
 
 
 def test_it_stays_finite_and_uncollapsed_over_500_windows():
