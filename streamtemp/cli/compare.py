@@ -54,6 +54,8 @@ def compare(
     seed: options.Seed = None,
     max_nodes: options.MaxNodes = None,
     max_memory: options.MaxMemory = None,
+    catalog: options.Catalog = None,
+    src_catalog: options.SrcCatalog = None,
     device: options.Device = None,
     src: reading.Src = None,
     dst: reading.Dst = None,
@@ -73,7 +75,7 @@ def compare(
 ) -> None:
     """Show several models' accuracy, time and memory side by side, or sweep their settings."""
     from streamtemp import Engine
-    from streamtemp.engine.replaying import replayed
+    from streamtemp.engine.replaying import read_catalogs, replayed
     from streamtemp.report.pages import check_destination, comparison_page, write_page
     from streamtemp.sweep.grid import parse_grid, variants
 
@@ -87,6 +89,8 @@ def compare(
 
         if output:
             raise SettingsError("-o plots a single pass. For a sweep's figures, use --json.")
+        if options.typed(context, "catalog") or options.typed(context, "src_catalog"):
+            raise SettingsError("A sweep takes no catalog. Compare the models in a single pass.")
         given = context.params | {"state": state}
         run_sweep(given, reading.read_options(given), [first, *rivals], chosen)
         return
@@ -94,8 +98,9 @@ def compare(
         check_destination(output)
     chosen |= {"model": first.model, "settings": first.settings}
     chosen["rivals"] = {rival.model: rival.settings for rival in rivals}
+    how, catalogs = reading.read_options(context.params), read_catalogs(catalog, src_catalog, encoding)
     _warm_up(chosen)
-    with replayed(Engine, logs, reading.read_options(context.params), chosen, messages, snapshots) as engine:
+    with replayed(Engine, logs, how, chosen, messages, snapshots, catalogs=catalogs) as engine:
         if json:
             print_json(engine.status() | {"costs": engine.costs()})
         else:

@@ -68,7 +68,7 @@ Model = Annotated[
     _engine(
         "--model",
         help="blend (the default), factors, retrofit, static, homo-lt, heter-lt, bcgd, dtine, edgebank, recency, "
-        "popularity, or package.module:Class.",
+        "popularity, buy-again, or package.module:Class.",
     ),
 ]
 Settings = Annotated[

@@ -14,6 +14,7 @@ MODELS = {
     "heter-lt": "streamtemp.models.embedding.heter_lt:HeterLT",
     "bcgd": "streamtemp.models.embedding.bcgd:BCGD",
     "dtine": "streamtemp.models.dtine:DTINE",
+    "buy-again": "streamtemp.models.buy_again:BuyAgain",
     "edgebank": "streamtemp.models.baselines:EdgeBank",
     "recency": "streamtemp.models.baselines:Recency",
     "popularity": "streamtemp.models.baselines:Popularity",
