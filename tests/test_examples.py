@@ -1,3 +1,4 @@
+import logging
 import re
 import runpy
 import subprocess
@@ -64,3 +65,11 @@ def test_the_readmes_python_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], {})
     assert "jam" in capsys.readouterr().out
+
+
+def test_the_docker_images_last_step_runs(monkeypatch, capsys):
+    module = re.search(r"RUN python -m streamtemp\.(\w+)", (ROOT / "Dockerfile").read_text())[1]
+    monkeypatch.setattr(sys, "argv", [module, "recency"])
+    monkeypatch.setattr(logging, "disable", lambda level: None)
+    runpy.run_path(str(ROOT / "streamtemp" / f"{module}.py"), run_name="__main__")
+    assert "are compiled" in capsys.readouterr().out
