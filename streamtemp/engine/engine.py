@@ -655,7 +655,7 @@ class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, Alert
         Parameters
         ----------
         nodes
-            The sources' ids. By default, all that closed windows have held.
+            The sources' ids. By default, all that closed windows have held, but for blocked sources.
         k, **filters
             As for `recommend_many`, which also says what is raised.
         explain

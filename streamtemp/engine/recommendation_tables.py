@@ -26,7 +26,7 @@ def recommendation_tables(
     **filters: Any,
 ) -> Iterator[pa.Table]:
     """`Engine.recommendation_table` in parts, all with the same columns. There is at least one."""
-    sources = engine.nodes("src") if nodes is None else column(nodes, "ids").to_pylist()
+    sources = _everyone(engine) if nodes is None else column(nodes, "ids").to_pylist()
     catalog, is_empty = _attributes(engine, [attributes] if isinstance(attributes, str) else attributes), True
     filters = {name: list(own) if isinstance(own, Iterator) else own for name, own in filters.items()}
     for start in range(0, max(len(sources), 1), _SOURCES):
@@ -54,6 +54,12 @@ def recommendation_tables(
         if len(table) or (is_empty and start + _SOURCES >= len(sources)):
             is_empty = False
             yield table
+
+
+def _everyone(engine: "Engine") -> list[Any]:
+    """The sources, but for those who have opted out. In any other network, a block is about being recommended."""
+    blocked = set(engine.catalog.blocked("src") if engine.config.bipartite else ())
+    return [node for node in engine.nodes("src") if str(node) not in blocked]
 
 
 def _attributes(engine: "Engine", names: Sequence[str]) -> pa.Table | None:
