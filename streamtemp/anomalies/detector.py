@@ -129,6 +129,8 @@ class Preview:
         own.incidents = Incidents._make(array.copy() for array in own.incidents)
 
     def take(self, events: EventBatch) -> None:
+        if not len(events):
+            return
         events = events.take(np.argsort(events.time, kind="stable"))
         src, dst = self._rows_for(events.src, SRC), self._rows_for(events.dst, DST)
         self.detector.scan(src, dst, events.time, np.zeros(len(src), bool), self._rows.names)

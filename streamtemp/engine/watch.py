@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from streamtemp.anomalies.detector import Detector, Preview
 from streamtemp.engine.config import Config
+from streamtemp.engine.settling import Reading
 from streamtemp.graph.network import Network
 from streamtemp.ingest.events import EventBatch
 from streamtemp.ingest.times import times_as_given
@@ -40,9 +41,20 @@ class Watch:
             events = buffer.accepted(self._previewed)
             if len(believed := np.flatnonzero(events.time <= latest)):
                 self._preview = self._preview or Preview(detector)
-                self._preview.take(events.take(believed))
+                self._preview.take(self._corrected(events, believed))
                 self._previewed += int(believed[-1]) + 1
         return self._preview.detector if self._preview else detector
+
+    def _corrected(self, events: EventBatch, places: Array) -> EventBatch:
+        """Some of the events to preview, as their window will have them after the merges and retractions so far."""
+        corrections = self._buffer.corrections
+        if corrections.due or len(self._network.aliases):
+            reading = Reading(
+                self._network, corrections.items[: corrections.due], corrections.settled, events.src.type
+            )
+            events, kept = reading.corrected(events, self._buffer.serials(self._previewed))
+            places = places[kept[places]]
+        return events.take(places)
 
     def row_bytes(self) -> int:
         return self.detector.row_bytes if self.detector else 0

@@ -88,6 +88,15 @@ def test_a_forgotten_node_leaves_its_alerts_and_the_files(tmp_path):
     assert not any(b"mallory7" in path.read_bytes() for path in tmp_path.iterdir())
 
 
+def test_an_aliass_events_raise_its_nodes_alert_before_their_window_closes_as_after():
+    engine, _ = watched(*log_with()[:3])
+    engine.merge(999, into=7)
+    engine.push(*attack("burst", 10 * DAY, who=999))
+    early = engine.alerts()
+    engine.flush()
+    assert early == engine.alerts() and who(engine) == [("burst", 7, 9)]
+
+
 def test_an_alert_outlives_a_node_that_was_dropped_for_idleness():
     engine, _ = watched(*log_with(attack("burst", 4 * DAY, who=999))[:3], max_nodes=150)
     assert not engine.knows(999) and ("burst", 999, 9) in who(engine)
