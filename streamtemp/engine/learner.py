@@ -21,7 +21,7 @@ from streamtemp.engine.settling import settle
 from streamtemp.engine.trajectories import Trajectories
 from streamtemp.engine.watch import Watch
 from streamtemp.evaluation.health import HealthCheck
-from streamtemp.evaluation.metrics import Scoreboard
+from streamtemp.evaluation.metrics import Metrics, Scoreboard
 from streamtemp.evaluation.prequential import score_window
 from streamtemp.evaluation.served import ServedScores
 from streamtemp.graph.catalog import Catalog
@@ -31,7 +31,7 @@ from streamtemp.models.model import Apply, Model
 from streamtemp.models.registry import BASELINES
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
-from streamtemp.numeric.threads import serial_blas, side_by_side
+from streamtemp.numeric.threads import is_worth_threads, serial_blas, side_by_side
 from streamtemp.windows.buffer import EventBuffer
 from streamtemp.windows.snapshot import Snapshot
 from streamtemp.windows.windower import Window
@@ -99,13 +99,11 @@ class Learner:
             with self.lock:
                 src, dst = network.admit(window, known_src, known_dst)
                 self.observer.pause(np.concatenate([src[known_src < 0], dst[known_dst < 0]]))
-            metrics = score_window(network, self.metered, known_src[late:], known_dst[late:])
-            for name, served in self.served.score(window.start).items():
-                metrics[name].update(served)
             snapshot = network.snapshot(window, src, dst)
             health = HealthCheck(self.model, snapshot)
             new = int(np.count_nonzero(snapshot.new))
-            edges, changes = self._prepare(snapshot)
+            scoring = partial(self._score, known_src[late:], known_dst[late:], window.start)
+            metrics, edges, changes = self._prepare(snapshot, scoring)
             with self.lock:
                 for apply in changes:
                     apply()
@@ -199,8 +197,20 @@ class Learner:
         self.scoreboard.restore(state["scoreboard"])
         self.totals, self.health, self.settled = state["totals"], state["health"], state["settled"]
 
-    def _prepare(self, snapshot: Snapshot) -> tuple[int, list[Apply]]:
-        """The window's distinct pairs, and the changes. Another thread does the counting beside the models' work."""
+    def _score(self, src: Array, dst: Array, start: int) -> dict[str, Metrics]:
+        metrics = score_window(self.network, self.metered, src, dst)
+        for name, served in self.served.score(start).items():
+            metrics[name].update(served)
+        return metrics
+
+    def _prepare(
+        self, snapshot: Snapshot, scoring: Callable[[], dict[str, Metrics]]
+    ) -> tuple[dict[str, Metrics], int, list[Apply]]:
+        """The window's scores, its distinct pairs, and the changes.
+
+        Preparing changes nothing that a query reads, so other threads score and count meanwhile. Shards take one
+        call at a time.
+        """
 
         def prepared(counting: bool) -> list[Apply]:
             return [
@@ -209,15 +219,17 @@ class Learner:
                 if (name in BASELINES) == counting
             ]
 
+        first = scoring() if self.shards or not is_worth_threads(len(snapshot.src)) else None
         jobs: list[Callable[[], Any]] = [
             partial(prepared, False),
+            lambda: first or scoring(),
             partial(prepared, True),
             lambda: snapshot.edges,
             partial(self.network.seen.reserve, len(snapshot.src) * (1 + snapshot.undirected)),
             self.network.recent.prepare_to_close,
         ]
-        models, baselines, edges, *_ = side_by_side(jobs, len(snapshot.src))
-        return edges, models + baselines
+        models, metrics, baselines, edges, *_ = side_by_side(jobs, len(snapshot.src))
+        return metrics, edges, models + baselines
 
     def _keep_to_budget(self) -> int:
         """Keep to the limits on nodes and memory. Returns the number of nodes dropped."""

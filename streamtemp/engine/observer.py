@@ -106,10 +106,12 @@ class Observer:
         nodes = self._network.nodes
         self._network.recent.take_back()
         self._epoch, self._observed = self._buffer.epoch, 0
-        self._ids, self._provisional = IdMap(), 0
-        self._pool = None
-        newcomers = newcomers[~self._network.catalog.holds(newcomers)]
-        self._unpooled = [distinct(newcomers[nodes.sides.values[newcomers] == nodes.side(DST)])]
+        if self._provisional:
+            self._ids, self._provisional = IdMap(), 0
+        self._pool, self._unpooled = None, []
+        if len(newcomers):
+            newcomers = newcomers[~self._network.catalog.holds(newcomers)]
+            self._unpooled = [distinct(newcomers[nodes.sides.values[newcomers] == nodes.side(DST)])]
 
     def _observe_open(self, events: EventBatch, serials: Array) -> None:
         self._observe(events)

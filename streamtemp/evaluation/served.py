@@ -82,7 +82,7 @@ class ServedScores:
     def _sample_size(self, key: int) -> int:
         """One occasion for 24 events, and fewer in a large window, so that scoring costs a small part of learning."""
         recent, pool = self._network.recent, len(self._network.pool)
-        events, (rounding, luck) = recent.learning - recent.closed, np.random.default_rng(key).random(2)
+        events, rounding, luck = recent.learning - recent.closed, key % 2**30 / 2**30, key / 2**63
         count = int(min(events / 24, 32 + events / 4000) + rounding) if pool else 0
         if (
             count * pool * luck > 20 * events + 200_000

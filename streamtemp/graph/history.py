@@ -23,9 +23,12 @@ in either direction, and `rank` other contacts in this one. `daily` counts the t
 `since` counts the whole stream's events since the last. `follows` counts how often the source sent to this contact
 next, after earlier events like its last one."""
 
-SUMMARY = floats("events contacts times age previous_age first_age last_size strongest")
+SUMMARY = floats(
+    "events contacts times age previous_age first_age last_size strongest novelty heat_32 heat_2048"
+)
 """All the events in one direction: how many, with how many contacts and timestamps, the ages as above, the number of
-events at the last timestamp, and the highest `medium` count."""
+events at the last timestamp, the highest `medium` count, and the sum of those counts over contacts that it has met
+once. The last two are the geometric means of the heat that its last 16 destinations had when it reached them."""
 
 
 class History(NamedTuple):
@@ -62,6 +65,13 @@ def read_history(log: RecentArrays, source: int, cut: int, now: int, history: Hi
     sample = log.entries[max(starts[SENT], stops[SENT] - 16) : stops[SENT], EVENT]
     for event in sample:  # The source's usual event weighs 1.
         usual += log.weight[event] / float32(len(sample))
+        summary[SENT].heat_32 += np.log2(log.heat[event, 0] + float32(1e-3)) / float32(len(sample))
+        summary[SENT].heat_2048 += np.log2(log.heat[event, 2] + float32(1e-3)) / float32(len(sample))
+    if len(sample):
+        summary[SENT].heat_32, summary[SENT].heat_2048 = (
+            np.exp2(summary[SENT].heat_32),
+            np.exp2(summary[SENT].heat_2048),
+        )
     _blank(flat, records, 0)
     cue, following, followers = -1, np.empty(DEPTH, np.uint16), 0
 
@@ -112,6 +122,8 @@ def read_history(log: RecentArrays, source: int, cut: int, now: int, history: Hi
         own.medium += weight * fades[direction, 1]
         own.long += weight * fades[direction, 2]
         whole.strongest = max(whole.strongest, own.medium)
+    for contact in range(1, entries):
+        summary[SENT].novelty += records[contact, SENT].medium * (records[contact, SENT].times == 1)
     return entries
 
 

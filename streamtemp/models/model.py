@@ -147,7 +147,7 @@ class Model(ABC):
 class StagedModel(Model):
     """A model that works out its changes aside, so that queries go on while it trains.
 
-    A subclass writes `prepare` in place of `learn`.
+    A subclass writes `prepare` in place of `learn`. The window may be scored on another thread meanwhile.
 
     Examples
     --------

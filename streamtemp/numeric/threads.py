@@ -56,11 +56,16 @@ def over_blocks(work: Callable[[int, int], Result], rows: int, block: int) -> li
     return [results[start] for start in starts]
 
 
+def is_worth_threads(rows: int) -> bool:
+    """Whether jobs on this many rows gain from running side by side."""
+    return rows >= _WORTH_A_THREAD and thread_count() > 1
+
+
 def side_by_side(jobs: Sequence[Callable[[], Result]], rows: int) -> list[Result]:
     """The results of independent jobs. If they work on many rows, all but the first may run on other threads."""
-    if rows < _WORTH_A_THREAD or (threads := thread_count()) == 1:
+    if not is_worth_threads(rows):
         return [job() for job in jobs]
-    others = [_pool(threads, os.getpid()).submit(job) for job in jobs[1:]]
+    others = [_pool(thread_count(), os.getpid()).submit(job) for job in jobs[1:]]
     try:
         first = jobs[0]()
         rest = [
@@ -74,8 +79,8 @@ def side_by_side(jobs: Sequence[Callable[[], Result]], rows: int) -> list[Result
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """A pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(threads - 1, thread_name_prefix="streamtemp")
+    """A pool for each process, because threads do not survive a fork. One worker stands in for a waiting caller."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="streamtemp")
 
 
 @cache

@@ -12,7 +12,7 @@ from streamtemp.models.blend.candidates import QUOTA
 from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.blend.drift import DriftWatch
 from streamtemp.models.blend.examples import Examples, draw_examples
-from streamtemp.models.blend.lessons import draw_lessons
+from streamtemp.models.blend.lessons import draw_lessons, is_trained_on
 from streamtemp.models.blend.pairs import PairBuilder
 from streamtemp.models.blend.ranker import Ranker
 from streamtemp.models.blend.retriever import BlendRetriever
@@ -109,7 +109,7 @@ class Blend(StagedModel):
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
         key = self.key(snapshot, "examples") >> 2
         examples = None
-        if train and len(self.network.pool):
+        if train and len(self.network.pool) and is_trained_on(snapshot, self._ranker.studied, key):
             lessons = draw_lessons(self.network, snapshot, self._ranker.studied, key)
             examples = draw_examples(lessons, self.network.listed_pool, self._builder, self._ranker, key)
         jobs = [partial(self._train, examples, snapshot), partial(self._contacts.prepare, snapshot)]
@@ -172,7 +172,10 @@ class Blend(StagedModel):
     def _train(self, examples: Examples | None, snapshot: Snapshot) -> Apply:
         served, drifted = self._ranker.served, False
         if examples:
-            served = self._ranker.train(examples.features, examples.marks, self.key(snapshot, "replay") >> 1)
+            if len(examples.marks):
+                served = self._ranker.train(
+                    examples.features, examples.marks, self.key(snapshot, "replay") >> 1
+                )
             drifted = self._watch.update(examples.hits)
 
         def apply() -> None:

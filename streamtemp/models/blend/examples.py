@@ -15,13 +15,12 @@ from streamtemp.numeric.random import below, uniform
 from streamtemp.numeric.threads import over_blocks
 
 _LINKS = 64  # Of one source's links, the most that are added to its candidates.
-_STRANGERS = (
-    16  # Random nodes, which stand for all that were not retrieved. Row -1, an unknown node, is a 17th.
-)
+_WIDE = 0.25  # The share of the questions that teach the scores of pairs which are no candidates.
+_STRANGERS = 16  # Random nodes, which stand for all that were not retrieved.
 
 
 class Examples(NamedTuple):
-    """A group of `GROUP` pairs for each source."""
+    """A group of `GROUP` pairs for each question that has a link among its pairs."""
 
     features: Array  # (sources, GROUP, features)
     marks: Array  # (sources, 3, GROUP) Each pair's LABEL, OFFSET and UNSEEN.
@@ -32,15 +31,16 @@ def draw_examples(
     lessons: Lessons, pool: Array, builder: PairBuilder, ranker: Ranker, key: int
 ) -> Examples | None:
     """Describe and score each lesson's candidates as a query would, and keep a group of them."""
-    questions, bounds, links, weights, ahead = lessons
+    questions, bounds, links, weights, ahead, about_unheard = lessons
 
     def block(i: int, j: int) -> Examples:
-        given = further_pairs(questions.sources[i:j], bounds[i:j], links, pool, key + 2 * i)
+        given = further_pairs(questions.sources[i:j], bounds[i:j], links, pool, about_unheard, key + 2 * i)
         starts, retrieved, dst, features = builder.pairs(questions.take(np.s_[i:j]), given, QUOTA)
         pairs = starts, retrieved, dst, features[:, SEEN_COLUMN] == 0, ranker.score(features)
         places, marks, hits = choose_examples(*pairs, bounds[i:j], links, len(pool), key + 2 * i + 1)
         marks[:, LABEL] *= weights[i:j, None]
-        return Examples(features.take(places, axis=0), marks, hits)
+        answered = marks[:, LABEL].any(axis=1)
+        return Examples(features.take(places[answered], axis=0), marks[answered], hits)
 
     if not len(bounds):
         return None
@@ -50,11 +50,19 @@ def draw_examples(
 
 
 @kernel
-def further_pairs(sources: Array, bounds: Array, linked: Array, pool: Array, key: int) -> tuple[Array, Array]:
-    """Offsets and rows of what is described beside a source's candidates: its links, random nodes, and row -1."""
+def further_pairs(
+    sources: Array, bounds: Array, linked: Array, pool: Array, unheard: bool, key: int
+) -> tuple[Array, Array]:
+    """Offsets and rows of what is described beside a source's candidates: its links, random nodes, and maybe row -1.
+
+    A list is chosen from the candidates alone, so most questions get none of these, unless `unheard` ones count.
+    """
     offsets = np.zeros(len(sources) + 1, np.int64)
     rows = np.empty(len(sources) * (_LINKS + _STRANGERS + 1), np.int32)
     for i in range(len(sources)):
+        if not unheard and uniform(key, -1 - i) > _WIDE:
+            offsets[i + 1] = offsets[i]
+            continue
         size, start = offsets[i], bounds[i, 0] + (linked[bounds[i, 0]] < 0)
         links = bounds[i, 1] - start
         for link in range(min(links, _LINKS)):
@@ -63,7 +71,7 @@ def further_pairs(sources: Array, bounds: Array, linked: Array, pool: Array, key
         for turn in range(i * _STRANGERS, (i + 1) * _STRANGERS):
             rows[size] = pool[below(key, turn, len(pool))]
             size += rows[size] != sources[i] and not holds(linked, start, bounds[i, 1], rows[size])
-        rows[size], offsets[i + 1] = -1, size + 1
+        rows[size], offsets[i + 1] = -1, size + unheard
     return offsets, rows
 
 

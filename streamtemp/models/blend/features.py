@@ -60,6 +60,12 @@ def overdue(events: Any) -> float32:
     return events.age / (interval(events) + float32(1)) if events.times > 1 else float32(0)
 
 
+@inline
+def agreement(first: float32, second: float32) -> float32:
+    """The smaller of two numbers over the larger, of which one is above 0."""
+    return min(first, second) / max(first, second)
+
+
 # A constant factor lifts small values to where log₂(1 + x) tells them apart.
 # fmt: off
 FEATURES = [
@@ -278,6 +284,16 @@ FEATURES = [
             lambda p: 7 * (p.to.age < NEVER and p.to.age <= p.activity.since_reached * 1.0001)),
     Feature("back_last", REPLY, "Whether the source is the last that the candidate reached",
             lambda p: 7 * (p.back.age < NEVER and p.back.age <= p.activity.since_sent * 1.0001)),
+    Feature("source_novelty", SOURCE, "The source's latest events with nodes that it has reached only once",
+            lambda p: 8 * p.outgoing.novelty),
+    Feature("source_heat_32", SOURCE, "The usual `heat_32` of its last destinations, when it reached them",
+            lambda p: 16 * p.outgoing.heat_32),
+    Feature("source_heat_2048", SOURCE, "Their usual `heat_2048`",
+            lambda p: 4 * p.outgoing.heat_2048),
+    Feature("heat_agreement", POPULARITY, "How near the candidate's `heat_2048` is to that",
+            lambda p: 64 * agreement(p.activity.heat_2048 + float32(1), p.outgoing.heat_2048)),
+    Feature("fourth_active", CANDIDATE, "How recent the candidate's own fourth event from last is",
+            lambda p: recency(p.activity.since_fourth_sent)),
     Feature("listed", CANDIDATE, "Whether the catalog lists the candidate",
             lambda p: p.match.listed),
     Feature("attribute_cosine", ATTRIBUTES, "The TF-IDF cosine of its attributes with those of the source's contacts",

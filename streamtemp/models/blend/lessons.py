@@ -8,6 +8,8 @@ They are like those that users ask:
 
 Where most links repeat, those questions teach little, so more are taken of the ones that a new link answers.
 A benchmark protocol asks only one kind of question, which `Snapshot.asking` names. Then all are of that kind.
+Only a protocol asks for the score of a node that nobody has heard of. No list can hold one, and to learn how often
+they come makes the lists worse, so such links are otherwise left out.
 """
 
 from typing import NamedTuple
@@ -24,8 +26,9 @@ from streamtemp.windows.snapshot import Asking, Snapshot
 # The questions asked before the window, and at its events: their number for each event, and their most in a window.
 # Each falls to a half after some number of questions, to a third after twice as many, and so on down to a floor.
 _RATES, _RATES_HALVE, _RATES_FLOOR = np.array([0.35, 0.75]), 24_000, 0.05
-_MOST, _MOST_HALVE, _MOST_FLOOR = np.array([1152, 3072]), 8000, 0.05
+_MOST, _MOST_HALVE, _MOST_FLOOR = np.array([1152, 3072]), 6000, 0.05
 _OVERDRAW = 6  # This many times as many are drawn, to choose from.
+_SMALL = 16  # A window with fewer events is trained on only by chance, since each time has a fixed cost.
 _NEWCOMERS = 4  # Sources with no past are all alike, so one in four is enough.
 _EARLY = _BASKETS = 0.12  # The shares of the occasions that are asked about early, and with a basket.
 
@@ -38,6 +41,12 @@ class Lessons(NamedTuple):
     links: Array
     weights: Array  # How many questions each stands for, at a mean of about 1.
     ahead: int  # How many, from the first on, were asked before the window.
+    about_unheard: bool  # Whether an unheard-of node is a possible answer.
+
+
+def is_trained_on(snapshot: Snapshot, studied: int, key: int) -> bool:
+    """Whether to draw from a window at all. A ranker that has studied next to nothing takes what there is."""
+    return len(snapshot.src) > key % _SMALL or studied < 32 * _SMALL or snapshot.asking is not Asking.ANY_TIME
 
 
 def draw_lessons(network: Network, snapshot: Snapshot, studied: int, key: int) -> Lessons:
@@ -45,7 +54,7 @@ def draw_lessons(network: Network, snapshot: Snapshot, studied: int, key: int) -
     random = np.random.default_rng(key)
     rates = _RATES * max(_RATES_HALVE / (_RATES_HALVE + studied), _RATES_FLOOR)
     most = _MOST * max(_MOST_HALVE / (_MOST_HALVE + studied), _MOST_FLOOR)
-    counts = np.minimum(len(snapshot.src) * rates + random.random(2), most).astype(int)
+    counts = np.minimum(max(len(snapshot.src), _SMALL) * rates + random.random(2), most).astype(int)
     if snapshot.asking is not Asking.ANY_TIME:
         counts = counts.sum() * np.array([1, 0] if snapshot.asking is Asking.BEFORE_WINDOW else [0, 1])
     ahead = _before_window(network, snapshot, counts[0], random)
@@ -56,9 +65,21 @@ def draw_lessons(network: Network, snapshot: Snapshot, studied: int, key: int) -
     owners = np.concatenate([ahead[1], at_events[1] + len(ahead[0].sources)])
     rows = np.concatenate([ahead[2], at_events[2]])
     unheard = network.as_of(rows, questions.cuts[owners]) < 0
-    keys = distinct_pairs(owners, np.where(unheard, 0, rows + 1))
+    keys, about_unheard = (
+        distinct_pairs(owners, np.where(unheard, 0, rows + 1)),
+        snapshot.asking is not Asking.ANY_TIME,
+    )
+    keys = keys if about_unheard else keys[keys.astype(np.int32) > 0]
     bounds = keys.searchsorted(np.add.outer(np.arange(len(questions.sources)), (0, 1)) << 32)
-    return Lessons(questions, bounds, keys.astype(np.int32) - 1, np.append(ahead[3], weights), len(ahead[3]))
+    answered = bounds[:, 1] > bounds[:, 0]
+    return Lessons(
+        questions.take(answered),
+        bounds[answered],
+        keys.astype(np.int32) - 1,
+        np.append(ahead[3], weights)[answered],
+        int(answered[: len(ahead[3])].sum()),
+        about_unheard,
+    )
 
 
 def _choose(novel: Array, count: int, random: np.random.Generator) -> tuple[Array, Array]:

@@ -141,6 +141,8 @@ def live_features(src, dst, time, vectors, source, now, closed_at, basket=()):
     active, own_ages = np.array([nth(age[src == node], -1) for node in range(nodes)]), np.unique(age[sent])
 
     fifth = [nth(age[dst == node][np.diff(src[dst == node], append=-1) != 0], -5) for node in range(nodes)]
+    then = [np.array(heats(src[: i + 1], dst[: i + 1], nodes))[:, dst[i]] for i in np.flatnonzero(sent)[-16:]]
+    usual = np.exp(np.log(np.array(then) + 1e-3).mean(axis=0)) if then else np.zeros(4)
 
     features = {}
     for name, own in (("to", to), ("back", back)):
@@ -192,6 +194,11 @@ def live_features(src, dst, time, vectors, source, now, closed_at, basket=()):
         "source_events": sent.sum(),
         "source_variety": len(set(dst[sent])),
         "source_size": (age[sent] == nth(own_ages, 0)).sum(),
+        "source_novelty": 8 * to["medium"][to["times"] == 1].sum(),
+        "source_heat_32": 16 * usual[0],
+        "source_heat_2048": 4 * usual[2],
+        "heat_agreement": 64 * np.minimum(heat[2] + 1, usual[2]) / np.maximum(heat[2] + 1, usual[2]),
+        "fourth_active": recency(np.array([nth(age[src == node], -4) for node in range(nodes)])),
         "since_close": now - closed_at,
         "open_events": (time >= closed_at).sum(),
         "basket": 4 * len(basket),

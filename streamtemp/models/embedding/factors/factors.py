@@ -11,7 +11,7 @@ from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.embedding.factors import popularity
 from streamtemp.models.embedding.factors.attribute_tastes import attribute_tastes, token_tastes
 from streamtemp.models.embedding.factors.doubt import LISTED, UNLISTED, add_doubt
-from streamtemp.models.embedding.factors.least_squares import moved_tastes
+from streamtemp.models.embedding.factors.least_squares import is_tiny, moved_tastes
 from streamtemp.models.embedding.factors.profile_weights import (
     ProfileWeights,
     draw_destinations,
@@ -93,6 +93,7 @@ class Factors(StagedModel):
         self._moments = np.zeros((self._width, self._width))
         self._spread = Spread.of(self._moments, 1)
         self._token_tastes = np.zeros((0, dim), np.float32)
+        self._grams: list[Array] = []  # Those of the last window, which a tiny one uses again.
         self._unfitted = 0  # Events since the queries were last fitted.
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
@@ -101,10 +102,12 @@ class Factors(StagedModel):
         self._room = with_room(self._room, 2 * len(snapshot.nodes))  # Reused, since new pages are slow.
         listed = snapshot.nodes if len(self._token_tastes) else snapshot.nodes[:0]
         given = contacts.arrays, attribute_tastes(network.catalog.tokens, self._token_tastes, listed)
-        tastes = moved_tastes(
-            snapshot, network, self._table, *given, self._width, self.key(snapshot, "tastes"), self._room
+        is_due = (unfitted := unfitted + len(snapshot.src)) >= min(4 * (snapshot.number - 1), _ENOUGH)
+        key, grams = self.key(snapshot, "tastes"), self._grams if is_tiny(snapshot) and not is_due else []
+        tastes, grams = moved_tastes(
+            snapshot, network, self._table, *given, self._width, key, self._room, grams
         )
-        if (unfitted := unfitted + len(snapshot.src)) >= min(4 * (snapshot.number - 1), _ENOUGH):
+        if is_due:
             random = np.random.default_rng(self.key(snapshot, "queries"))
             asked = train and draw_examples(
                 snapshot, network, table, contacts, spread, weights.values, random
@@ -118,6 +121,7 @@ class Factors(StagedModel):
             if remember:
                 remember()
             self._write(snapshot.nodes, tastes)
+            self._grams = grams
             self._weights, self._moments, self._spread, self._unfitted = weights, moments, spread, unfitted
 
         return apply
@@ -195,7 +199,15 @@ class Factors(StagedModel):
             "unfitted": self._unfitted,
             "spread": self._spread._asdict(),
         }
-        return own | queries | {"origin": self._origin, "token_tastes": self._token_tastes}
+        return (
+            own
+            | queries
+            | {
+                "grams": np.array(self._grams, np.float32),
+                "origin": self._origin,
+                "token_tastes": self._token_tastes,
+            }
+        )
 
     def restore(self, state: State) -> None:
         if self._own_contacts:
@@ -206,7 +218,7 @@ class Factors(StagedModel):
             state["unfitted"],
             state["token_tastes"],
         )
-        self._spread = Spread(**state["spread"])
+        self._spread, self._grams = Spread(**state["spread"]), list(state["grams"])
         self._search.reset()
 
     def _sampled_moments(self, snapshot: Snapshot, tastes: Array, random: np.random.Generator) -> Array:

@@ -9,6 +9,7 @@ meet, weighted so that their number does not matter. Their sum is xᵀGx, and G 
 follows the window and not the network. μ grows with the node's past, as α does in retrofitting.
 """
 
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,12 +46,17 @@ class Effort(NamedTuple):
     thrifty: bool = False  # Whether to leave out some nodes, and the latest tastes of earlier contacts.
 
 
+def is_tiny(snapshot: Snapshot) -> bool:
+    """Whether a window costs more in calls than in sums. It hardly changes G."""
+    return len(snapshot.nodes) < 32
+
+
 def _effort(snapshot: Snapshot) -> Effort:
     """A small window can afford more for each node. The first starts from noise."""
     large = len(snapshot.nodes) >= 32_768
     if snapshot.number == 1:
         return Effort(5, 2, 0, large)
-    return Effort(1, 1, 8, True) if large else Effort(2, 2, 64)
+    return Effort(1, 1, 8, True) if large else Effort(1, 3, 64) if is_tiny(snapshot) else Effort(2, 2, 64)
 
 
 def moved_tastes(
@@ -62,55 +68,70 @@ def moved_tastes(
     width: int,
     key: int,
     room: Array,
-) -> Array:
-    """New rows for the window's nodes: a taste in the first `width` columns, then zeros.
+    grams: list[Array],
+) -> tuple[Array, list[Array]]:
+    """New rows for the window's nodes, each a taste in the first `width` columns and then zeros; and the `grams` used.
 
-    `priors` has their tastes by their attributes, or no rows. The result is a view of `room`,
-    which has twice as many rows as the window has nodes.
+    `priors` has their tastes by their attributes, or no rows. `grams` are G + λI for each half of the nodes, or none
+    to have them estimated. The rows are a view of `room`, which has twice as many as the window has nodes.
     """
-    rows, random, effort = snapshot.nodes, np.random.default_rng(key), _effort(snapshot)
+    rows, effort, random = snapshot.nodes, _effort(snapshot), cache(partial(np.random.default_rng, key))
     tastes, mask = (
         table.read(rows, room[: len(rows)]),
         (np.arange(room.shape[1]) < width).astype(float32)[None],
     )
     tastes[:, width:] = 0
-    blank = np.flatnonzero(snapshot.new)
-    blank = blank[~tastes[blank].any(axis=1)]
-    normalise(starts := (random.random((len(blank), room.shape[1]), float32) - float32(0.5)) * mask)
-    tastes[blank] = starts
+    if len(blank := snapshot.new.nonzero()[0]):
+        blank = blank[~tastes[blank].any(axis=1)]
+        normalise(starts := (random().random((len(blank), room.shape[1]), float32) - float32(0.5)) * mask)
+        tastes[blank] = starts
 
     # Each half is solved against the latest tastes of the other.
     places = np.arange(len(rows), dtype=np.int32)
-    if network.bipartite:
-        halves = [places[network.nodes.sides.values[rows] == side] for side in (SRC, DST)]
-        met = [(halves[side], _idle(table, network, side, rows, random)) for side in (DST, SRC)]
-    else:
-        halves, met = (
-            [places[::2].copy(), places[1::2].copy()],
-            2 * [(places, _idle(table, network, DST, rows, random))],
-        )
+    sides = network.nodes.sides.values[rows] if network.bipartite else places & 1
+    halves = [places[sides == side] for side in (SRC, DST)]
+    met = halves[::-1] if network.bipartite else [places, places]
     usual = 1 if snapshot.weight is None else snapshot.weight.mean(dtype=float)
     graph = snapshot.graph._replace(weights=np.sqrt(snapshot.graph.weights / usual, dtype=float32))
-    if (
-        effort.thrifty
-    ):  # One more link hardly moves a node with many contacts, so such a node moves less often.
-        links = graph.degrees
-        due = random.random(len(rows), float32) * (links + contacts.spans[rows, 1]) < 3 * links
+    if effort.thrifty:
+        # One more link hardly moves a node with many contacts, so such a node moves less often.
+        due = (
+            random().random(len(rows), float32) * (graph.degrees + contacts.spans[rows, 1])
+            < 3 * graph.degrees
+        )
         halves = [half[due[half]] for half in halves]
     weights = float32(0 if network.bipartite else _OWN), float32(_ATTRIBUTES), float32(_PULL)
+    vectors = [as_rows(matrix) for matrix in (table.values, tastes, priors)]
+    idle = cache(lambda side: _idle(table, network, side, rows, random()))
 
-    def solve(half: Array, gram: Array) -> None:
-        gram, out = gram * mask * mask.T, room[len(rows) :][: len(half)]
-        gram = (gram * (_OTHERS * width / (gram.trace() or 1)) + _RIDGE * np.eye(len(gram))).astype(float32)
-        matrices = map(as_rows, (table.values, tastes, priors, gram, mask))
-        given: list[Any] = [*matrices, (rows, network.places), graph, contacts, weights, effort]
-        over_blocks(lambda i, j: _solve(half[i:j], out[i:j], *given), len(half), 1024)
-        over_blocks(lambda i, j: scatter(tastes, half[i:j], out[i:j]), len(half), 16_384)
+    def estimate(half: int) -> Array:
+        gram = (
+            (idle(network.nodes.side(1 - half)) + _gram(tastes, *_sample(met[half], random())))
+            * mask
+            * mask.T
+        )
+        return np.array(gram * (_OTHERS * width / (gram.trace() or 1)) + _RIDGE * np.eye(len(gram)), float32)
 
-    for _ in range(effort.sweeps):
-        for half, (active, idle) in zip(halves, met, strict=True):
-            solve(half, idle + _gram(tastes, *_sample(active, random)))
-    return tastes
+    def solve(nodes: Array, gram: Array) -> None:
+        out = room[len(rows) :][: len(nodes)]
+        given: list[Any] = [
+            *vectors,
+            as_rows(gram),
+            as_rows(mask),
+            (rows, network.places),
+            graph,
+            contacts,
+            weights,
+            effort,
+        ]
+        over_blocks(lambda i, j: _solve(nodes[i:j], out[i:j], *given), len(nodes), 1024)
+        over_blocks(lambda i, j: scatter(tastes, nodes[i:j], out[i:j]), len(nodes), 16_384)
+
+    used = []
+    for half in (SRC, DST) * effort.sweeps:
+        used.append(grams[half] if grams else estimate(half))
+        solve(halves[half], used[-1])
+    return tastes, used[-2:]
 
 
 def _sample(rows: Array, random: np.random.Generator) -> tuple[Array, int]:
