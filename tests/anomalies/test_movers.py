@@ -59,6 +59,20 @@ def test_the_contacts_gained_and_lost_are_those_of_the_log(engine):
         assert len(mover.lost) == 10
 
 
+def test_the_table_of_a_network_with_integer_users_and_text_items_has_both():
+    src, dst, time = switching()
+    found = learned(
+        np.r_[src, dst],
+        [f"item{node}" for node in np.r_[dst, src]],
+        np.r_[time, time],
+        "recency",
+        bipartite=True,
+        lateness="30d",
+    ).movers(30)
+    assert {(mover.side, type(mover.node)) for mover in found} == {("src", int), ("dst", str)}
+    assert found.to_arrow()["node"].to_pylist() == [str(mover.node) for mover in found]
+
+
 def test_an_empty_or_tiny_log_or_a_time_outside_it_has_no_movers(engine):
     assert Engine(model="recency").movers() == learned([1], [2], [0], "recency").movers() == []
     assert learned([1, 1, 2], [2, 3, 3], [5, 5, 5], "recency").movers() == []

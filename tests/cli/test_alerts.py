@@ -99,12 +99,13 @@ def test_follow_writes_each_alert_once_and_serves_it(tmp_path):
     assert who(lines(file)) == WHO[1:]
 
 
-def test_alerts_that_were_written_but_not_committed_are_not_written_again(tmp_path):
+@pytest.mark.parametrize("time", [THREE[2], THREE[2] * 1000, THREE[2].astype("datetime64[s]")])
+def test_alerts_that_were_written_but_not_committed_are_not_written_again(tmp_path, time):
     path = tmp_path / "alerts.jsonl"
     for stop in (5500, None):
         engine = Engine("1d", "recency", surprises=True)
         file = AlertFile(path, engine)
-        engine.push(*(column[:stop] for column in THREE[:3]))
+        engine.push(*(column[:stop] for column in (*THREE[:2], time)))
         file.update(engine)
         append(path, '{"time": 17')  # As a crash might leave it.
     AlertFile(path, engine)

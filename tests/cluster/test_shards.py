@@ -22,6 +22,7 @@ from streamtemp.retrieval import index
 from streamtemp.store import directory
 from streamtemp.store.manifest import generations
 from streamtemp.store.table_files import write_tables
+from tests.anomalies.traffic import THREE
 from tests.connectors.brokers import until
 from tests.streams import outcome, planted
 
@@ -261,3 +262,12 @@ def test_retractions_and_merges_give_the_same_on_shards(workers):
             engine.push(SRC[18_000:], DST[18_000:], TIME[18_000:]), engine.flush()
             results.append((at_once, answers(engine)))
     assert results[0] == results[1]
+
+
+def test_alerts_and_movers_are_those_of_one_process(workers):
+    def found(**options):
+        with Engine("1d", "recency", surprises=True, **options) as engine:
+            reports, early = engine.push(*THREE[:3]), engine.alerts()
+            return [report.surprises for report in reports], early, engine.movers()
+
+    assert found(cluster=workers(2)) == found()
