@@ -112,6 +112,13 @@ def test_the_shop(reader):
     )
     assert not {"tea-acme", "milk-bell"} & {row["recommendation"] for row in mail}
     assert all(row["name"] == products[row["recommendation"]]["name"] and row["reason"] for row in mail)
+    named = [
+        row["reason"] for row in mail if row["reason"].startswith(("similar to", "bought with", "often"))
+    ]
+    assert named and not any("-" in reason for reason in named)
+    assert [row["attributes"]["name"] for row in json.loads(reader.output("max_repeats"))] == [
+        products[item]["name"] for item in home
+    ]
     assert len(reader.names["mail"]) == len(mail) == 5 * len({row["node"] for row in mail}) > 1000
 
 

@@ -13,9 +13,11 @@ from streamtemp.cli.anomalies import Since
 from streamtemp.cli.query import (
     Allow,
     AllowFile,
+    Attribute,
     Exclude,
     ExcludeSeen,
     K,
+    Label,
     MaxPer,
     MaxRepeats,
     Offset,
@@ -54,6 +56,7 @@ _OWN_OPTIONS = {
         "--offset",
         "--explain",
         "--attribute",
+        "--label",
     ),
     Table.movers: ("-k", "--since"),
 }
@@ -86,9 +89,8 @@ def export(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each recommendation's main reason.")
     ] = False,
-    attribute: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Add this column of the catalog. Repeatable.")
-    ] = None,
+    attribute: Attribute = None,
+    label: Label = None,
     since: Since = None,
     cluster: options.Cluster = None,
     config: options.Config = None,
@@ -108,7 +110,7 @@ def export(
     def tables() -> Iterator["pa.Table"]:
         if what == Table.recommendations:
             yield from recommendation_tables(
-                engine, None, k, explain, attribute or (), **filters(engine, context)
+                engine, None, k, explain, attribute or (), label, **filters(engine, context)
             )
         elif what == Table.vectors:
             yield from engine.vector_tables(changed_since, forecast, query)

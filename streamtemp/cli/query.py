@@ -51,6 +51,13 @@ MaxRepeats = Annotated[
         min=0, max=1, metavar="SHARE", help="The largest share of the list that may be repeats, as in 0.3."
     ),
 ]
+Attribute = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Add this column of the catalog. Repeatable.")
+]
+Label = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Explain, and call the nodes in the reasons by this attribute."),
+]
 Offset = Annotated[int, typer.Option(min=0, metavar="N", help="Leave out the first N, for a later page.")]
 At = Annotated[
     str | None,
@@ -85,7 +92,9 @@ def recommend(
     max_per: MaxPer = None,
     max_repeats: MaxRepeats = None,
     offset: Offset = 0,
+    attribute: Attribute = None,
     explain: Annotated[bool, typer.Option("--explain", help="Give each result's main reason.")] = False,
+    label: Label = None,
     json: options.Json = False,
     cluster: options.Cluster = None,
     config: options.Config = None,
@@ -101,8 +110,12 @@ def recommend(
     _note_unknown(engine, [] if node is None else [node], "src")
     _note_unknown(engine, basket or [], "dst")
     ranking = engine.recommend(asker, k, basket=items, at=at, **filters(engine, context))
-    reasons = engine.explain(asker, [item for item, _ in ranking], items, at=at) if explain else None
-    _show(ranking, json, reasons, ranking.fallback)
+    reasons = (
+        engine.explain(asker, [item for item, _ in ranking], items, at=at, label=label)
+        if explain or label
+        else None
+    )
+    _show(ranking, json, _attributes(engine, ranking, attribute), reasons, ranking.fallback)
 
 
 def similar(
@@ -118,13 +131,16 @@ def similar(
     only: Where = None,
     max_per: MaxPer = None,
     offset: Offset = 0,
+    attribute: Attribute = None,
     json: options.Json = False,
     cluster: options.Cluster = None,
     config: options.Config = None,
 ) -> None:
     """Give the nodes whose vectors are nearest to a node's."""
     engine = options.reader(state, cluster)
-    _show(engine.similar(engine.parse_id(node), k, _side(side), **filters(engine, context)), json)
+    ranking = engine.similar(own := engine.parse_id(node), k, _side(side), **filters(engine, context))
+    among = _side(side) or ("src" if engine.knows(own, "src") else "dst")
+    _show(ranking, json, _attributes(engine, ranking, attribute, among))
 
 
 def rank(
@@ -143,6 +159,7 @@ def rank(
     max_per: MaxPer = None,
     max_repeats: MaxRepeats = None,
     offset: Offset = 0,
+    attribute: Attribute = None,
     json: options.Json = False,
     cluster: options.Cluster = None,
     config: options.Config = None,
@@ -152,7 +169,7 @@ def rank(
     _note_unknown(engine, [node], "src")
     _note_unknown(engine, items, "dst")
     ranking = engine.rank(engine.parse_id(node), _ids(engine, items) or [], at=at, **filters(engine, context))
-    _show(ranking, json, fallback=ranking.fallback)
+    _show(ranking, json, _attributes(engine, ranking, attribute), fallback=ranking.fallback)
 
 
 def audience(
@@ -170,6 +187,7 @@ def audience(
     max_per: MaxPer = None,
     max_repeats: MaxRepeats = None,
     offset: Offset = 0,
+    attribute: Attribute = None,
     json: options.Json = False,
     cluster: options.Cluster = None,
     config: options.Config = None,
@@ -178,7 +196,11 @@ def audience(
     engine = options.reader(state, cluster)
     ranking = engine.audience(engine.parse_id(item), k, **filters(engine, context))
     _show(
-        ranking, json, fallback=ranking.fallback, note=f"{item!r} is not known, so these are the most active."
+        ranking,
+        json,
+        _attributes(engine, ranking, attribute, "src"),
+        fallback=ranking.fallback,
+        note=f"{item!r} is not known, so these are the most active.",
     )
 
 
@@ -259,9 +281,16 @@ def _side(side: Sides | None) -> Any:
     return side.value if side else None
 
 
+def _attributes(
+    engine: "Engine", ranking: list[tuple[Any, float]], names: list[str] | None, side: Any = "dst"
+) -> list[dict[str, str | None]]:
+    return engine.catalog.lookup([node for node, _ in ranking], names, side) if names else []
+
+
 def _show(
     ranking: list[tuple[Any, float]],
     as_json: bool,
+    attributes: list[dict[str, str | None]],
     reasons: list[str] | None = None,
     fallback: bool = False,
     note: str = "Nothing personal is known, so this is what is popular now.",
@@ -272,9 +301,12 @@ def _show(
     for row, reason in zip(rows, reasons or (), strict=False):
         row["reason"] = reason
     if as_json:
+        for row, own in zip(rows, attributes, strict=False):
+            row["attributes"] = own
         print_json([row | {"fallback": True} for row in rows] if fallback else rows)
     else:
-        cells = [(row | {"score": f"{row['score']:.4f}"}).values() for row in rows]
-        print_table(
-            ["node", "score", *(["reason"] if reasons else [])], map(list, cells), numbers=range(1, 2)
-        )
+        cells = [list((row | {"score": f"{row['score']:.4f}"}).values()) for row in rows]
+        for line, own in zip(cells, attributes, strict=False):
+            line += [value or "" for value in own.values()]
+        header = ["node", "score", *(["reason"] if reasons else []), *(attributes[0] if attributes else ())]
+        print_table(header, cells, numbers=range(1, 2))

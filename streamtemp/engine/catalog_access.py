@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from itertools import chain, repeat
 from typing import Any
 
@@ -15,7 +16,7 @@ from streamtemp.errors import InputError, SettingsError
 from streamtemp.graph.catalog import WHOLE
 from streamtemp.ingest.columns import as_text, column, decoded, is_list, mask
 from streamtemp.ingest.events import Faults
-from streamtemp.ingest.id_parser import IdParser, is_missing
+from streamtemp.ingest.id_parser import IdParser, id_column, is_missing
 from streamtemp.windows.corrections import BLOCK, LISTED, SET
 from streamtemp_connectors.files.catalog import read_catalog
 
@@ -175,6 +176,35 @@ class CatalogAccess:
         with learner.lock:
             return list(learner.listing.catch_up().blocklist.sides[self._side(side)])
 
+    def lookup(self, ids: Any, attributes: Sequence[str], side: Side = "dst") -> list[dict[str, str | None]]:
+        """Give some attributes of each of some nodes, as text, with None where there is no value.
+
+        Raises
+        ------
+        InputError
+            If the catalog has no such attribute.
+
+        Examples
+        --------
+        >>> from streamtemp import Engine
+        >>> films = Engine()
+        >>> _ = films.catalog.update({"film": [7], "title": ["Alien"], "year": [1979]})
+        >>> films.catalog.lookup([7, 8], ["title"])
+        [{'title': 'Alien'}, {'title': None}]
+        """
+        learner, (end,), nodes = (
+            self._writer.learner,
+            ends_of(side or "dst", True),
+            id_column(ids, pa.string()),
+        )
+        rows: list[dict[str, str | None]] = [{} for _ in range(len(nodes))]
+        with learner.lock:
+            for name in [attributes] if isinstance(attributes, str) else attributes:
+                values = learner.listing.catch_up().values(nodes.fill_null(""), end, name)
+                for row, value in zip(rows, values, strict=True):
+                    row[name] = value
+        return rows
+
     def table(self, side: Side = "dst") -> pa.Table:
         """Give the listed nodes of one side, with their attributes.
 
@@ -210,17 +240,13 @@ class CatalogAccess:
         self, rows: list[dict[Any, Any]], ids: pa.Array, side: Side, columns: dict[str, pa.Array]
     ) -> None:
         """Give the present values to the cells of `columns` that their row, a dict, leaves out."""
+        learner, (end,) = self._writer.learner, ends_of(side or "dst", True)
         names = [set(map(str, row)) for row in rows]
-        if ragged := [name for name in columns if not all(name in own for own in names)]:
-            listed = self.table(side)
-            present = dict(
-                zip(
-                    listed.column_names[1:], listed.take(pc.index_in(ids, listed[0])).columns[1:], strict=True
-                )
-            )
-            for name in present.keys() & ragged:
-                given = [name in own for own in names]
-                columns[name] = pc.if_else(given, columns[name], present[name].combine_chunks().fill_null(""))
+        for name in columns.keys() & learner.network.catalog.columns.keys():
+            if not all(given := [name in own for own in names]):
+                with learner.lock:
+                    present = pa.array(learner.listing.catch_up().values(ids, end, name), pa.string())
+                columns[name] = pc.if_else(given, columns[name], present.fill_null(""))
 
     def _side(self, side: Side) -> int:
         return self._writer.learner.network.nodes.side(*ends_of(side or "dst", True))

@@ -648,6 +648,7 @@ class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, Alert
         *,
         explain: bool = False,
         attributes: Sequence[str] = (),
+        label: str | None = None,
         **filters: Any,
     ) -> pa.Table:
         """An Arrow table of `node`, `rank`, `recommendation` and `score`, as `export recommendations` writes it.
@@ -662,6 +663,8 @@ class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, Alert
             Add each row's `reason`.
         attributes
             Add these columns of the catalog, such as a product's name.
+        label
+            Explain, and call the other nodes in the reasons by this attribute.
 
         Examples
         --------
@@ -670,7 +673,7 @@ class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, Alert
         >>> shop.recommendation_table(attributes=["aisle"]).drop("score").to_pylist()
         [{'node': 'ann', 'rank': 1, 'recommendation': 'tea', 'aisle': 'drinks'}]
         """
-        return pa.concat_tables(recommendation_tables(self, nodes, k, explain, attributes, **filters))
+        return pa.concat_tables(recommendation_tables(self, nodes, k, explain, attributes, label, **filters))
 
     def metrics(self) -> pa.Table:
         """An Arrow table with a row for each closed window and model: the fields of `WindowReport`, and the scores.

@@ -44,13 +44,24 @@ class Listing:
     def index(self, name: str) -> ColumnIndex:
         """One of the catalog's columns."""
         if name not in self._indexes:
-            if name not in (columns := self._network.catalog.columns):
-                raise InputError(
-                    f"The catalog has no attribute {name!r}. It has: {', '.join(columns) or 'none'}."
-                )
+            self.require(name)
             cells = self._network.catalog.with_cells({name: self.cells[name]} if name in self.cells else {})
             self._indexes[name] = ColumnIndex(cells[name])
         return self._indexes[name]
+
+    def values(self, ids: pa.Array, end: int, name: str) -> list[str | None]:
+        """One attribute of some nodes, with None where there is no value."""
+        self.require(name)
+        catalog, changed = self._network.catalog, self.cells.get(name, {})
+        entries = catalog.entries(ids, end)
+        saved = catalog.columns[name].take(pa.array(entries, mask=entries < 0)).to_pylist()
+        return [changed.get(entry, text) or None for entry, text in zip(entries.tolist(), saved, strict=True)]
+
+    def require(self, name: str) -> None:
+        if name not in (columns := self._network.catalog.columns):
+            raise InputError(
+                f"The catalog has no attribute {name!r}. It has: {', '.join(columns) or 'none'}."
+            )
 
 
 def changed_cells(network: Network, items: Sequence[Correction]) -> dict[str, dict[int, str]]:

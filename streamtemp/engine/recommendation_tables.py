@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from streamtemp.engine.queries import Id
 from streamtemp.engine.rankings import id_array
-from streamtemp.errors import InputError
 from streamtemp.ingest.columns import column
 
 if TYPE_CHECKING:
@@ -23,11 +21,12 @@ def recommendation_tables(
     k: int,
     explain: bool,
     attributes: Sequence[str],
+    label: str | None,
     **filters: Any,
 ) -> Iterator[pa.Table]:
     """`Engine.recommendation_table` in parts, all with the same columns. There is at least one."""
     sources = _everyone(engine) if nodes is None else column(nodes, "ids").to_pylist()
-    catalog, is_empty = _attributes(engine, [attributes] if isinstance(attributes, str) else attributes), True
+    names, is_empty = dict.fromkeys([attributes] if isinstance(attributes, str) else attributes), True
     filters = {name: list(own) if isinstance(own, Iterator) else own for name, own in filters.items()}
     for start in range(0, max(len(sources), 1), _SOURCES):
         askers = sources[start : start + _SOURCES]
@@ -37,7 +36,11 @@ def recommendation_tables(
             reasons = [
                 reason
                 for asker, own in zip(askers, items, strict=True)
-                for reason in (engine.explain(asker, own, at=filters.get("at")) if explain and own else ())
+                for reason in (
+                    engine.explain(asker, own, at=filters.get("at"), label=label)
+                    if (explain or label) and own
+                    else ()
+                )
             ]
         first, given = 1 + filters.get("offset", 0), id_array([item for own in items for item in own])
         columns = {
@@ -45,12 +48,12 @@ def recommendation_tables(
             "rank": pa.array([first + place for own in items for place in range(len(own))], pa.int32()),
             "recommendation": given,
             "score": pa.array([score for ranking in rankings for _, score in ranking], pa.float64()),
-        } | ({"reason": pa.array(reasons, pa.string())} if explain else {})
+        } | ({"reason": pa.array(reasons, pa.string())} if explain or label else {})
         table = pa.table(columns)
-        if catalog:
-            rows = pc.index_in(given.cast(pa.string()), catalog[0])
-            for name, cells in zip(catalog.column_names[1:], catalog.columns[1:], strict=True):
-                table = table.append_column(f"{name}_" if name in columns else name, cells.take(rows))
+        rows = engine.catalog.lookup(given, list(names)) if names else []
+        for name in names:
+            cells = pa.array([row[name] for row in rows], pa.string())
+            table = table.append_column(f"{name}_" if name in columns else name, cells)
         if len(table) or (is_empty and start + _SOURCES >= len(sources)):
             is_empty = False
             yield table
@@ -60,14 +63,3 @@ def _everyone(engine: "Engine") -> list[Any]:
     """The sources, but for those who have opted out. In any other network, a block is about being recommended."""
     blocked = set(engine.catalog.blocked("src") if engine.config.bipartite else ())
     return [node for node in engine.nodes("src") if str(node) not in blocked]
-
-
-def _attributes(engine: "Engine", names: Sequence[str]) -> pa.Table | None:
-    """The catalog's ids, and then the named columns."""
-    if not names:
-        return None
-    catalog = engine.catalog.table()
-    known = catalog.column_names[1:]
-    if absent := [name for name in names if name not in known]:
-        raise InputError(f"The catalog has no attribute {absent[0]!r}. It has: {', '.join(known) or 'none'}.")
-    return catalog.select([0, *(1 + known.index(name) for name in dict.fromkeys(names))])

@@ -273,7 +273,13 @@ class LinkQueries(Queries):
         return Recommendations(list(zip(names, scores[order].tolist(), strict=True)), bool(source[0] < 0))
 
     def explain(
-        self, node: Id | None, items: Iterable[Id], basket: Basket | None = None, *, at: Any = None
+        self,
+        node: Id | None,
+        items: Iterable[Id],
+        basket: Basket | None = None,
+        *,
+        at: Any = None,
+        label: str | None = None,
     ) -> list[str]:
         """Give the main reason for recommending each item.
 
@@ -283,6 +289,8 @@ class LinkQueries(Queries):
             As they were given to `recommend`.
         items
             The ids that it returned.
+        label
+            An attribute in the catalog, such as a product's name, by which to call X in place of its id.
 
         Returns
         -------
@@ -307,6 +315,8 @@ class LinkQueries(Queries):
         learner = self._learner
         with learner.lock:
             retriever, asker, ids = self._retriever(), self._ids([node]), self._ids(items)
+            if label:
+                learner.listing.require(label)
             question = self._holding(retriever, asker, *self._weighed(() if basket is None else basket), at)
             rows, seen = (
                 self._visible(retriever, ids, DST),
@@ -324,8 +334,13 @@ class LinkQueries(Queries):
             for place, old in enumerate(np.isin(learner.observer.find(ids, DST), seen).tolist()):
                 reason = reasons.get(place, TRENDING if personal else POPULAR)
                 words, row = SEEN if old and (reason == TRENDING or not retriever.live) else reason
-                texts.append(words if row < 0 else words.format(learner.observer.names(np.array([row]))[0]))
+                texts.append(words if row < 0 else words.format(self._called(row, label)))
             return texts
+
+    def _called(self, row: int, label: str | None) -> object:
+        """A destination's value of an attribute, or else its id."""
+        node = self._learner.observer.names(np.array([row]))
+        return (label and self._learner.listing.catch_up().values(node, DST, label)[0]) or node[0]
 
     def _retriever(self) -> Retriever:
         retriever = self._learner.model.retriever()

@@ -39,6 +39,7 @@ class Scored:
     fallback: Annotated[
         bool | None, Field(description="True if nothing personal was known, so that this is only popular.")
     ] = None
+    attributes: dict[str, str | None] | None = None
 
 
 class Vector(BaseModel):
@@ -69,6 +70,17 @@ class _Filtered(Question):
     offset: int = Field(
         0, ge=0, le=MAX_OFFSET, description="Leave out this many from the start, for a later page."
     )
+    attributes: Tests | None = Field(None, description="Columns of the catalog to give with each node.")
+
+    def scored(
+        self, engine: Engine, ranking: Ranking, fallback: bool = False, side: Side = "dst"
+    ) -> list[Scored]:
+        results = [Scored(node, score, None, fallback or None) for node, score in ranking]
+        if self.attributes:
+            rows = engine.catalog.lookup([node for node, _ in ranking], self.attributes, side)
+            for result, row in zip(results, rows, strict=True):
+                result.attributes = row
+        return results
 
     def filters(self, engine: Engine) -> dict[str, Any]:
         return {
@@ -105,6 +117,9 @@ class Recommend(_Personal):
     at: At = None
     k: K = 10
     explain: bool = Field(False, description="Give each result's main reason.")
+    label: str | None = Field(
+        None, description="Explain, and call the nodes in the reasons by this attribute."
+    )
 
     def answer(self, engine: Engine) -> list[Scored]:
         if self.node is None and self.basket is None:
@@ -113,9 +128,11 @@ class Recommend(_Personal):
         basket = weighed_basket(_own(engine, self.basket), self.basket_weights)
         with engine.frozen():
             ranking = engine.recommend(node, self.k, basket=basket, at=self.at, **filters)
-            results = _scored(ranking, ranking.fallback)
-            if self.explain:
-                reasons = engine.explain(node, [result.node for result in results], basket, at=self.at)
+            results = self.scored(engine, ranking, ranking.fallback)
+            if self.explain or self.label:
+                reasons = engine.explain(
+                    node, [result.node for result in results], basket, at=self.at, label=self.label
+                )
                 for result, reason in zip(results, reasons, strict=True):
                     result.reason = reason
         return results
@@ -129,7 +146,11 @@ class Similar(_Filtered):
     side: OnSide = None
 
     def answer(self, engine: Engine) -> list[Scored]:
-        return _scored(engine.similar(engine.parse_id(self.node), self.k, self.side, **self.filters(engine)))
+        ranking = engine.similar(
+            node := engine.parse_id(self.node), self.k, self.side, **self.filters(engine)
+        )
+        among_sources = self.attributes and not self.side and engine.knows(node, "src")
+        return self.scored(engine, ranking, side="src" if among_sources else self.side)
 
 
 class Rank(_Personal):
@@ -142,7 +163,7 @@ class Rank(_Personal):
     def answer(self, engine: Engine) -> list[Scored]:
         items = [engine.parse_id(item) for item in self.items]
         ranking = engine.rank(engine.parse_id(self.node), items, at=self.at, **self.filters(engine))
-        return _scored(ranking, ranking.fallback)
+        return self.scored(engine, ranking, ranking.fallback)
 
 
 class Audience(_Personal):
@@ -153,7 +174,7 @@ class Audience(_Personal):
 
     def answer(self, engine: Engine) -> list[Scored]:
         ranking = engine.audience(engine.parse_id(self.item), self.k, **self.filters(engine))
-        return _scored(ranking, ranking.fallback)
+        return self.scored(engine, ranking, ranking.fallback, "src")
 
 
 class Vectors(Question):
@@ -172,7 +193,3 @@ class Vectors(Question):
 
 def _own(engine: Engine, texts: list[str] | None) -> list[str | int] | None:
     return None if texts is None else [engine.parse_id(text) for text in texts]
-
-
-def _scored(ranking: Ranking, fallback: bool = False) -> list[Scored]:
-    return [Scored(node=node, score=score, fallback=fallback or None) for node, score in ranking]

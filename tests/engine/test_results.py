@@ -1,9 +1,16 @@
 """Results as tables, and hints for ids that are almost known."""
 
+import json
+import re
+
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
 from streamtemp import Engine, InputError, UnknownNodeError
+from streamtemp.cli import main
 from streamtemp.engine import recommendation_tables
+from streamtemp.service import router
 from tests.streams import learned, planted
 
 
@@ -80,3 +87,35 @@ def test_a_newcomer_gets_no_hint_and_an_error_carries_its_own(shop, caplog):
     assert not caplog.text
     with pytest.raises(UnknownNodeError, match="Do you mean '0042'"):
         shop.vectors(42)
+
+
+def test_lists_carry_their_attributes_and_reasons_their_names_through_every_door(tmp_path, capsys):
+    src, dst, time, _ = planted()
+    with Engine("1d", "retrofit", bipartite=True, state=tmp_path) as engine:
+        engine.push(src, dst, time), engine.flush()
+        for side, word in (("src", "user"), ("dst", "item")):
+            engine.catalog.update(
+                {"id": range(110), "name": [f"{word} {node}" for node in range(110)]}, side=side
+            )
+    plain, named = (engine.explain(1, range(120), label=label) for label in (None, "name"))
+    assert named == [re.sub(r"to (\d\d?|10\d)$", r"to item \1", reason) for reason in plain] != plain
+    with pytest.raises(InputError, match="no attribute 'title'"):
+        engine.explain(1, [2], label="title")
+
+    (app := FastAPI()).include_router(router(engine))
+    for word, command, query in [
+        ("item", "recommend 1 -k 120 --label name", "node=1&k=120&label=name"),
+        ("item", "rank 1 2 119", "node=1&items=2&items=119"),
+        ("user", "similar 1 --side src", "node=1&side=src"),
+        ("user", "audience 1", "item=1"),
+    ]:
+        for form in ([], ["--json"]):
+            with pytest.raises(SystemExit):
+                main([*command.split(), "--attribute", "name", "--state", str(tmp_path), *form])
+        text, _, rest = capsys.readouterr().out.partition("[")
+        rows = TestClient(app).get(f"/{command.split()[0]}?{query}&attributes=name").json()
+        assert rows == json.loads(f"[{rest}") and f"  {word} " in text
+        assert all(
+            row["attributes"] == {"name": f"{word} {row['node']}" if row["node"] < 110 else None}
+            for row in rows
+        )
