@@ -76,6 +76,7 @@ class Messages:
                     printed = monotonic()
 
             yield update
+            progress.update(task, completed=1, total=1)  # A notebook keeps the last line.
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
