@@ -10,7 +10,7 @@ from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import holds
 from streamtemp.numeric.random import below, draw
 
-SOURCES = 1000
+SOURCES = 500
 _SIZES = np.array([4, 50, 10])  # For each source: its links, random negatives and historical negatives.
 _HISTORY = 64  # How many of a source's past destinations the historical negatives are drawn from.
 

@@ -21,7 +21,6 @@ from streamtemp.graph.associations import (
 from streamtemp.graph.history import History, empty_history, read_history
 from streamtemp.graph.recent import SENT, RecentArrays
 from streamtemp.graph.tokens import Tokens, is_listed
-from streamtemp.graph.trends import read_trends
 from streamtemp.models.blend.contact_lists import AGE, BACK, COUNTS, EVER, HABIT, LATELY, NEVER, ContactArrays
 from streamtemp.models.blend.likings import Likings, likings_of
 from streamtemp.models.blend.walks import WalkTable, clear, empty_table, walk
@@ -110,6 +109,7 @@ def context_of(
     weights: Array,
     others: Array,
     counts: Array,
+    trends: tuple[Array, Array],
 ) -> Context:
     """Fill the scratch tables for a question. `others` and `counts` are the source's contact list, if it has one."""
     log, history, found = knowledge.log, scratch.history, scratch.associations
@@ -137,7 +137,7 @@ def context_of(
         for entry in range(1, entries):
             amounts[entry] = evidence(found.counts, entry, kind) * unmet[entry]
         _lead(found.rows, amounts, leaders[kind], leads[kind])
-    rows, heat = read_trends(log, cut)
+    rows, heat = trends
     amounts = np.empty(len(rows), float32)
     for speed, kind in enumerate((HOT, WARM)):
         for i, row in enumerate(rows):

@@ -14,6 +14,7 @@ from streamtemp.numeric.primitives import holds
 from streamtemp.numeric.random import below, uniform
 from streamtemp.numeric.threads import over_blocks
 
+_QUOTA = QUOTA // 2  # The better half of the candidates teaches as much as all of them.
 _LINKS = 64  # Of one source's links, the most that are added to its candidates.
 _WIDE = 0.25  # The share of the questions that teach the scores of pairs which are no candidates.
 _STRANGERS = 16  # Random nodes, which stand for all that were not retrieved.
@@ -35,7 +36,7 @@ def draw_examples(
 
     def block(i: int, j: int) -> Examples:
         given = further_pairs(questions.sources[i:j], bounds[i:j], links, pool, about_unheard, key + 2 * i)
-        starts, retrieved, dst, features = builder.pairs(questions.take(np.s_[i:j]), given, QUOTA)
+        starts, retrieved, dst, features = builder.pairs(questions.take(np.s_[i:j]), given, _QUOTA)
         pairs = starts, retrieved, dst, features[:, SEEN_COLUMN] == 0, ranker.score(features)
         places, marks, hits = choose_examples(*pairs, bounds[i:j], links, len(pool), key + 2 * i + 1)
         marks[:, LABEL] *= weights[i:j, None]

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamtemp.graph.network import Network
 from streamtemp.graph.questions import Questions
+from streamtemp.graph.trends import read_trends
 from streamtemp.models.blend.candidates import Search, find_candidates, most_candidates
 from streamtemp.models.blend.contact_lists import DEGREE, LONGEST, lists_now
 from streamtemp.models.blend.contacts import Contacts
@@ -104,6 +105,7 @@ def _build(
         np.zeros(len(questions.sources) + 1, np.int64),
         np.zeros(len(questions.sources), np.int64),
     )
+    trends = read_trends(knowledge.log, questions.cuts[0] if len(known) else 0)
     for i, source in enumerate(questions.sources):
         own, held = (
             slice(list_offsets[i], list_offsets[i + 1]),
@@ -115,7 +117,11 @@ def _build(
             questions.cuts[i],
             questions.times[i],
         )
-        context = context_of(knowledge, scratch, source, cut, time, basket, weights, others[own], counts[own])
+        if i and cut != questions.cuts[i - 1]:
+            trends = read_trends(knowledge.log, cut)
+        context = context_of(
+            knowledge, scratch, source, cut, time, basket, weights, others[own], counts[own], trends
+        )
         rows, start = given_rows[given_offsets[i] : given_offsets[i + 1]], starts[i]
         if search.quota:
             banned = bans[ban_offsets[i] : ban_offsets[i + 1]]
