@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from streamtemp import Engine, InputError, StreamtempError
 from streamtemp.models.baselines import EdgeBank
-from streamtemp.models.blend.contact_lists import AGE, EVER, NEVER
+from streamtemp.models.contacts.contact_lists import AGE, EVER, NEVER
 from streamtemp.service.replica import Replica
 from streamtemp.sweep.event_file import EventFile
 from streamtemp_connectors.options import ReadOptions

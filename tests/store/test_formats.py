@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streamtemp import Engine
-from streamtemp.models.blend.contact_lists import AGE, EVER
+from streamtemp.models.contacts.contact_lists import AGE, EVER
 
 
 def saved(name, tmp_path):

@@ -9,13 +9,13 @@ from pydantic import Field, model_validator
 from streamtemp.errors import SettingsError
 from streamtemp.graph.network import Network
 from streamtemp.models.blend.candidates import QUOTA
-from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.blend.drift import DriftWatch
 from streamtemp.models.blend.examples import Examples, draw_examples
 from streamtemp.models.blend.lessons import draw_lessons, is_trained_on
 from streamtemp.models.blend.pairs import PairBuilder
 from streamtemp.models.blend.ranker import Ranker
 from streamtemp.models.blend.retriever import BlendRetriever
+from streamtemp.models.contacts.contacts import Contacts
 from streamtemp.models.model import Apply, Model, StagedModel, prepared
 from streamtemp.models.registry import model_class
 from streamtemp.models.settings import Settings

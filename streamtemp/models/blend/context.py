@@ -21,9 +21,18 @@ from streamtemp.graph.associations import (
 from streamtemp.graph.history import History, empty_history, read_history
 from streamtemp.graph.recent import SENT, RecentArrays
 from streamtemp.graph.tokens import Tokens, is_listed
-from streamtemp.models.blend.contact_lists import AGE, BACK, COUNTS, EVER, HABIT, LATELY, NEVER, ContactArrays
 from streamtemp.models.blend.likings import Likings, likings_of
 from streamtemp.models.blend.walks import WalkTable, clear, empty_table, walk
+from streamtemp.models.contacts.contact_lists import (
+    AGE,
+    BACK,
+    COUNTS,
+    EVER,
+    HABIT,
+    LATELY,
+    NEVER,
+    ContactArrays,
+)
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, prefetch_row
 from streamtemp.numeric.row_map import entry_of, highest

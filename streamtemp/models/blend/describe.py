@@ -10,17 +10,6 @@ from numpy import float32
 from streamtemp.graph.activity import read_activity
 from streamtemp.graph.associations import ASSOCIATION
 from streamtemp.graph.recent import RECEIVED, SENT
-from streamtemp.models.blend.contact_lists import (
-    AGE,
-    BACK,
-    CONTACT,
-    COUNTS,
-    NEVER,
-    NODE,
-    TOTALS,
-    prefetch_node,
-    read_node,
-)
 from streamtemp.models.blend.context import (
     ACQUAINTED,
     ALIKE_SOURCES,
@@ -38,6 +27,17 @@ from streamtemp.models.blend.features import FEATURES
 from streamtemp.models.blend.likings import match
 from streamtemp.models.blend.signals import Asked, Pair, products_of, standing, walks_to
 from streamtemp.models.blend.walks import OWN, THREE, TWO
+from streamtemp.models.contacts.contact_lists import (
+    AGE,
+    BACK,
+    CONTACT,
+    COUNTS,
+    NEVER,
+    NODE,
+    TOTALS,
+    prefetch_node,
+    read_node,
+)
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch_row
 from streamtemp.numeric.row_map import entry_of

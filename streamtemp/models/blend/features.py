@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from numpy import float32
 
-from streamtemp.models.blend.contact_lists import NEVER
 from streamtemp.models.blend.signals import Pair
+from streamtemp.models.contacts.contact_lists import NEVER
 from streamtemp.numeric.jit import inline
 
 # Groups of features, which `explain` and the setting `memory=false` treat as one.

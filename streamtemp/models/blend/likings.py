@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32
 
 from streamtemp.graph.tokens import LEADERS, Tokens, is_listed, tokens_of
-from streamtemp.models.blend.contact_lists import BACK, EVER, LATELY
+from streamtemp.models.contacts.contact_lists import BACK, EVER, LATELY
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.row_map import enter, entry_of, highest
 

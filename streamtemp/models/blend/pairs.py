@@ -9,11 +9,11 @@ from streamtemp.graph.network import Network
 from streamtemp.graph.questions import Questions
 from streamtemp.graph.trends import read_trends
 from streamtemp.models.blend.candidates import Search, find_candidates, most_candidates
-from streamtemp.models.blend.contact_lists import DEGREE, LONGEST, lists_now
-from streamtemp.models.blend.contacts import Contacts
 from streamtemp.models.blend.context import Knowledge, context_of, empty_scratch, learned
 from streamtemp.models.blend.describe import WIDTH, describe
 from streamtemp.models.blend.features import NAMES, REPEAT, REPLY, RHYTHM, columns_of
+from streamtemp.models.contacts.contact_lists import DEGREE, LONGEST, lists_now
+from streamtemp.models.contacts.contacts import Contacts
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.retrieval.filters import CandidateFilter

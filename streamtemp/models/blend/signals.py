@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.contact_lists import NEVER
 from streamtemp.models.blend.context import LEADERS, LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
 from streamtemp.models.blend.likings import Match
 from streamtemp.models.blend.walks import WalkTable
+from streamtemp.models.contacts.contact_lists import NEVER
 from streamtemp.numeric.jit import Array, inline
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.contact_lists import BACK, HABIT, LONGEST, MASS, TOTALS, ContactArrays, pull
+from streamtemp.models.contacts.contact_lists import BACK, HABIT, LONGEST, MASS, TOTALS, ContactArrays, pull
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import prefetch
 from streamtemp.numeric.row_map import enter, entry_of, highest

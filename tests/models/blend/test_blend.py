@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from streamtemp import Engine
-from streamtemp.models.blend.contact_lists import EVER, LATELY, LONGEST
 from streamtemp.models.blend.drift import DriftWatch
+from streamtemp.models.contacts.contact_lists import EVER, LATELY, LONGEST
 from streamtemp.models.embedding.vector_model import VectorModel
 from streamtemp.models.registry import MODELS, model_class
 from streamtemp.sample import DAY

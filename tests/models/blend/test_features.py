@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from streamtemp import Engine
-from streamtemp.models.blend.contact_lists import BACK, EVER, LATELY
 from streamtemp.models.blend.features import FEATURES, NAMES
 from streamtemp.models.blend.ranker import Ranker
+from streamtemp.models.contacts.contact_lists import BACK, EVER, LATELY
 from streamtemp.sample import DAY
 from tests.models.blend.live_reference import live_features
 from tests.models.blend.reference import attribute_features, closed_features

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import pytest
 
 from streamtemp import Engine, InputError, SettingsError
-from streamtemp.models.blend.contact_lists import AGE, BACK, HABIT, LATELY, NEVER
+from streamtemp.models.contacts.contact_lists import AGE, BACK, HABIT, LATELY, NEVER
 from streamtemp.models.embedding.factors import least_squares, popularity, profiles
 from streamtemp.sample import DAY
 from tests.streams import learned, outcome, planted

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.graph.network import Network
-from streamtemp.models.blend.contact_lists import DEGREE
-from streamtemp.models.blend.contacts import Contacts
+from streamtemp.models.contacts.contact_lists import DEGREE
+from streamtemp.models.contacts.contacts import Contacts
 from streamtemp.models.embedding.factors import popularity
 from streamtemp.models.embedding.factors.attribute_tastes import attribute_tastes, token_tastes
 from streamtemp.models.embedding.factors.doubt import LISTED, UNLISTED, add_doubt

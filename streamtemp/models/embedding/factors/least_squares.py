@@ -18,7 +18,7 @@ from numpy import float32
 from streamtemp.graph.network import Network
 from streamtemp.graph.node_table import NodeTable
 from streamtemp.graph.nodes import DST, SRC
-from streamtemp.models.blend.contact_lists import ContactArrays
+from streamtemp.models.contacts.contact_lists import ContactArrays
 from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.dense import normalise, scatter
 from streamtemp.numeric.jit import Array, inline, kernel

@@ -8,7 +8,15 @@ a cosine, and a query vector divides by `SCALE` again.
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.contact_lists import FRESH_IN, IN, OUT, SPEEDS, TOTALS, ContactArrays, read_node
+from streamtemp.models.contacts.contact_lists import (
+    FRESH_IN,
+    IN,
+    OUT,
+    SPEEDS,
+    TOTALS,
+    ContactArrays,
+    read_node,
+)
 from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import prefetch_row
 

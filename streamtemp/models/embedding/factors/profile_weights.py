@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.graph.network import Network
-from streamtemp.models.blend.contacts import Contacts
+from streamtemp.models.contacts.contacts import Contacts
 from streamtemp.models.embedding.factors.profiles import Spread, products, profiles_of, weighted
 from streamtemp.numeric.arrays import State, distinct, pair_keys
 from streamtemp.numeric.jit import Array

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.contact_lists import AGE, BACK, HABIT, LATELY, NEVER
+from streamtemp.models.contacts.contact_lists import AGE, BACK, HABIT, LATELY, NEVER
 from streamtemp.models.embedding.factors.popularity import SCALE
 from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, prefetch_row

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.contact_lists import (
+from streamtemp.models.contacts.contact_lists import (
     AGE,
     BACK,
     BORN,

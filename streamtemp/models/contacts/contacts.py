@@ -1,4 +1,4 @@
-"""What `blend` remembers of each node: its strongest contacts, and how active and popular it is."""
+"""What is remembered of each node: its strongest contacts, and how active and popular it is."""
 
 from collections.abc import Callable
 
@@ -7,9 +7,9 @@ import numpy as np
 from streamtemp.errors import StateError
 from streamtemp.graph.row_edits import RowEdits
 from streamtemp.ingest.times import SECOND
-from streamtemp.models.blend import contact_lists, contact_updates
-from streamtemp.models.blend.contact_edits import edited_lists, edited_totals, pulls_of
-from streamtemp.models.blend.contact_lists import (
+from streamtemp.models.contacts import contact_lists, contact_updates
+from streamtemp.models.contacts.contact_edits import edited_lists, edited_totals, pulls_of
+from streamtemp.models.contacts.contact_lists import (
     AGE,
     BACK,
     COUNTS,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamtemp.graph.row_edits import RowEdits
-from streamtemp.models.blend.contact_lists import (
+from streamtemp.models.contacts.contact_lists import (
     AGE,
     BACK,
     BORN,
