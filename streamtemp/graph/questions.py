@@ -85,7 +85,7 @@ class Moment:
         return self._listed(node, RECEIVED, most)
 
     def _listed(self, node: int, direction: int, most: int) -> tuple[Array, Array, Array]:
-        start, stop = before(self._log, node, direction, self._cut)
+        start, stop = span_of(self._log, node, direction, self._cut)
         entries = self._log.entries[max(start, stop - most) : stop][::-1]
         return (
             entries[:, OTHER].copy(),
@@ -126,6 +126,12 @@ def draw_occasions(recent: RecentEvents, start: int, count: int, key: int) -> Oc
         np.append(0, (lasts - firsts).cumsum()),
         log.entries[spans(firsts, lasts)[1], OTHER],
     )
+
+
+@kernel
+def span_of(log: RecentArrays, node: int, direction: int, cut: int) -> tuple[int, int]:
+    """`before`, for Python."""
+    return before(log, node, direction, cut)
 
 
 @kernel

@@ -24,7 +24,12 @@ Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # These two flags let sums vectorise. Full fastmath would make the bits depend on more than the input.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 _CONSTANTS = int | float | np.generic | np.dtype
 
 
@@ -38,12 +43,17 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inline(function: Function) -> Function:
-    """Compile a small step of a kernel into its callers. It cannot allocate or return an array.
+def subkernel(function: Function, **options: bool) -> Function:
+    """Compile a function that only kernels call. Python cannot: the wrapper for that would take long to compile."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, **options)(function))
 
-    In return it counts no references to its arguments, which would cost more than most such steps do.
+
+def inline(function: Function) -> Function:
+    """Compile a small `subkernel` into its callers. It cannot allocate or return an array.
+
+    In return it counts no references to its arguments, which would cost more than most such functions do.
     """
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True, _nrt=False)(function))
+    return subkernel(function, forceinline=True, _nrt=False)
 
 
 @cache

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.jit import Array, inline, kernel, subkernel
 from streamtemp.windows.rules import UNSET
 
 Reach: TypeAlias = tuple[int, int, int]  # A window's width, the lateness, and a counted window's size or 0.
@@ -193,7 +193,7 @@ def fence(clock: Array, recent: Array, count: int, reach: Reach) -> int:
     return horizon(max(high + 3 * (high - low), clock[LATEST]), clock, reach)
 
 
-@kernel
+@subkernel
 def _vote(time: int, clock: Array, recent: Array, reach: Reach) -> int:
     """Count an event that is ahead. Returns a time that the stream has been shown to have reached, or UNSET."""
     if clock[LATEST] == UNSET and clock[ARRIVED] > 1:  # The clock starts with two events near each other.
@@ -208,7 +208,7 @@ def _vote(time: int, clock: Array, recent: Array, reach: Reach) -> int:
     return last_times(clock, recent, 2 * quorum - 1)[-quorum]  # type: ignore[no-any-return]
 
 
-@kernel
+@subkernel
 def _release(until: int, held: _Heap, clock: Array, reach: Reach, order: Array, size: int) -> int:
     """Append to `order[:size]` the held events up to a time, then any that follow closely. Returns the size."""
     while held and (held[0][0] < max(until + 1, clock[BOUNDARY]) or _expected(held[0][0], clock, reach)):
@@ -220,7 +220,7 @@ def _release(until: int, held: _Heap, clock: Array, reach: Reach, order: Array, 
     return size
 
 
-@kernel
+@subkernel
 def _review(held: _Heap, serials: Array, event: int, clock: Array, recent: Array, reach: Reach) -> list[int]:
     """Take from `held` the outliers that came `PATIENCE` events or more before this one, and return their places."""
     bound, oldest = fence(clock, recent, 2 * PATIENCE - 1, reach), serials[event] - PATIENCE

@@ -4,47 +4,39 @@ pyarrow's reader has no comments, no physical line numbers, no runs of blanks an
 quote swallow the rows after it. One pass here does all that, so clean and dirty blocks take the same path.
 """
 
-from typing import cast
+from functools import partial
 
-import numba
 import numpy as np
 
-from streamtemp.numeric.jit import Array, Function, kernel
+from streamtemp.numeric.jit import Array, inline, kernel, subkernel
 
 MAX_RECORD = 1 << 20  # bytes
 STRAY_QUOTE, TOO_LONG = -1, -2  # A sound record's verdict is 0; a positive one is its wrong count of fields.
 TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, COMMA, ZERO, NINE = b'\t\n\r "#%,09'
 
 
-def _step(function: Function) -> Function:
-    """Compiled into its callers without reference counts, which here would cost more than the work."""
-    return cast(Function, numba.njit(_nrt=False, forceinline=True)(function))
+_rare_step = partial(subkernel, _nrt=False)  # Called and not inlined, which keeps the main loop small.
 
 
-def _rare_step(function: Function) -> Function:
-    """Like `_step`, but called and not inlined, which keeps the main loop small."""
-    return cast(Function, numba.njit(_nrt=False)(function))
-
-
-@_step
+@inline
 def _byte(data: Array, i: int) -> int:
     """The end of the data reads as a line end. An unsigned index spares numba's test for negative ones."""
     return np.int64(data[np.uint64(i)]) if i < len(data) else LF  # type: ignore[return-value]
 
 
-@_step
+@inline
 def _is_blank(byte: int, separator: int) -> bool:
     return byte <= SPACE and (byte == SPACE or byte == 0 or (byte == TAB and separator != TAB))
 
 
-@_step
+@inline
 def _past_blanks(data: Array, i: int, separator: int) -> int:
     while _is_blank(_byte(data, i), separator):
         i += 1
     return i
 
 
-@_step
+@inline
 def _ends_field(data: Array, i: int, separator: int, doubled: bool) -> bool:
     byte = _byte(data, i)
     if byte == separator:
@@ -52,7 +44,7 @@ def _ends_field(data: Array, i: int, separator: int, doubled: bool) -> bool:
     return byte <= CR and (byte == LF or byte == CR or (byte == TAB and separator == SPACE))  # noqa: SIM109
 
 
-@_step
+@inline
 def _field_end(data: Array, i: int, separator: int, doubled: bool) -> int:
     while True:
         while _byte(data, i) > CR and _byte(data, i) != separator:  # Nearly all the time is spent here.
@@ -101,7 +93,7 @@ def _is_unquoted_row(data: Array, i: int, separator: int, doubled: bool, least: 
     return fields == least and quotes % 2 == 0
 
 
-@_step
+@inline
 def _closing_quote(
     data: Array,
     at: int,

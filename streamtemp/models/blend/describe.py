@@ -38,14 +38,12 @@ from streamtemp.models.contacts.contact_lists import (
     prefetch_node,
     read_node,
 )
-from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.jit import Array, inline, subkernel
 from streamtemp.numeric.primitives import prefetch_row
 from streamtemp.numeric.row_map import entry_of
 
 WIDTH = len(FEATURES)
 _COMPILED: tuple[Any, ...] = tuple(inline(feature.compute) for feature in FEATURES)
-for _feature in _COMPILED:  # Python never calls them, and its wrappers would take most of the compiling time.
-    _feature.targetoptions.update(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -74,7 +72,7 @@ def _take_logarithms(values: Array) -> None:
         values[i] = min(whole + float32(0.3466) * part * (float32(1) - part), float32(31))
 
 
-@kernel
+@subkernel
 def describe(
     knowledge: Knowledge, scratch: Scratch, context: Context, candidates: Array, features: Array
 ) -> None:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamtemp.graph.network import Network
-from streamtemp.graph.questions import Occasions, Questions, draw_occasions
+from streamtemp.graph.questions import Occasions, Questions, draw_occasions, span_of
 from streamtemp.graph.recent import OTHER, SENT, RecentArrays, before
 from streamtemp.numeric.arrays import distinct_pairs
 from streamtemp.numeric.jit import Array, kernel
@@ -160,7 +160,7 @@ def _at_events(
             baskets[i] = random.permutation(items)[: random.integers(1, len(items))]
             shown[offsets[i] : offsets[i + 1]] = np.isin(own, baskets[i])
         else:
-            start, stop = _span(log, questions.sources[i], questions.cuts[i])
+            start, stop = span_of(log, questions.sources[i], SENT, questions.cuts[i])
             baskets[i] = np.setdiff1d(
                 log.entries[max(start, stop - random.integers(1, 5)) : stop, OTHER], own
             )
@@ -170,8 +170,3 @@ def _at_events(
     offsets = np.cumsum([0, *map(len, baskets)])
     questions = questions._replace(offsets=offsets, items=items, weights=np.ones(len(items), np.float32))
     return questions, owners[~shown], reached[~shown]
-
-
-@kernel
-def _span(log: RecentArrays, source: int, cut: int) -> tuple[int, int]:
-    return before(log, source, SENT, cut)
