@@ -76,7 +76,8 @@ def _windows(replay: "Replay", window: str) -> Iterator[tuple[str, str]]:
 
 
 def _rows(summary: "LogSummary") -> Iterator[tuple[str, str]]:
-    counts = {"events": summary.events, "self-loops": summary.loops, "filtered out": summary.skipped}
+    counts = {"events": summary.events, "self-loops": summary.loops, "retractions": summary.retractions}
+    counts["filtered out"] = summary.skipped - summary.retractions
     counts["rejected"] = summary.reasons.total()
     fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
     yield "rows", f"{sum(counts.values()):,}: {fates}"

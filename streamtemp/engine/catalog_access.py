@@ -21,10 +21,8 @@ from streamtemp.windows.corrections import BLOCK, LISTED, SET
 from streamtemp_connectors.files.catalog import read_catalog
 
 _log = logging.getLogger(__name__)
-_LARGE, _SMALL = (
-    1000,
-    10_000,
-)  # A catalog of this many nodes takes in a change of that many cells at the next window.
+# A catalog of this many nodes leaves a change of that many cells for the next window, unless so many wait already.
+_LARGE, _SMALL, _WAITING = 1000, 10_000, 200_000
 _NOTHING = pa.array(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N", "#N/A"])
 
 
@@ -115,6 +113,7 @@ class CatalogAccess:
             if (size := len(catalog) + new) > budget:
                 raise InputError(f"The catalog would list {size:,} nodes, but max_nodes is {budget:,}.")
             is_small = size >= max(_LARGE, 10 * len(ids)) and len(ids) * len(columns) <= _SMALL
+            is_small &= len(learner.buffer.corrections.items) < _WAITING
             if is_small and not new and columns.keys() <= catalog.columns.keys():
                 own, names = learner.network.nodes.side(end), ids.to_pylist()
                 cells = (zip(names, cells.to_pylist(), repeat(name)) for name, cells in columns.items())

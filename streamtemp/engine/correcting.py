@@ -8,7 +8,7 @@ from streamtemp.engine.queries import Queries, Side, ends_of
 from streamtemp.engine.writer import Writer
 from streamtemp.errors import InputError
 from streamtemp.ingest.columns import is_scalar
-from streamtemp.ingest.id_parser import IdParser, id_column, is_missing
+from streamtemp.ingest.id_parser import IdParser, are_clean, id_column, is_missing
 from streamtemp.windows.corrections import MERGE, RETRACT
 
 
@@ -97,5 +97,7 @@ class CorrectingCalls(Queries):
 
     def _lacks_any(self, ids: pa.Array) -> bool:
         """Whether any id is empty, or a placeholder that no event has had as its id."""
+        if are_clean(ids):
+            return False
         suspects = ids.filter(is_missing(IdParser().read(ids, "id", {})))
         return any(not self.knows(text, pending=True) for text in suspects.to_pylist())

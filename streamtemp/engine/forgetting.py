@@ -107,7 +107,7 @@ def _spares(texts: set[str], side: int, dst_side: int, item: Correction) -> bool
     elif item.kind == MERGE:
         named = [(name, item.terms[2]) for name in item.terms[:2]]
     else:
-        named = [(item.terms[0], item.terms[1])] if item.terms else []
+        named = [(item.terms[0], item.terms[1])]
     return not any(own == side and str(name) in texts for name, own in named)
 
 

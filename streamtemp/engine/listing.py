@@ -8,7 +8,7 @@ from streamtemp.errors import InputError
 from streamtemp.graph.blocklist import Blocklist
 from streamtemp.graph.column_index import ColumnIndex
 from streamtemp.graph.network import Network
-from streamtemp.windows.corrections import BLOCK, LISTED, SET, Correction, Corrections
+from streamtemp.windows.corrections import BLOCK, SET, Correction, Corrections
 
 
 class Listing:
@@ -32,9 +32,7 @@ class Listing:
         if self._applied < len(self._items):
             new, self._applied = self._items[self._applied :], len(self._items)
             self.blocklist.change(item.terms for item in new if item.kind == BLOCK)
-            self.version += any(item.kind in (BLOCK, LISTED) for item in new)
-            if any(item.kind == LISTED for item in new):
-                self.cells, self._indexes = {}, {}
+            self.version += any(item.kind == BLOCK for item in new)
             for name, own in changed_cells(self._network, new).items():
                 self.cells.setdefault(name, {}).update(own)
                 for entry, text in own.items() if name in self._indexes else ():
@@ -66,10 +64,9 @@ class Listing:
 
 def changed_cells(network: Network, items: Sequence[Correction]) -> dict[str, dict[int, str]]:
     """The cells that some corrections set, by column and entry."""
-    first = max((place for place, item in enumerate(items) if item.kind == LISTED), default=0)
     cells: dict[str, dict[int, str]] = {}
     for side in range(2):
-        if terms := [item.terms for item in items[first:] if item.kind == SET and item.terms[1] == side]:
+        if terms := [item.terms for item in items if item.kind == SET and item.terms[1] == side]:
             entries = network.catalog.entries(pa.array([own[0] for own in terms]), side).tolist()
             for entry, (_, _, name, text) in zip(entries, terms, strict=True):
                 if entry >= 0:

@@ -18,7 +18,7 @@ from streamtemp.ingest.times import TimeUnit, from_micros
 from streamtemp.ingest.validator import PUSHED, Validator
 from streamtemp.numeric.arrays import State
 from streamtemp.numeric.jit import Array
-from streamtemp.windows.corrections import MERGE, RETRACT, Correction, Corrections
+from streamtemp.windows.corrections import LISTED, MERGE, RETRACT, SET, Correction, Corrections
 from streamtemp.windows.guard import Held
 from streamtemp.windows.rules import WindowRule
 from streamtemp.windows.windower import Window, Windower
@@ -143,7 +143,11 @@ class EventBuffer:
         """Take some corrections of one kind, which follow every event so far."""
         self.settle()
         serial, closed = self.windower.place
-        self.corrections.add(kind, terms, repeat(serial), closed)
+        if kind == LISTED:
+            self.corrections.keep(lambda item: item.kind != SET, closed)
+            self.windower.note_change()
+        else:
+            self.corrections.add(kind, terms, repeat(serial), closed)
 
     def settle(self) -> SourceBatch | None:
         """Move the fast path's events into their windows, and return them. Call this before using the windower."""

@@ -15,7 +15,7 @@ RETRACT = "retract"  # Its terms are a source and a destination.
 MERGE = "merge"  # An alias, the node that it is merged into, and their side.
 BLOCK = "block"  # An id as text, its side, and whether it is blocked from now on.
 SET = "set"  # A listed id, its side, a column of the catalog, and the new text of that cell.
-LISTED = "listed"  # No terms. The catalog has taken in every earlier SET.
+LISTED = "listed"  # Says that the catalog has taken in every SET, and is not kept itself.
 
 
 class Correction(NamedTuple):

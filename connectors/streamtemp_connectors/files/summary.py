@@ -24,6 +24,7 @@ class LogSummary:
     events: int = 0
     loops: int = 0
     skipped: int = 0
+    retractions: int = 0  # Among the skipped.
     reasons: Counter[str] = field(default_factory=Counter)
     examples: dict[str, Reject] = field(default_factory=dict)
     at_zero: int = 0
@@ -40,6 +41,7 @@ class LogSummary:
         pairs = [_pairs(EventBatch.empty())]
         for batch in batches:
             self.skipped += batch.skipped
+            self.retractions += len(batch.retractions.after) if batch.retractions else 0
             for reject in batch.rejects:
                 self.reasons[reject.reason] += 1
                 self.examples.setdefault(reject.reason, reject)
