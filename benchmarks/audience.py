@@ -3,8 +3,8 @@
     STREAMTEMP_DATA=DIR python -m benchmarks.audience [LOG...]
 
 At three times in each log, 150 items are drawn by their coming events. A list of 100 is scored by NDCG against the
-known sources that reach the item within the horizon. The rule is tried with its buyers by count, by recency and by
-activity, and with activity over all time or with a half-life of two horizons. It gets its best mean on each log.
+known sources that reach the item within the horizon. The rule's buyers are put in order of their activity, of their
+last purchase, or of their purchases. Activity is over all time or has a half-life of two horizons, whichever does better.
 """
 
 import argparse
@@ -78,7 +78,7 @@ def play(log):
                 "ours": ndcg(users.get_indexer([user for user, _ in engine.audience(items[item], K)]), truth)
             }
             for (i, buyers), (j, active) in itertools.product(
-                enumerate((counts, last, counts > 0)), enumerate(activities)
+                {"count": counts, "recency": last, "activity": counts > 0}.items(), enumerate(activities)
             ):
                 row[f"rule {i}{j}"] = ndcg(np.lexsort((active, buyers))[::-1][:K], truth)
             if len(new := truth[counts[truth] == 0]):
@@ -88,9 +88,10 @@ def play(log):
                     row[f"new rule {j}"] = ndcg(np.argsort(-active * (counts == 0))[:K], new)
             scores.append(row)
     table = pd.DataFrame(scores)
-    for task in ("", "new "):
-        ours, rule = table[f"{task}ours"], table[table.filter(regex=f"^{task}rule").mean().idxmax()]
-        yield f"{task or 'all '}{ours.mean():.3f} against {rule.mean():.3f} (± {(ours - rule).sem():.3f})"
+    for name in ("rule activity", "rule recency", "rule count", "new rule"):
+        ours = table["new ours" if name.startswith("new") else "ours"]
+        rule = table[table.filter(regex=f"^{name}").mean().idxmax()]
+        yield f"{ours.mean():.3f} against {name} {rule.mean():.3f} (± {(ours - rule).sem():.3f})"
 
 
 if __name__ == "__main__":

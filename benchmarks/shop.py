@@ -71,7 +71,7 @@ def measure(engine):
     def then_ask(change):
         return lambda i: (change(i), engine.recommend(users[i]))
 
-    print(f"{len(items):,} items, {engine.status()['events']['read']:,} events")
+    print(f"{len(engine.catalog):,} items, {engine.status()['events']['read']:,} events")
     narrow = [
         ratio("where: one of 100 shelves", ask(where=lambda i: {"shelf": i % 100})),
         ratio(
