@@ -4,7 +4,7 @@
 
 At three times in each log, 150 items are drawn by their coming events. A list of 100 is scored by NDCG against the
 known sources that reach the item within the horizon. The rule's buyers are put in order of their activity, of their
-last purchase, or of their purchases. Activity is over all time or has a half-life of two horizons, whichever does better.
+last purchase, or of their purchases. Activity is over all time or halves in two horizons, whichever does better.
 """
 
 import argparse

@@ -45,7 +45,7 @@ def seconds(call, *arguments):
 
 def measure(engine):
     users, items, now = engine.nodes("src"), engine.nodes("dst"), engine.clock.latest // 10**6
-    random = np.random.default_rng(0)
+    (random := np.random.default_rng(0)).shuffle(users)  # The first to come are the busiest.
 
     def ratio(work, call, before=lambda i: None):
         """Each call is for another user, and never for the one that the query before it has brought into the cache."""

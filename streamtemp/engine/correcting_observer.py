@@ -42,30 +42,24 @@ class CorrectingObserver(Observer):
         return not (self._corrections.items or len(self._network.aliases))
 
     def catch_up(self) -> None:
-        if self.is_plain:
-            return super().catch_up()
+        if self.is_plain or self._paused:
+            super().catch_up()
+            return
+        buffer, corrections, due = self._buffer, self._corrections, []
         self._asked = True
-        if self._paused:
-            return None
-        if self._epoch != self._buffer.epoch:
+        if self._epoch != buffer.epoch:
             self._start_again(np.empty(0, np.int32))
-        buffer, corrections = self._buffer, self._corrections
-        due = (
-            corrections.items[self._applied : corrections.due]
-            if self._applied < len(corrections.items)
-            else []
-        )
-        if not (due or self._observed < buffer.accepted_count):
-            return None
-        events, serials, first = buffer.accepted(self._observed), buffer.serials(self._observed), 0
-        self._applied += len(due)
-        for (kind, serial), group in groupby(due, attrgetter("kind", "serial")):
-            if kind in (RETRACT, MERGE) and buffer.validator.id_type:
+        if self._applied < len(corrections.items):
+            new, self._applied = corrections.items[self._applied : corrections.due], corrections.due
+            due = [item for item in new if item.kind in (RETRACT, MERGE) and buffer.validator.id_type]
+        if due or self._observed < buffer.accepted_count:
+            events, serials, first = buffer.accepted(self._observed), buffer.serials(self._observed), 0
+            for (kind, serial), group in groupby(due, attrgetter("kind", "serial")):
                 stop = int(serials.searchsorted(serial))
                 self._observe_corrected(events.slice(first, stop), serials[first:stop])
-                first = stop
                 (self._retract if kind == RETRACT else self._merge)(list(group))
-        return self._observe_corrected(events.slice(first, len(events)), serials[first:])
+                first = stop
+            self._observe_corrected(events.slice(first, len(events)) if first else events, serials[first:])
 
     def resume(self) -> None:
         super().resume()
@@ -74,7 +68,10 @@ class CorrectingObserver(Observer):
     def renew(self) -> None:
         """Observe anew, since corrections have been settled."""
         self._forget_corrections()
-        self.pause() if self._paused else self.resume()
+        if self._paused:
+            self.pause()
+        else:
+            self.resume()
 
     def filed(self, ids: pa.Array, end: int) -> pa.Array:
         """The ids under which the rows of some nodes or aliases are filed."""
@@ -118,7 +115,10 @@ class CorrectingObserver(Observer):
         self._forget_corrections()
 
     def _observe_open(self, events: EventBatch, serials: Array) -> None:
-        self._observe(events) if self.is_plain else self._observe_corrected(events, serials)
+        if self.is_plain:
+            self._observe(events)
+        else:
+            self._observe_corrected(events, serials)
 
     def _observe_corrected(self, events: EventBatch, serials: Array) -> None:
         if not len(events):

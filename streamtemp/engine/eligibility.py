@@ -143,12 +143,19 @@ class Pool:
         return kept[1:]
 
     def _found(self, conditions: tuple[Condition, ...]) -> tuple[Array, Array]:
-        rows, mask = self._rows, self._mask
+        owner, rows, mask, is_ordered = self._owner, self._rows, self._mask, False
         if conditions:
-            rows, mask = self.rows.take(self._owner.entries(conditions)), np.zeros(len(mask), bool)
+            # Where only the stock keeps changing, what the other conditions leave is kept too.
+            changing = tuple(own for own in conditions if owner.listing.index(own.column).version)
+            if changing and (others := tuple(own for own in conditions if own not in changing)):
+                rows = self.meeting(others)[0]
+                entries, is_ordered = owner.entries(changing, self.entries.take(rows)), len(rows) <= NARROW
+            else:
+                entries = owner.entries(conditions)
+            rows, mask = self.rows.take(entries), np.zeros(len(mask), bool)
             rows = rows[self._mask.take(rows)]
             mask[rows] = True
-        if len(rows) <= NARROW:
-            known = self._owner.network.nodes.learned(rows)
-            rows = rows[np.argsort(-self._owner.popularity.score(known, known), kind="stable")]
+        if len(rows) <= NARROW and not is_ordered:
+            known = owner.network.nodes.learned(rows)
+            rows = rows[np.argsort(-owner.popularity.score(known, known), kind="stable")]
         return rows, mask

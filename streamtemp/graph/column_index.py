@@ -28,8 +28,8 @@ class ColumnIndex:
 
     def set(self, entry: int, text: str) -> None:
         """Change one entry's cell."""
-        if (code := self._cells.index(text).as_py()) < 0:
-            code, self._cells = len(self._cells), pa.concat_arrays([self._cells, pa.array([text])])
+        if (code := self._known.setdefault(text, len(self._cells))) == len(self._cells):
+            self._cells = pa.concat_arrays([self._cells, pa.array([text])])
             for name in ("_parts", "_places", "numbers", "truths", "times"):
                 vars(self).pop(name, None)
         self.codes[entry], self.version = code, self.version + 1
@@ -77,6 +77,11 @@ class ColumnIndex:
         values, owners = self._parts
         start, stop = owners.searchsorted([self.codes[entry], self.codes[entry] + 1])
         return list(filter(None, values[start:stop].to_pylist()))
+
+    @cached_property
+    def _known(self) -> dict[str, int]:
+        """The code of each distinct cell."""
+        return {text: code for code, text in enumerate(self._cells.to_pylist())}
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:

@@ -237,3 +237,25 @@ def test_forget_takes_an_id_off_the_blocklist(tmp_path):
         engine.catalog.block(["secret", "i1"]), engine.checkpoint(), engine.forget("secret", "dst")
         assert engine.catalog.blocked() == ["i1"]
     assert not any(b"secret" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_kept_filters_change_no_answer():
+    """One engine is asked after every change, and its copies only at the end of each round."""
+    engine, random = stocked("blend"), np.random.default_rng(1)
+    wheres = [None, {"in_stock": True}, {"in_stock": True, "price": {"<": 3}}, {"price": {"<": 3}}]
+
+    def answers(own):
+        return [own.recommend("u8", 12, where=where) for where in wheres]
+
+    for turn in range(3):
+        for item in names(engine.recommend("u8", 3, where=wheres[2])):
+            engine.catalog.update(
+                [{"id": item, "in_stock": False}, {"id": f"i{random.integers(ITEMS)}", "price": 1.1}]
+            )
+            answers(engine), engine.catalog.block(f"new {turn} {item}"), answers(engine)
+            engine.push("u8", [f"new {turn} {item}", f"other {item}"], 4 * 86_400), answers(engine)
+            assert item not in names(answers(engine)[2]) and f"new {turn} {item}" not in names(
+                answers(engine)[0]
+            )
+        assert answers(engine) == answers(copy.deepcopy(engine))
+        engine.flush() if turn == 1 else None
