@@ -73,7 +73,7 @@ def block(
     with _changing(state, cluster) as engine:
         engine.catalog.block([*(ids or ()), *(ids_in(file) if file else ())], side.value)
         count = len(engine.catalog.blocked(side.value))
-    say(f"The blocklist holds {count:,} ids.")
+    say(f"Ids on the blocklist: {count:,}.")
 
 
 def unblock(
@@ -90,7 +90,7 @@ def unblock(
     with _changing(state, cluster) as engine:
         engine.catalog.unblock([*(ids or ()), *(ids_in(file) if file else ())], side.value)
         count = len(engine.catalog.blocked(side.value))
-    say(f"The blocklist holds {count:,} ids.")
+    say(f"Ids on the blocklist: {count:,}.")
 
 
 def catalog(

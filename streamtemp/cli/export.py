@@ -50,7 +50,7 @@ _OWN_OPTIONS = {
         "--allow",
         "--allow-file",
         "--exclude",
-        "--only",
+        "--where",
         "--max-per",
         "--max-repeats",
         "--offset",
@@ -102,7 +102,7 @@ def export(
     for table, flags in _OWN_OPTIONS.items():
         for flag in flags:
             if flag not in _OWN_OPTIONS.get(what, ()) and options.typed(
-                context, flag.lstrip("-").replace("-", "_")
+                context, "only" if flag == "--where" else flag.lstrip("-").replace("-", "_")
             ):
                 raise SettingsError(f"{flag} is for `export {table}`, and does nothing to {what}.")
     engine = options.reader(state, cluster)

@@ -33,8 +33,8 @@ Exclude = Annotated[list[str] | None, typer.Option(metavar="ID", help="Never giv
 Where = Annotated[
     list[str] | None,
     typer.Option(
-        "--only",
         "--where",
+        "--only",
         metavar="TEST",
         help="Give only nodes whose attributes meet it, as in 'price<5' or 'aisle=tea|jam'. Repeatable.",
     ),

@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from streamtemp.engine.correcting_observer import CorrectingObserver
 from streamtemp.engine.listing import Listing
+from streamtemp.errors import InputError
 from streamtemp.graph.catalog import typed_ids
 from streamtemp.graph.network import Network
+from streamtemp.graph.nodes import SRC
 from streamtemp.ingest.validator import Validator
 from streamtemp.models.model import Model
 from streamtemp.numeric.jit import Array
@@ -155,7 +157,19 @@ class Pool:
             rows, mask = self.rows.take(entries), np.zeros(len(mask), bool)
             rows = rows[self._mask.take(rows)]
             mask[rows] = True
+            for condition in () if len(rows) else conditions:
+                self._refuse_other_side(condition.column)
         if len(rows) <= NARROW and not is_ordered:
             known = owner.network.nodes.learned(rows)
             rows = rows[np.argsort(-owner.popularity.score(known, known), kind="stable")]
         return rows, mask
+
+    def _refuse_other_side(self, column: str) -> None:
+        """An empty list would hide that a product's attribute was asked of customers, or the reverse."""
+        index, network = self._owner.listing.index(column), self._owner.network
+        sides = network.catalog.sides[index.having(index.equal_to([""]), wanted=False)]
+        if len(sides) and network.nodes.side(self._end) not in sides:
+            roles = ("sources", "destinations") if self._end == SRC else ("destinations", "sources")
+            raise InputError(
+                f"This query gives {roles[0]}, but {column!r} is an attribute of the {roles[1]}."
+            )

@@ -1,6 +1,7 @@
 """Kinds of event, such as view, cart and return: what each weighs, and which ones retract their pair."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Set
 from dataclasses import replace
 from typing import TypeAlias
@@ -42,7 +43,7 @@ def parse_weights(given: Weights | None) -> dict[str, float]:
     else:
         items = [("", "")]
     weights = {}
-    for kind, weight in ((kind.strip().lower(), weight.strip().lower()) for kind, weight in items):
+    for kind, weight in ((_plain(kind.strip()), weight.strip().lower()) for kind, weight in items):
         if not kind or not (weight == "retract" or 0 <= number(weight) <= MAX_WEIGHT):
             raise SettingsError(
                 f"--weights {given!r} is not a list such as view=1,buy=5,return=retract, with none negative."
@@ -54,7 +55,7 @@ def parse_weights(given: Weights | None) -> dict[str, float]:
 def weighed(fields: Fields, kinds: pa.Array, weights: Mapping[str, float]) -> Fields:
     """Give each row the weight of its kind. A kind that has none weighs 0, so that its rows are skipped."""
     texts = as_text(kinds, {}).dictionary_encode()
-    known = np.array([weights.get(text.lower(), 0.0) for text in texts.dictionary.to_pylist()], np.float64)
+    known = np.array([weights.get(_plain(text), 0.0) for text in texts.dictionary.to_pylist()], np.float64)
     values = known[texts.indices.to_numpy()]
     fields = replace(fields, columns=fields.columns | {"weight": pa.array(values)})
     return retracting(fields, values == _RETRACT)
@@ -79,3 +80,7 @@ def retracting(fields: Fields, rows: Array) -> Fields:
     if not rows.any():
         return fields
     return replace(fields, retracts=rows if fields.retracts is None else rows | fields.retracts)
+
+
+def _plain(kind: str) -> str:
+    return unicodedata.normalize("NFKC", kind).lower()

@@ -72,6 +72,8 @@ def number(text: str) -> float:
     text = unicodedata.normalize("NFKC", text).replace("−", "-")
     if re.match(PLAIN, text) or text.lower().lstrip("+-") in ("inf", "infinity"):
         return float(re.sub(r"^[+-]+(?=[+-])", "", text))
+    if owed := re.fullmatch(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-", text):  # As accounts write a negative number.
+        return -number(owed[1] or owed[2])
     for pattern, mark in _SPELLINGS.items():
         if re.fullmatch(pattern, text):
             return float(text.replace(mark, "").replace(",", "."))
@@ -89,7 +91,7 @@ def floats(column: pa.Array) -> Array:
     values = np.full(len(column), np.nan)
     values[plain] = column.filter(plain).cast(pa.float64()).to_numpy()
     if not plain.all():  # Python reads each distinct other text, unless it is a date.
-        odd = ~(plain | mask(pc.match_substring_regex(column, r"[:/]|\d-").fill_null(True)))
+        odd = ~(plain | mask(pc.match_substring_regex(column, r"[:/]|\d-.").fill_null(True)))
         texts = column.filter(odd).dictionary_encode()
         values[odd] = np.array([number(text) for text in texts.dictionary.to_pylist()])[texts.indices]
     return values

@@ -179,6 +179,12 @@ def test_a_return_retracts_in_its_place_in_time(read, options):
     assert (outcome.retracted, outcome.skipped) == ([("ann", "tea", 1)], 2)
 
 
+@pytest.mark.parametrize("owed", ["(1)", "1-", "−1"])
+def test_a_negative_quantity_may_be_written_as_in_accounts(read, owed):
+    outcome = read(ORDERS.replace("Return,-1", f"buy,{owed}"), retract="quantity<0")
+    assert (outcome.retracted, outcome.rejects) == ([("ann", "tea", 2)], [])
+
+
 def test_the_return_of_a_loan_retracts_nothing(read):
     outcome = read(ORDERS.replace("buy", "borrow"))
     assert (len(outcome.events), outcome.retracted, outcome.skipped) == (3, [], 1)

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from streamtemp import Engine
+from streamtemp import Engine, InputError
 
 
 def names(ranking):
@@ -62,6 +62,8 @@ def test_an_audience_takes_the_filters_and_the_sources_blocklist(grocer):
     assert engine.audience(92, 10, where="mail=1", offset=20) == whole[20:]
     assert len(engine.audience(92, max_per={"city": 2}, where="city>=0")) == 6
     assert engine.audience(92, 5, max_repeats=0) == engine.audience(92, 5, exclude_seen=True)
+    with pytest.raises(InputError, match="'aisle' is an attribute of the destinations"):
+        engine.audience(92, where={"aisle": 2})
     engine.catalog.block(92, side="src")
     assert 92 not in names(engine.audience(92, 1000)) and 92 in names(engine.recommend(92, 5))
 
