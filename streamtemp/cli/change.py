@@ -70,10 +70,7 @@ def block(
         for name in options.reader(state, cluster).catalog.blocked(side.value):
             out.print(name, markup=False, soft_wrap=True)
         return
-    with _changing(state, cluster) as engine:
-        engine.catalog.block([*(ids or ()), *(ids_in(file) if file else ())], side.value)
-        count = len(engine.catalog.blocked(side.value))
-    say(f"Ids on the blocklist: {count:,}.")
+    _change_blocklist("block", state, ids, file, side, cluster)
 
 
 def unblock(
@@ -87,10 +84,7 @@ def unblock(
     """Take nodes off the blocklist. No writer may be running."""
     if not (ids or file):
         raise InputError("Give some ids, or a --file of them.")
-    with _changing(state, cluster) as engine:
-        engine.catalog.unblock([*(ids or ()), *(ids_in(file) if file else ())], side.value)
-        count = len(engine.catalog.blocked(side.value))
-    say(f"Ids on the blocklist: {count:,}.")
+    _change_blocklist("unblock", state, ids, file, side, cluster)
 
 
 def catalog(
@@ -109,6 +103,16 @@ def catalog(
     table = read_catalog(file, encoding)
     with _changing(state, None) as engine:
         list_nodes(engine, {side.value: table}, say)
+
+
+def _change_blocklist(
+    call: str, state: Path, ids: list[str] | None, file: Path | None, side: Sides, cluster: str | None
+) -> None:
+    ids = [*(ids or ()), *(ids_in(file) if file else ())]
+    with _changing(state, cluster) as engine:
+        getattr(engine.catalog, call)(ids, side.value)
+        count = len(engine.catalog.blocked(side.value))
+    say(f"Ids on the blocklist: {count:,}.")
 
 
 @contextmanager

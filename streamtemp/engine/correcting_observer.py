@@ -32,6 +32,7 @@ class CorrectingObserver(Observer):
     def __init__(self, network: Network, buffer: EventBuffer) -> None:
         self._corrections = buffer.corrections
         self._settled: Reading | None = None
+        self._applied = 0  # How many of the corrections have been observed or settled.
         self.generation = 0  # Rises whenever an id may have got another row.
         super().__init__(network, buffer)
         self._forget_corrections()

@@ -9,7 +9,7 @@ import pytest
 from pyarrow import csv
 
 from streamtemp import Engine, InputError, StreamtempError
-from streamtemp.models.baselines import EdgeBank
+from streamtemp.models.baselines import EdgeBank, Popularity
 from streamtemp.models.contacts.contact_lists import AGE, EVER, NEVER
 from streamtemp.service.replica import Replica
 from streamtemp.sweep.event_file import EventFile
@@ -89,7 +89,7 @@ class Reference:
 def test_what_is_seen_follows_the_plain_rules_at_every_step(shape, seed):
     engine, reference = Engine("1h", "blend", settings={"embedding": "none"}, **shape), Reference(**shape)
     some = list(steps(seed, **shape))
-    # An event is retracted with the pair that it ends up in, so let each window hold only one kind of correction.
+    # A retraction also covers what a later merge in its window brings to the pair, so windows close before merges.
     for number, step in enumerate(some):
         if step[0] == "merge":
             engine.flush()
@@ -261,6 +261,22 @@ def test_retrofit_refits_from_the_corrected_pairs():
         "i3",
         "i4",
     ]
+
+
+def test_corrections_hold_while_their_window_is_being_learned():
+    found = []
+
+    class Asking(Popularity):
+        def prepare(self, snapshot, train=True):
+            if snapshot.number > 10:
+                found.append(seen_by(engine, "ann", engine.nodes("dst")))
+            return super().prepare(snapshot, train)
+
+    engine = shop(Asking, lateness="10min")
+    engine.push("u9", "i18", 10 * HOUR + 5), engine.push("u1", ["i8", "i9"], 11 * HOUR + 5)
+    engine.merge("u1", into="ann"), engine.retract("ann", ["i2", "i9"]), engine.knows("ann", pending=True)
+    engine.advance(11 * HOUR)
+    assert found == [{"i3", "i8"}]
 
 
 class Counting(EdgeBank):
