@@ -18,7 +18,8 @@ from streamtemp.numeric.threads import over_blocks
 
 Leaf: TypeAlias = Array | pa.Array
 _BLOCK = 1 << 24
-_WORTH_MAPPING = 1 << 20  # Bytes. Each mapping keeps a file descriptor.
+# A mapping keeps a file descriptor, and fails if someone overwrites the file, so small ones are not worth it.
+_LEAST_ARRAY, _LEAST_FILE = 1 << 20, 64_000_000
 
 
 def split(state: Any, arrays: dict[str, Leaf], name: str = "") -> Any:
@@ -87,10 +88,11 @@ class MappedFile:
     def private(self, data: Array, least: int) -> Array | None:
         """Writable bytes that begin as `data` and then zeros up to `least`, with room to grow that holds anything.
 
-        None if `data` is small or not in the file, or if the file ends too soon.
+        None if `data` or the file is small, if it is not in the file, or if the file ends too soon.
         """
         start, end = data.ctypes.data - self._content.address, self._content.size
-        if sys.platform == "win32" or len(data) < _WORTH_MAPPING or not 0 <= start <= end - least:
+        is_small = len(data) < _LEAST_ARRAY or end < _LEAST_FILE
+        if sys.platform == "win32" or is_small or not 0 <= start <= end - least:
             return None
         skipped = start % mmap.ALLOCATIONGRANULARITY
         with self._path.open("rb") as file:

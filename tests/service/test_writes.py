@@ -90,6 +90,13 @@ def test_events_over_http_give_what_pushing_them_gives(tmp_path):
         assert outcome(engine) == outcome(direct)
 
 
+def test_the_very_next_question_reflects_an_event(tmp_path):
+    with Engine("1h", "buy-again", state=tmp_path) as engine, mounted(engine) as client:
+        for count, item in enumerate(["tea", "jam"], 1):
+            client.post("/events", json=[event(dst=item)] * count)
+            assert client.get("/recommend?node=ann").json()[0]["node"] == item
+
+
 def test_a_stream_of_integer_ids_stays_one(engine, client):
     engine.push(1, 2, START)
     assert client.post("/events", json=[event("3", 4)]).json()["taken"] == 1

@@ -129,7 +129,8 @@ def test_readers_and_later_writers_get_the_writers_bits(tmp_path, options, roomy
 def test_a_reader_that_maps_the_checkpoint_gets_the_writers_bits_and_never_changes_the_file(
     tmp_path, model, roomy, monkeypatch
 ):
-    monkeypatch.setattr(arrow_files, "_WORTH_MAPPING", 1)
+    monkeypatch.setattr(arrow_files, "_LEAST_ARRAY", 1)
+    monkeypatch.setattr(arrow_files, "_LEAST_FILE", 1)
     with Engine("100events", model, state=tmp_path) as engine:
         engine.push(SRC[:250], DST[:250], TIME[:250])
         engine.checkpoint()
