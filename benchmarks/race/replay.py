@@ -15,7 +15,7 @@ from benchmarks.race.logs import generated
 from benchmarks.race.timing import Row, Stopwatch, apart
 from streamtemp.sample import write_log
 
-TARGETS = {"retrofit": (6, 2.5), "blend": (12, 4)}  # Times as long, and gigabytes.
+TARGETS = {"retrofit": (5, 2.5), "blend": (12, 4)}  # Times as long, and gigabytes.
 
 
 class Run(NamedTuple):
