@@ -25,6 +25,9 @@ def orders():
 
 def test_it_gives_what_the_command_gives(orders, tmp_path, capsys):
     orders[::-1].to_csv(log := tmp_path / "orders.csv", index=False)
+    Engine.replay(
+        log, model="retrofit", where="product>1010", state=tmp_path / "warm", progress=False
+    )  # Compiles.
     with pytest.raises(SystemExit):
         main(
             [
