@@ -69,10 +69,10 @@ def write_forms(events):
 
 
 def seconds_for(command):
-    sys.argv, said, began = ["streamtemp", *command.split()], io.StringIO(), time.process_time()
+    said, began = io.StringIO(), time.process_time()
     try:
         with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-            main()
+            main(command.split())
     except SystemExit as end:
         if end.code:
             raise RuntimeError(f"{command} failed: {said.getvalue()}") from None
@@ -86,6 +86,7 @@ def survey(events, commands):
             if "--state" in command and not Path("run").exists():
                 seconds_for(f"{REPLAY} log.csv --state run")
             seconds[name] = seconds_for(command.format(node=node))
+            print(f"{events:,} events, {name}: {seconds[name]:.2f} s", file=sys.stderr)
     return seconds
 
 

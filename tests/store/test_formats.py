@@ -16,13 +16,22 @@ def saved(name, tmp_path):
     return Engine.open(folder), json.loads((folder / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["format-1/retrofit", "format-2/blend"])
+@pytest.mark.parametrize("name", ["format-1/retrofit", "format-2/blend", "format-3/blend"])
 def test_a_saved_state_answers_as_it_did_and_goes_on(tmp_path, name):
     engine, expected = saved(name, tmp_path)
     with engine:
         assert engine.position == expected["position"] and engine.status()["events"] == expected["events"]
         assert dict(engine.recommend("n1")) == pytest.approx(dict(expected["recommended"]), abs=1e-4)
         assert [report.window for report in engine.flush()] == [expected["windows"] + 1]
+
+
+def test_format_3_keeps_its_catalog_blocklist_aliases_and_retractions(tmp_path):
+    engine, expected = saved("format-3/blend", tmp_path)
+    with engine:
+        assert engine.catalog.table().num_rows == 20 and engine.catalog.blocked() == ["n5"]
+        assert engine.recommend("alias") == engine.recommend("n1")
+        assert expected["retracted"] in dict(engine.recommend("n1", 20, exclude_seen=True))
+        np.testing.assert_allclose(engine.vectors("n1", query=True), expected["query"], rtol=1e-3, atol=1e-4)
 
 
 def test_blend_of_format_1_keeps_its_contacts_and_gains_their_ages(tmp_path):

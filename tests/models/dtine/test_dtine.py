@@ -223,9 +223,12 @@ def test_quick_refits_forecast_as_well_as_full_ones(monkeypatch):
     assert quick != full and quick["metrics"]["dtine"]["auc"] > full["metrics"]["dtine"]["auc"] - 0.01
 
 
-@pytest.mark.parametrize(("refit", "most"), [("never", 8), (0, 22)])
+@pytest.mark.parametrize(("refit", "most"), [("never", 8), (0, 8 + 4 + 2 * 10)])
 def test_on_another_device_a_window_makes_a_few_copies_however_many_steps_it_takes(monkeypatch, refit, most):
-    """A tensor on `meta` has no values, so anything that would wait for one fails."""
+    """A tensor on `meta` has no values, so anything that would wait for one fails.
+
+    A refit adds four copies, and two for each of its ten rounds of walks.
+    """
     copies = []
 
     class Traffic(TorchFunctionMode):

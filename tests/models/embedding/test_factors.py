@@ -10,7 +10,7 @@ from streamtemp import Engine, InputError, SettingsError
 from streamtemp.models.contacts.contact_lists import AGE, BACK, HABIT, LATELY, NEVER
 from streamtemp.models.embedding.factors import least_squares, popularity, profiles
 from streamtemp.sample import DAY
-from tests.streams import learned, outcome, planted
+from tests.streams import learned, outcome, planted, separation
 
 SRC, DST, TIME, COMMUNITY = planted(nodes=600, events=6000, days=12)
 
@@ -124,6 +124,13 @@ def test_an_item_with_one_buyer_is_not_the_nearest_to_one_with_many():
     assert [item for item, _ in engine.similar(0, side="dst")] == [1, 2]
     doubts = engine.vectors([0, 2], "dst")[:, 58] ** 2
     np.testing.assert_allclose(doubts, [2 / 22.5, 2 / 3.5], atol=1e-5)
+
+
+def test_tiny_windows_keep_a_larger_network_apart():
+    src, dst, time, community = planted(nodes=400, events=6000, days=2000, communities=4, drift=0)
+    engine = learned(src, dst, time, "factors", settings={"dim": 16})
+    vectors = engine.vectors(engine.nodes())
+    assert separation(vectors, community[engine.nodes()]) > 0.9 and (vectors @ vectors.T).mean() < 0.5
 
 
 def test_threads_change_no_bit(monkeypatch):

@@ -32,6 +32,9 @@ from streamtemp.retrieval.vector_search import VectorSearch
 from streamtemp.windows.snapshot import Snapshot
 
 _ENOUGH = 1024  # Small windows refit the queries only after this many events, or fewer early in the stream.
+_STALE = (
+    1 / 32
+)  # G is estimated anew once this share of the nodes has moved. An old one lets them drift together.
 _SAME = 0.99  # A vector from attributes is replaced when its cosine with the new one falls below this.
 
 
@@ -94,6 +97,7 @@ class Factors(StagedModel):
         self._spread = Spread.of(self._moments, 1)
         self._token_tastes = np.zeros((0, dim), np.float32)
         self._grams: list[Array] = []  # Those of the last window, which a tiny one uses again.
+        self._moved = 0  # Nodes since those were estimated.
         self._unfitted = 0  # Events since the queries were last fitted.
 
     def prepare(self, snapshot: Snapshot, train: bool = True) -> Apply:
@@ -102,8 +106,10 @@ class Factors(StagedModel):
         self._room = with_room(self._room, 2 * len(snapshot.nodes))  # Reused, since new pages are slow.
         listed = snapshot.nodes if len(self._token_tastes) else snapshot.nodes[:0]
         given = contacts.arrays, attribute_tastes(network.catalog.tokens, self._token_tastes, listed)
+        moved = self._moved + len(snapshot.nodes)
+        moved *= is_tiny(snapshot) and moved < _STALE * len(network.pool)
         is_due = (unfitted := unfitted + len(snapshot.src)) >= min(4 * (snapshot.number - 1), _ENOUGH)
-        key, grams = self.key(snapshot, "tastes"), self._grams if is_tiny(snapshot) and not is_due else []
+        key, grams = self.key(snapshot, "tastes"), self._grams if moved else []
         tastes, grams = moved_tastes(
             snapshot, network, self._table, *given, self._width, key, self._room, grams
         )
@@ -121,7 +127,7 @@ class Factors(StagedModel):
             if remember:
                 remember()
             self._write(snapshot.nodes, tastes)
-            self._grams = grams
+            self._grams, self._moved = grams, moved
             self._weights, self._moments, self._spread, self._unfitted = weights, moments, spread, unfitted
 
         return apply
@@ -203,6 +209,7 @@ class Factors(StagedModel):
             own
             | queries
             | {
+                "moved": self._moved,
                 "grams": np.array(self._grams, np.float32),
                 "origin": self._origin,
                 "token_tastes": self._token_tastes,
@@ -218,6 +225,7 @@ class Factors(StagedModel):
             state["unfitted"],
             state["token_tastes"],
         )
+        self._moved = state["moved"]
         self._spread, self._grams = Spread(**state["spread"]), list(state["grams"])
         self._search.reset()
 

@@ -47,7 +47,7 @@ class Effort(NamedTuple):
 
 
 def is_tiny(snapshot: Snapshot) -> bool:
-    """Whether a window costs more in calls than in sums. It hardly changes G."""
+    """Whether a window costs more in calls than in sums."""
     return len(snapshot.nodes) < 32
 
 
