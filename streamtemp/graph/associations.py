@@ -101,11 +101,11 @@ def _entry(found: Associations, entries: int, row: int) -> tuple[Any, int]:
     """A row's entry, with zeros if it is new. Once the table is full, new rows share one that nothing leads to."""
     if entries == _MOST:
         return np.uint16(entry_of(found.slots, found.rows, row) or _MOST), entries
-    entry, grown = enter(found.slots, found.rows, entries, row)
-    if grown > entries:
-        for field in range(FIELDS):
-            found.counts[entry, field] = 0
-    return entry, grown
+    for field in range(
+        FIELDS
+    ):  # Clearing the next entry each time costs less than asking whether it is needed.
+        found.counts[np.uint64(entries), field] = 0
+    return enter(found.slots, found.rows, entries, row)
 
 
 @subkernel
