@@ -21,15 +21,17 @@ RULES = 7
 
 
 @kernel
-def rule_lists(log: RecentArrays, questions: Questions, bans: tuple[Array, Array], k: int) -> Array:
-    """The k best rows by each rule for each question, padded with -1: (rules, questions, k).
+def rule_lists(
+    log: RecentArrays, questions: Questions, bans: tuple[tuple[Array, Array], ...], k: int
+) -> Array:
+    """The k best rows by each rule for each question, padded with -1: (len(bans), rules, questions, k).
 
-    `bans` are offsets, and each question's ascending rows.
+    Each entry of `bans` has offsets, and each question's ascending rows.
     """
-    lists = np.full((RULES, len(questions.sources), k), -1, np.int32)
+    lists = np.full((len(bans), RULES, len(questions.sources), k), -1, np.int32)
     history, found = empty_history(), empty_associations()
     for i, source in enumerate(questions.sources):
-        cut, banned = questions.cuts[i], bans[1][bans[0][i] : bans[0][i + 1]]
+        cut = questions.cuts[i]
         contacts = read_history(log, source, cut, questions.times[i], history)
         seeds, weights = seeds_of(history, contacts)
         entries = read_associations(log, source, cut, seeds, weights, False, found)
@@ -43,10 +45,12 @@ def rule_lists(log: RecentArrays, questions: Questions, bans: tuple[Array, Array
             scores[3, entry], scores[4, entry] = related(found.counts, entry), found.counts[entry, ALIKE]
         for entry in range(len(trending)):
             scores[5, entry], scores[6, entry] = heat[entry, 0], heat[entry, 1]
-        for rule in range(RULES):
-            rows = history.rows if rule < 3 else found.rows if rule < 5 else trending
-            size = _extend(lists[rule, i], 0, rows, scores[rule], banned)
-            _extend(lists[rule, i], size, trending, scores[6], banned)
+        for own, (offsets, all_banned) in enumerate(bans):
+            banned = all_banned[offsets[i] : offsets[i + 1]]
+            for rule in range(RULES):
+                rows = history.rows if rule < 3 else found.rows if rule < 5 else trending
+                size = _extend(lists[own, rule, i], 0, rows, scores[rule], banned)
+                _extend(lists[own, rule, i], size, trending, scores[6], banned)
     return lists
 
 

@@ -46,9 +46,7 @@ class ServedScores:
         tasks = {"": ~is_new, "new_": is_new}
         shared: Metrics = {}
 
-        by_rules = [
-            rule_lists(network.recent.arrays, questions, own[2:], CUTOFF) for own in (filters, unseen)
-        ]
+        by_rules = rule_lists(network.recent.arrays, questions, (filters[2:], unseen[2:]), CUTOFF)
         hits, ndcg = _judged(np.concatenate(by_rules), truth)
         for (task, own), earned in zip(tasks.items(), self._earned, strict=True):
             if own.any():  # The rule that has been best so far is the one to beat.
