@@ -55,11 +55,13 @@ class Questions(NamedTuple):
         columns = self.sources[places], self.cuts[places], self.times[places]
         if not len(self.items):
             return Questions(*columns, np.zeros(len(columns[0]) + 1, np.int64))
-        firsts, lasts = self.offsets[:-1][places], self.offsets[1:][places]
-        entries = spans(firsts, lasts)[1]
-        return Questions(
-            *columns, np.append(0, (lasts - firsts).cumsum()), self.items[entries], self.weights[entries]
-        )
+        offsets, entries = _end_to_end(self.offsets[:-1][places], self.offsets[1:][places])
+        return Questions(*columns, offsets, self.items[entries], self.weights[entries])
+
+
+def _end_to_end(firsts: Array, lasts: Array) -> tuple[Array, Array]:
+    """Some ranges laid end to end: their offsets, and their entries."""
+    return np.append(0, (lasts - firsts).cumsum()), spans(firsts, lasts)[1]
 
 
 @dataclass(frozen=True)
@@ -103,9 +105,8 @@ class Occasions(NamedTuple):
     reached: Array
 
     def take(self, places: Array) -> "Occasions":
-        firsts, lasts = self.offsets[places], self.offsets[places + 1]
-        answers = np.append(0, (lasts - firsts).cumsum()), self.reached[spans(firsts, lasts)[1]]
-        return Occasions(self.questions.take(places), self.previous[places], *answers)
+        offsets, entries = _end_to_end(self.offsets[places], self.offsets[places + 1])
+        return Occasions(self.questions.take(places), self.previous[places], offsets, self.reached[entries])
 
 
 def draw_occasions(recent: RecentEvents, start: int, count: int, key: int) -> Occasions:
@@ -120,12 +121,8 @@ def draw_occasions(recent: RecentEvents, start: int, count: int, key: int) -> Oc
     events, previous, firsts, lasts = _occasions(log, recent.closed + late + drawn, count)
     cuts = recent.closed + time.searchsorted(log.time[events])
     questions = Questions.of(log.src[events], cuts, log.time[events])
-    return Occasions(
-        questions,
-        previous,
-        np.append(0, (lasts - firsts).cumsum()),
-        log.entries[spans(firsts, lasts)[1], OTHER],
-    )
+    offsets, entries = _end_to_end(firsts, lasts)
+    return Occasions(questions, previous, offsets, log.entries[entries, OTHER])
 
 
 @kernel

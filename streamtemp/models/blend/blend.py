@@ -171,11 +171,9 @@ class Blend(StagedModel):
 
     def _train(self, examples: Examples | None, snapshot: Snapshot) -> Apply:
         served, drifted = self._ranker.served, False
+        if examples and len(examples.marks):
+            served = self._ranker.train(examples.features, examples.marks, self.key(snapshot, "replay") >> 1)
         if examples:
-            if len(examples.marks):
-                served = self._ranker.train(
-                    examples.features, examples.marks, self.key(snapshot, "replay") >> 1
-                )
             drifted = self._watch.update(examples.hits)
 
         def apply() -> None:

@@ -65,10 +65,8 @@ def draw_lessons(network: Network, snapshot: Snapshot, studied: int, key: int) -
     owners = np.concatenate([ahead[1], at_events[1] + len(ahead[0].sources)])
     rows = np.concatenate([ahead[2], at_events[2]])
     unheard = network.as_of(rows, questions.cuts[owners]) < 0
-    keys, about_unheard = (
-        distinct_pairs(owners, np.where(unheard, 0, rows + 1)),
-        snapshot.asking is not Asking.ANY_TIME,
-    )
+    keys = distinct_pairs(owners, np.where(unheard, 0, rows + 1))
+    about_unheard = snapshot.asking is not Asking.ANY_TIME
     keys = keys if about_unheard else keys[keys.astype(np.int32) > 0]
     bounds = keys.searchsorted(np.add.outer(np.arange(len(questions.sources)), (0, 1)) << 32)
     answered = bounds[:, 1] > bounds[:, 0]
@@ -141,7 +139,7 @@ def _before_window(
 def _at_events(
     network: Network, occasions: Occasions, asking: Asking, random: np.random.Generator
 ) -> tuple[Questions, Array, Array]:
-    """The first three of those for some occasions, of which a few are asked about early, and a few with a basket."""
+    """Occasions as questions, a few asked early or with a basket, and each answer's question and destination."""
     (questions, previous, offsets, reached), log = occasions, network.recent.arrays
     sizes, luck = np.diff(offsets), random.random(len(previous))
     owners = np.arange(len(sizes)).repeat(sizes)

@@ -32,9 +32,8 @@ from streamtemp.retrieval.vector_search import VectorSearch
 from streamtemp.windows.snapshot import Snapshot
 
 _ENOUGH = 1024  # Small windows refit the queries only after this many events, or fewer early in the stream.
-_STALE = (
-    1 / 32
-)  # G is estimated anew once this share of the nodes has moved. An old one lets them drift together.
+# G is estimated anew once this share of the nodes has moved. An old one lets them drift together.
+_STALE = 1 / 32
 _SAME = 0.99  # A vector from attributes is replaced when its cosine with the new one falls below this.
 
 
@@ -107,13 +106,13 @@ class Factors(StagedModel):
         listed = snapshot.nodes if len(self._token_tastes) else snapshot.nodes[:0]
         given = contacts.arrays, attribute_tastes(network.catalog.tokens, self._token_tastes, listed)
         moved = self._moved + len(snapshot.nodes)
-        moved *= is_tiny(snapshot) and moved < _STALE * len(network.pool)
-        is_due = (unfitted := unfitted + len(snapshot.src)) >= min(4 * (snapshot.number - 1), _ENOUGH)
+        if not is_tiny(snapshot) or moved >= _STALE * len(network.pool):
+            moved = 0
         key, grams = self.key(snapshot, "tastes"), self._grams if moved else []
         tastes, grams = moved_tastes(
             snapshot, network, self._table, *given, self._width, key, self._room, grams
         )
-        if is_due:
+        if (unfitted := unfitted + len(snapshot.src)) >= min(4 * (snapshot.number - 1), _ENOUGH):
             random = np.random.default_rng(self.key(snapshot, "queries"))
             asked = train and draw_examples(
                 snapshot, network, table, contacts, spread, weights.values, random
@@ -205,16 +204,8 @@ class Factors(StagedModel):
             "unfitted": self._unfitted,
             "spread": self._spread._asdict(),
         }
-        return (
-            own
-            | queries
-            | {
-                "moved": self._moved,
-                "grams": np.array(self._grams, np.float32),
-                "origin": self._origin,
-                "token_tastes": self._token_tastes,
-            }
-        )
+        grams = {"moved": self._moved, "grams": np.array(self._grams, np.float32)}
+        return own | queries | grams | {"origin": self._origin, "token_tastes": self._token_tastes}
 
     def restore(self, state: State) -> None:
         if self._own_contacts:
