@@ -13,7 +13,8 @@ from streamtemp.graph.network import Network
 from streamtemp.graph.nodes import DST, SRC
 from streamtemp.ingest.events import EventBatch
 from streamtemp.numeric.arrays import distinct, with_room
-from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.jit import Array, kernel
+from streamtemp.numeric.primitives import sort
 from streamtemp.windows.buffer import EventBuffer
 
 _NO_ROWS = np.empty(0, np.int32)
@@ -144,22 +145,11 @@ class Observer:
 @kernel
 def _pace(time: Array, size: int) -> tuple[int, int]:
     """The latest of the last events' times that is not wild, and the median step between them."""
-    times, gaps, steps = time[max(size - 32, 0) : size], np.zeros(32, np.int64), 0
-    for i in range(1, len(times)):
-        gaps[steps] = max(times[i] - times[i - 1], 0)
+    count = min(size, 32)
+    times, gaps, steps = np.empty(count, np.int64), np.zeros(count, np.int64), 0
+    for i, event in enumerate(range(size - count, size)):
+        times[i], gaps[steps] = time[event], max(time[event] - time[event - 1], 0) if i else 0
         steps += gaps[steps] > 0
-    return max(times[-1], _nth(times, max(len(times) - 3, 0))), _nth(
-        gaps[: max(steps, 1)], max(steps - 1, 0) // 2
-    )
-
-
-@inline
-def _nth(values: Array, place: int) -> int:
-    """What would stand at a place if a few values were sorted."""
-    for value in values:
-        below = equal = 0
-        for other in values:
-            below, equal = below + (other < value), equal + (other == value)
-        if below <= place < below + equal:
-            return value  # type: ignore[no-any-return]
-    return 0
+    sort(times, 0, count)
+    sort(gaps, 0, steps)
+    return max(time[size - 1], times[max(count - 3, 0)]), gaps[max(steps - 1, 0) // 2]

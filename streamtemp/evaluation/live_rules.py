@@ -14,7 +14,7 @@ from streamtemp.graph.history import empty_history, read_history
 from streamtemp.graph.questions import Questions
 from streamtemp.graph.recent import RECEIVED, SENT, RecentArrays
 from streamtemp.graph.trends import read_trends
-from streamtemp.numeric.jit import Array, kernel, subkernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import holds
 
 RULES = 7
@@ -54,7 +54,7 @@ def rule_lists(
     return lists
 
 
-@subkernel
+@kernel
 def _extend(best: Array, first: int, rows: Array, scores: Array, banned: Array) -> int:
     """Fill a list from place `first` on with the best rows that score above 0. Returns how long it has become."""
     kept, size = np.zeros(len(best), np.float32), first

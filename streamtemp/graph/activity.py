@@ -15,7 +15,7 @@ from streamtemp.graph.recent import (
     heat_of,
 )
 from streamtemp.numeric.arrays import floats
-from streamtemp.numeric.jit import Array, subkernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import prefetch
 
 ACTIVITY = floats(
@@ -28,7 +28,7 @@ sent the fourth time from last."""
 _SPEEDS, _AGES = len(HALF_LIVES), 5
 
 
-@subkernel
+@kernel
 def read_activity(log: RecentArrays, nodes: Array, cut: int, now: int) -> Array:
     """An ACTIVITY record for each node, as of a cut.
 

@@ -25,7 +25,7 @@ from streamtemp.graph.recent import (
     before,
 )
 from streamtemp.numeric.arrays import floats
-from streamtemp.numeric.jit import Array, inline, kernel, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch
 from streamtemp.numeric.row_map import enter, entry_of
 
@@ -58,7 +58,7 @@ class Associations(NamedTuple):
     counts: Array  # (entries, fields)
 
 
-@subkernel
+@kernel
 def empty_associations() -> Associations:
     return Associations(
         np.zeros(1 << 15, np.uint16),
@@ -67,7 +67,7 @@ def empty_associations() -> Associations:
     )
 
 
-@subkernel
+@kernel
 def seeds_of(history: History, entries: int) -> tuple[Array, Array]:
     """The source's last distinct destinations, newest first, and their weights."""
     seeds, weights, size = (
@@ -108,7 +108,7 @@ def _entry(found: Associations, entries: int, row: int) -> tuple[Any, int]:
     return enter(found.slots, found.rows, entries, row)
 
 
-@subkernel
+@kernel
 def _visits(log: RecentArrays, source: int, cut: int, seeds: Array, weights: Array) -> Array:
     """Records of the seeds' latest visits. The seeds share `_VISITS`, half by weight and half evenly."""
     visits, size = np.empty(_VISITS, _VISIT), 0
@@ -140,7 +140,7 @@ def _visits(log: RecentArrays, source: int, cut: int, seeds: Array, weights: Arr
     return visits[:size]
 
 
-@subkernel
+@kernel
 def read_associations(
     log: RecentArrays, source: int, cut: int, seeds: Array, weights: Array, basket: bool, found: Associations
 ) -> int:
@@ -199,7 +199,7 @@ def counts_by_seed(log: RecentArrays, question: Questions, rows: Array) -> tuple
     return seeds, counts
 
 
-@subkernel
+@kernel
 def add_acquaintances(
     log: RecentArrays,
     source: int,

@@ -7,7 +7,7 @@ from numpy import float32
 
 from streamtemp.graph.recent import EVENT, OTHER, RECEIVED, SENT, RecentArrays, before
 from streamtemp.numeric.arrays import floats
-from streamtemp.numeric.jit import Array, inline, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch
 from streamtemp.numeric.row_map import enter
 
@@ -40,7 +40,7 @@ class History(NamedTuple):
     summary: Array  # (2,) of SUMMARY
 
 
-@subkernel
+@kernel
 def empty_history() -> History:
     return History(
         np.zeros(2048, np.uint16),
@@ -50,7 +50,7 @@ def empty_history() -> History:
     )
 
 
-@subkernel
+@kernel
 def read_history(log: RecentArrays, source: int, cut: int, now: int, history: History) -> int:
     """Fill `history` with a source's events before a cut. Returns the number of entries."""
     slots, rows, records, summary = history

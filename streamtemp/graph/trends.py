@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamtemp.graph.recent import EVENT, RECEIVED, RecentArrays, before, heat_of
-from streamtemp.numeric.jit import Array, subkernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import prefetch
 from streamtemp.numeric.row_map import enter, highest
 
@@ -13,7 +13,7 @@ _KEPT = 128
 _HOT, _WARM = 1, 2  # The half-lives of 256 and 2,048 votes.
 
 
-@subkernel
+@kernel
 def read_trends(log: RecentArrays, cut: int) -> tuple[Array, Array]:
     """The hottest destinations of the last 8,000 events before a cut, and their heat at the two speeds.
 

@@ -10,70 +10,77 @@ with two orders of addition, and the arrays' addresses then decide which one run
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from streamtemp.numeric import compiler
 
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # These two flags let sums vectorise. Full fastmath would make the bits depend on more than the input.
 _OPTIONS = {
+    "nopython": True,
     "nogil": True,
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-_CONSTANTS = int | float | np.generic | np.dtype
+_CONSTANTS = int | float | np.generic | np.dtype | np.ndarray
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function on first use, and keep the result on disk if any cache folder is writable."""
+def kernel(function: Function, **as_callee: bool) -> Function:
+    """Compile a function on first use, and keep the result on disk if any cache folder is writable.
+
+    `as_callee` are numba's options for where another kernel calls it.
+    """
     # numba notices changes to a kernel's own file only, but it files the cache under this name.
     function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-    compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    return cast(Function, compiled)
-
-
-def subkernel(function: Function, **options: bool) -> Function:
-    """Compile a function that only kernels call. Python cannot: the wrapper for that would take long to compile."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, **options)(function))
+    return cast(Function, compiler.Kernel(function, _OPTIONS, as_callee))
 
 
 def inline(function: Function) -> Function:
-    """Compile a small `subkernel` into its callers. It cannot allocate or return an array.
+    """A small kernel that is compiled into its callers. It cannot allocate or return an array.
 
     In return it counts no references to its arguments, which would cost more than most such functions do.
     """
-    return subkernel(function, forceinline=True, _nrt=False)
+    return kernel(function, forceinline=True, _nrt=False)
 
 
 @cache
 def _checksum(module: str) -> int:
     """A checksum of all that a module's kernels can compile in, however it was imported."""
-    imported = tuple(vars(sys.modules[module]).values())
-    return zlib.crc32(b"".join(_ingredients(imported, set())), zlib.crc32(Path(__file__).read_bytes()))
+    own = sys.modules[module]
+    files = [_source(own), _source(sys.modules[__name__]), _source(compiler)]
+    return zlib.crc32(b"".join([*files, *_ingredients(tuple(vars(own).values()), {own})]))
 
 
 def _ingredients(value: Any, visited: set[ModuleType]) -> Iterator[bytes]:
-    """The bytes of a constant, or else the source of the module that a compiled function comes from."""
-    if isinstance(value, _CONSTANTS | np.ndarray):
+    """The bytes of a constant, or else a checksum of the module that a compiled function comes from."""
+    if isinstance(value, _CONSTANTS):
         yield value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
     elif isinstance(value, tuple):
         for item in value:
             yield from _ingredients(item, visited)
-    elif type(value).__module__.startswith("numba.core") and hasattr(value, "__wrapped__"):
+    elif type(value).__module__.startswith(("numba.core", compiler.__name__)) and hasattr(
+        value, "__wrapped__"
+    ):
         yield from _ingredients(sys.modules[value.__wrapped__.__module__], visited)
     elif isinstance(value, ModuleType) and value.__name__.startswith("streamtemp") and value not in visited:
         visited.add(value)
-        yield Path(value.__file__ or "").read_bytes()
+        yield _source(value)
         for item in list(vars(value).values()):
             yield from _ingredients(item, visited)
+
+
+@cache
+def _source(module: ModuleType) -> bytes:
+    """A checksum of a module's file. A notebook's code has none."""
+    return b"%08x" % zlib.crc32(
+        Path(file).read_bytes() if (file := getattr(module, "__file__", None)) else b""
+    )

@@ -1,4 +1,4 @@
-"""Small steps that kernels of every folder use: dot products, decay, prefetching and binary search."""
+"""Small steps that kernels of every folder use: dot products, decay, prefetching, sorting and binary search."""
 
 from typing import Any
 
@@ -53,6 +53,20 @@ def prefetch_row(matrix: Array, row: Any) -> None:
     for column in range(0, width, 16):
         prefetch(matrix, row * width + column)
     prefetch(matrix, row * width + width - 1)
+
+
+@inline
+def sort(values: Array, start: Any, stop: Any) -> None:
+    """Sort `values[start:stop]` by Shell's method. numba's own sort is slower on short runs, and slow to compile."""
+    gap = (stop - start) // 5 | 1 if stop - start > 24 else 1
+    while gap:
+        for i in range(start + gap, stop):
+            value, place = values[i], i
+            while place >= start + gap and values[place - gap] > value:
+                values[place] = values[place - gap]
+                place -= gap
+            values[place] = value
+        gap = gap * 5 // 11 | 1 if gap > 1 else 0
 
 
 @inline

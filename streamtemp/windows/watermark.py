@@ -14,7 +14,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamtemp.numeric.jit import Array, inline, kernel, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.primitives import sort
 from streamtemp.windows.rules import UNSET
 
 Reach: TypeAlias = tuple[int, int, int]  # A window's width, the lateness, and a counted window's size or 0.
@@ -181,7 +182,7 @@ def last_times(clock: Array, recent: Array, count: int) -> Array:
     times = np.empty(min(count, clock[ARRIVED]), np.int64)
     for i in range(len(times)):
         times[i] = recent[(clock[ARRIVED] - len(times) + i) & (RECENT - 1)]
-    times.sort()
+    sort(times, 0, len(times))
     return times
 
 
@@ -193,7 +194,7 @@ def fence(clock: Array, recent: Array, count: int, reach: Reach) -> int:
     return horizon(max(high + 3 * (high - low), clock[LATEST]), clock, reach)
 
 
-@subkernel
+@kernel
 def _vote(time: int, clock: Array, recent: Array, reach: Reach) -> int:
     """Count an event that is ahead. Returns a time that the stream has been shown to have reached, or UNSET."""
     if clock[LATEST] == UNSET and clock[ARRIVED] > 1:  # The clock starts with two events near each other.
@@ -208,7 +209,7 @@ def _vote(time: int, clock: Array, recent: Array, reach: Reach) -> int:
     return last_times(clock, recent, 2 * quorum - 1)[-quorum]  # type: ignore[no-any-return]
 
 
-@subkernel
+@kernel
 def _release(until: int, held: _Heap, clock: Array, reach: Reach, order: Array, size: int) -> int:
     """Append to `order[:size]` the held events up to a time, then any that follow closely. Returns the size."""
     while held and (held[0][0] < max(until + 1, clock[BOUNDARY]) or _expected(held[0][0], clock, reach)):
@@ -220,13 +221,16 @@ def _release(until: int, held: _Heap, clock: Array, reach: Reach, order: Array, 
     return size
 
 
-@subkernel
-def _review(held: _Heap, serials: Array, event: int, clock: Array, recent: Array, reach: Reach) -> list[int]:
+@kernel
+def _review(held: _Heap, serials: Array, event: int, clock: Array, recent: Array, reach: Reach) -> Array:
     """Take from `held` the outliers that came `PATIENCE` events or more before this one, and return their places."""
     bound, oldest = fence(clock, recent, 2 * PATIENCE - 1, reach), serials[event] - PATIENCE
-    wrong = [place for time, place in held if time >= bound and serials[place] <= oldest]
-    if wrong:
-        held[:] = [(time, place) for time, place in held if time < bound or serials[place] > oldest]
+    wrong, size = np.empty(len(held), np.int64), 0
+    for i in range(len(held) - 1, -1, -1):
+        if held[i][0] >= bound and serials[held[i][1]] <= oldest:
+            wrong[size], held[i], size = held[i][1], held[-1], size + 1
+            held.pop()
+    if size:
         heapify(held)
         clock[DOUBTING_UNTIL] = clock[ARRIVED] + _MEMORY
     far = horizon(clock[LATEST], clock, reach)
@@ -234,7 +238,8 @@ def _review(held: _Heap, serials: Array, event: int, clock: Array, recent: Array
     for time, _ in held:
         if time >= far:
             clock[NEXT_REVIEW] = clock[ARRIVED] + max(PATIENCE, len(held) // 4)
-    return sorted(wrong)
+    sort(wrong, 0, size)
+    return wrong[:size]
 
 
 @kernel

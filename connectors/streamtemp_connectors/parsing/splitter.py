@@ -8,14 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from streamtemp.numeric.jit import Array, inline, kernel, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
 
 MAX_RECORD = 1 << 20  # bytes
 STRAY_QUOTE, TOO_LONG = -1, -2  # A sound record's verdict is 0; a positive one is its wrong count of fields.
 TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, COMMA, ZERO, NINE = b'\t\n\r "#%,09'
 
 
-_rare_step = partial(subkernel, _nrt=False)  # Called and not inlined, which keeps the main loop small.
+_rare_step = partial(kernel, _nrt=False)  # Called and not inlined, which keeps the main loop small.
 
 
 @inline

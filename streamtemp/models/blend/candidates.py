@@ -9,7 +9,7 @@ from streamtemp.graph.recent import RECEIVED, SENT
 from streamtemp.models.blend.context import LEADERS, LONG_TASTE, Context, Knowledge, Scratch
 from streamtemp.models.blend.likings import favourites
 from streamtemp.models.blend.walks import OWN, THREE, TWO
-from streamtemp.numeric.jit import Array, inline, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, holds
 from streamtemp.numeric.row_map import enter, entry_of, highest
 
@@ -40,7 +40,7 @@ def _is_open(row: int, slots: Array, rows: Array, allowed: Array, bans: Array) -
     )
 
 
-@subkernel
+@kernel
 def find_candidates(
     knowledge: Knowledge,
     scratch: Scratch,

@@ -33,7 +33,7 @@ from streamtemp.models.contacts.contact_lists import (
     NEVER,
     ContactArrays,
 )
-from streamtemp.numeric.jit import Array, inline, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import dot, prefetch_row
 from streamtemp.numeric.row_map import entry_of, highest
 
@@ -102,12 +102,12 @@ def evidence(counts: Array, entry: Any, kind: int) -> Any:
     return counts[entry, ONWARD] + counts[entry, SHARED] + counts[entry, COPIED]
 
 
-@subkernel
+@kernel
 def empty_scratch() -> Scratch:
     return Scratch(empty_table(), empty_history(), empty_associations())
 
 
-@subkernel
+@kernel
 def context_of(
     knowledge: Knowledge,
     scratch: Scratch,
@@ -160,7 +160,7 @@ def context_of(
     )
 
 
-@subkernel
+@kernel
 def _lead(rows: Array, amounts: Array, leaders: Array, leads: Array) -> None:
     """Write the rows with the highest amounts to `leaders`, and those amounts to `leads`, highest first."""
     for size, entry in enumerate(highest(amounts, LEADERS)):
@@ -170,7 +170,7 @@ def _lead(rows: Array, amounts: Array, leaders: Array, leads: Array) -> None:
         leaders[place], leads[place] = rows[entry], amounts[entry]
 
 
-@subkernel
+@kernel
 def _just_met(knowledge: Knowledge, items: Array, weights: Array) -> tuple[Array, Array]:
     """The contact list of a visitor who has reached these items a moment ago."""
     others, counts, size = np.empty(len(items), np.int32), np.zeros((len(items), COUNTS), float32), 0
@@ -181,7 +181,7 @@ def _just_met(knowledge: Knowledge, items: Array, weights: Array) -> tuple[Array
     return others[:size], counts[:size]
 
 
-@subkernel
+@kernel
 def _tastes(
     knowledge: Knowledge, source: int, others: Array, counts: Array, seeds: Array, strengths: Array
 ) -> Array:

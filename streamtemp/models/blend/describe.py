@@ -38,7 +38,7 @@ from streamtemp.models.contacts.contact_lists import (
     prefetch_node,
     read_node,
 )
-from streamtemp.numeric.jit import Array, inline, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.primitives import prefetch_row
 from streamtemp.numeric.row_map import entry_of
 
@@ -72,7 +72,7 @@ def _take_logarithms(values: Array) -> None:
         values[i] = min(whole + float32(0.3466) * part * (float32(1) - part), float32(31))
 
 
-@subkernel
+@kernel
 def describe(
     knowledge: Knowledge, scratch: Scratch, context: Context, candidates: Array, features: Array
 ) -> None:

@@ -7,7 +7,7 @@ from numpy import float32
 
 from streamtemp.graph.tokens import LEADERS, Tokens, is_listed, tokens_of
 from streamtemp.models.contacts.contact_lists import BACK, EVER, LATELY
-from streamtemp.numeric.jit import Array, inline, subkernel
+from streamtemp.numeric.jit import Array, inline, kernel
 from streamtemp.numeric.row_map import enter, entry_of, highest
 
 _LONG, _PRESENT = range(2)
@@ -36,7 +36,7 @@ class Match(NamedTuple):
     mean_lift: float32  # Geometric.
 
 
-@subkernel
+@kernel
 def likings_of(catalog: Tokens, others: Array, contacts: Array, seeds: Array, strengths: Array) -> Likings:
     """From a source's contact list (`others`, `contacts`), and from its latest items or its basket."""
     room = min(len(catalog.rarity), _MOST) + 2
@@ -100,7 +100,7 @@ def match(catalog: Tokens, likings: Likings, candidate: int) -> Match:
     )
 
 
-@subkernel
+@kernel
 def favourites(catalog: Tokens, likings: Likings) -> Array:
     """The leaders of the source's favourite tokens, or -1: first an untouched node of each, then by their rank."""
     scores, (long, present) = np.zeros(len(likings.tokens), float32), likings.lengths

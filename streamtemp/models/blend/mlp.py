@@ -131,11 +131,9 @@ def descend(
     """
     remembered, marks, studied = buffer
     group, width = remembered.shape[1:]
-    weights, gradient, hidden = scratch[0, : width + 2], scratch[1, : width + 2], scratch[2, :group]
+    weights, gradient, hidden = layers[0], scratch[0, : width + 2], scratch[1, :group]
     features, work = np.empty((group, width), np.float32), np.empty((2, group), np.float32)
-    gains, shifts = np.float32(GRAIN) / scaling[1], scaling[0] / scaling[1]
-    gain, shift, stored = gains.copy(), shifts.copy(), remembered.reshape(len(marks), -1)
-    weights[:] = layers[0]
+    gain, shift = np.empty(width, np.float32), np.empty(width, np.float32)
     values, slopes, moments = weights.reshape(-1), gradient.reshape(-1), layers.reshape(4, -1)
     for step in range(first + 1, last + 1):
         for turn in range(step * BATCH, (step + 1) * BATCH):
@@ -144,10 +142,10 @@ def descend(
                 _drawn(key, turn + 1, len(marks), studied),
             )
             for place in range(0, group * width, 64):
-                prefetch(stored, following * group * width + place)
+                prefetch(remembered, following * group * width + place)
             for column in range(width):
-                kept = uniform(key + 1, turn * width + column) >= _DROPOUT
-                gain[column], shift[column] = gains[column] * kept, shifts[column] * kept
+                scale = np.float32(uniform(key + 1, turn * width + column) >= _DROPOUT) / scaling[1, column]
+                gain[column], shift[column] = np.float32(GRAIN) * scale, scaling[0, column] * scale
             for i in range(group):
                 for column in range(width):
                     features[i, column] = remembered[chosen, i, column] * gain[column] - shift[column]
@@ -162,4 +160,3 @@ def descend(
             value = values[i] - size * mean / np.sqrt(square) + np.float32(1e-12)
             values[i], slopes[i], moments[1, i], moments[2, i] = value, 0, mean, square
             moments[3, i] += news * (value - moments[3, i])
-    layers[0] = weights

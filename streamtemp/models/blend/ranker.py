@@ -21,7 +21,8 @@ class Ranker:
         weights[:WIDTH, 1:] = np.random.default_rng(seed).normal(0, WIDTH**-0.5, (WIDTH, LANES - 1))
         weights[:WIDTH, 0], weights[-1, 0] = [feature.prior for feature in FEATURES], 1
         # The weights, Adam's two moments, and the weights' running mean.
-        self._layers = np.stack([weights, 0 * weights, 0 * weights, weights])
+        self._layers = aligned_zeros((4, *weights.shape), np.float32)
+        self._layers[[0, 3]] = weights
         self._moments = np.zeros((2, WIDTH))  # The features' means, and their mean squares.
         self._features = np.zeros((0, GROUP, WIDTH), np.uint8)
         self._marks = np.zeros((0, 3, GROUP), np.float32)
@@ -50,7 +51,7 @@ class Ranker:
         if self._replayed // BATCH == steps:
             return self.served
         buffer, scaling = (self._features[:held], self._marks[:held], self.studied), self._scaling()
-        scratch = aligned_zeros((3, max(WIDTH + 2, GROUP), LANES), np.float32)
+        scratch = aligned_zeros((2, max(WIDTH + 2, GROUP), LANES), np.float32)
         descend(self._layers, scaling, buffer, steps, self._replayed // BATCH, key, scratch)
         return self._to_serve(scaling)
 

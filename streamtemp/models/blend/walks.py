@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32
 
 from streamtemp.models.contacts.contact_lists import BACK, HABIT, LONGEST, MASS, TOTALS, ContactArrays, pull
-from streamtemp.numeric.jit import Array, subkernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import prefetch
 from streamtemp.numeric.row_map import enter, entry_of, highest
 
@@ -28,7 +28,7 @@ class WalkTable(NamedTuple):
     notes: Array  # (OWN + 1, entries)
 
 
-@subkernel
+@kernel
 def empty_table() -> WalkTable:
     most = LONGEST + 2 * _BRANCHES**2 + 16
     return WalkTable(
@@ -36,12 +36,12 @@ def empty_table() -> WalkTable:
     )
 
 
-@subkernel
+@kernel
 def clear(table: WalkTable) -> None:
     table.slots[:], table.notes[:] = 0, 0
 
 
-@subkernel
+@kernel
 def _step(
     contacts: ContactArrays, table: WalkTable, entries: int, ends: Array, chances: Array, note: int
 ) -> int:
@@ -66,7 +66,7 @@ def _step(
     return entries
 
 
-@subkernel
+@kernel
 def walk(
     contacts: ContactArrays, table: WalkTable, source: int, others: Array, counts: Array, walks: bool
 ) -> int:

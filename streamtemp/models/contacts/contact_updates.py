@@ -209,7 +209,9 @@ def update(
 
     The last row of `stamps` is the present.
     """
-    most = LONGEST + (offsets[1:] - offsets[:-1]).max()
+    most = LONGEST
+    for i in range(len(rows)):
+        most = max(most, LONGEST + offsets[i + 1] - offsets[i])
     ids, sums, met = np.empty(most, np.int32), np.empty((most, COUNTS), float32), np.empty(most, np.int8)
     index, habits, order = np.empty(4 * most, np.int32), np.empty(most, float32), np.empty(LONGEST, np.uint32)
     scratch = ids, sums, met, index, habits, order

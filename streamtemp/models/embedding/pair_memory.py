@@ -7,9 +7,9 @@ import numpy as np
 from streamtemp.numeric.arrays import State, distinct_pairs, pair_keys, spans, with_room
 from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.dense import BLOCK
-from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.parts import Parts, Share, total
-from streamtemp.numeric.primitives import prefetch
+from streamtemp.numeric.primitives import prefetch, sort
 from streamtemp.numeric.threads import over_blocks
 from streamtemp.windows.snapshot import Snapshot
 
@@ -262,16 +262,6 @@ def group(nodes: int, places: Array, others: Array, weights: Array) -> tuple[Arr
     return starts[:-1], keys
 
 
-@inline
-def _insertion_sort(keys: Array, start: int, stop: int) -> None:
-    for i in range(start + 1, stop):
-        key, j = keys[i], i
-        while j > start and keys[j - 1] > key:
-            keys[j] = keys[j - 1]
-            j -= 1
-        keys[j] = key
-
-
 @kernel
 def merge(
     indptr: Array, indices: Array, weights: Array, fade: float, starts: Array, keys: Array, floor: float
@@ -286,10 +276,7 @@ def merge(
     for node in range(len(degrees)):
         old, new, before = indptr[node], starts[node], size
         old_end, new_end = indptr[node + 1], starts[node + 1]
-        if new_end - new > 48:
-            keys[new:new_end].sort()
-        else:
-            _insertion_sort(keys, new, new_end)
+        sort(keys, new, new_end)
         while old < old_end or new < new_end:
             other, weight = keys[new] >> 32 if new < new_end else 2**31, 0.0
             if old < old_end and indices[old] <= other:

@@ -117,7 +117,8 @@ def profiles_of(table: Array, sources: Array, lists: tuple[Array, Array, Array],
             variance = float32(1e-18)
             for column in range(width):
                 variance += own[k, column] * dot(spread.covariance, column, own, k)
-            own[k] /= np.sqrt(variance)
+            for column in range(dim):
+                own[k, column] /= np.sqrt(variance)
         _eliminate(system, solved, size)
         for j in range(size):
             _answer(counts[first + j], np.log2(float32(1) + events) / float32(2), answers)

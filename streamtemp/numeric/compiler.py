@@ -1,0 +1,101 @@
+"""numba's compiler, without the work that kernels do not need. This is the only file that knows its internals.
+
+numba optimises every function and makes machine code of it, and then does both again inside each of its callers.
+Here that is done once, for the kernel that Python calls. Its callees, numba's own among them, stay unoptimised LLVM
+code until they are linked into it.
+"""
+
+import gc
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+from filelock import FileLock
+from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
+
+_PATIENCE = 120  # Seconds to wait for another process to compile a kernel.
+
+
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    """One function's LLVM code."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Loops vectorise only if they have been simplified once before. A wrapper has none."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not (function.is_declaration or "wrapper" in module.name):
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+    def finalize(self) -> None:
+        if any(function.name.startswith("_ZN7cpython") for function in self._final_module.functions):
+            super().finalize()
+            return
+        environments = [own.name for own in self._final_module.global_variables if "NumbaEnv" in own.name]
+        for library in dict.fromkeys(self._linking_libraries):
+            self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        # numba writes a pointer to each function's environment, so that much must exist in memory.
+        stub = llvm.parse_assembly("".join(f'@"{name}" = common global ptr null\n' for name in environments))
+        self._codegen._add_module(stub)
+        self._codegen._engine.finalize_object()
+        self._finalized = True
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        """numba's global lock is held, so no other thread's code is compiled with these settings."""
+        codegen = self.state.targetctx.codegen()
+        with ExitStack() as undo:
+            undo.callback(setattr, codegen, "_library_class", codegen._library_class)
+            codegen._library_class = _Library
+            if gc.isenabled():  # Compiling makes millions of objects, and keeps most of them.
+                undo.callback(gc.enable)
+                gc.disable()
+            return super().compile_extra(function)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Machine code needs numba's runtime alone. The rest of the compiler takes half a second to import."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+class _Callee(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, arguments: Any, named: Any) -> Any:
+        """numba would compile a function anew for each constant that it is given."""
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), named)
+
+
+class Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Python calls a kernel's machine code, which is kept on disk. Other kernels link in a copy of its LLVM code."""
+
+    def __init__(self, function: Any, options: dict[str, Any], as_callee: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options, pipeline_class=_Compiler)
+        self._as_callee = options | as_callee | {"no_cpython_wrapper": True}
+
+    def compile(self, signature: Any) -> Any:
+        """Of several processes that need a kernel, one compiles it, and the others wait and load it."""
+        with global_compiler_lock, ExitStack() as stack:
+            with suppress(RuntimeError, OSError):  # No cache folder is writable, or the other has stalled.
+                self._cache = _Cache(self.py_func)
+                lock = Path(self._cache.cache_path, f"{self.py_func.__name__}.lock")
+                stack.enter_context(FileLock(lock, timeout=_PATIENCE))
+            return super().compile(signature)
+
+    @cached_property
+    def _callee(self) -> _Callee:
+        return _Callee(self.py_func, targetoptions=self._as_callee, pipeline_class=_Compiler)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self._callee)
