@@ -14,7 +14,6 @@ cut where it is largest, and is then measured against that of nodes which are ab
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from streamtemp.embedders.spectral import Spectral
 from streamtemp.ingest.times import DAY, SECOND
@@ -40,6 +39,8 @@ class Changes(NamedTuple):
 
 def find_changes(src: Array, dst: Array, time: Array, since: int | None = None, seed: int = 0) -> Changes:
     """Compare each node's contacts before and after a time. By default, the time is sought for each node."""
+    from scipy.special import ndtr
+
     ordered, half = np.sort(time), _SLICES // 2
     before = len(time) // 2 if since is None else int(ordered.searchsorted(since))
     if not 0 < before < len(time):

@@ -18,7 +18,6 @@ from streamtemp.ingest.columns import as_text, column, decoded, is_list, mask
 from streamtemp.ingest.events import Faults
 from streamtemp.ingest.id_parser import IdParser, id_column, is_missing
 from streamtemp.windows.corrections import BLOCK, LISTED, SET
-from streamtemp_connectors.files.catalog import read_catalog
 
 _log = logging.getLogger(__name__)
 # A catalog of this many nodes leaves a change of that many cells for the next window, unless so many wait already.
@@ -94,9 +93,11 @@ class CatalogAccess:
         learner, (end,) = self._writer.learner, ends_of(side or "dst", True)
         if learner.shards:
             raise SettingsError("A catalog cannot be spread over a cluster. Run without --cluster.")
-        given = _columns(
-            read_catalog(os.fspath(table), encoding) if isinstance(table, str | os.PathLike) else table
-        )
+        if isinstance(table, str | os.PathLike):
+            from streamtemp_connectors.files.catalog import read_catalog
+
+            table = read_catalog(os.fspath(table), encoding)
+        given = _columns(table)
         if (key := next(iter(given), None) if id is None else id) not in given:
             raise InputError(
                 f"The catalog has no column {key or 'of ids'!r}. It has: {', '.join(given) or 'none'}."

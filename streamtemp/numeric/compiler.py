@@ -6,6 +6,7 @@ code until they are linked into it.
 """
 
 import gc
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
@@ -20,8 +21,16 @@ from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+from numba.core.untyped_passes import IRProcessing
+
+from streamtemp.numeric.shortcuts import TakeShortcuts
 
 _PATIENCE = 120  # Seconds to wait for another process to compile a kernel.
+
+
+def _defining(names: Iterable[str]) -> Any:
+    """An LLVM module with a null pointer under each name."""
+    return llvm.parse_assembly("".join(f'@"{name}" = common global ptr null\n' for name in names))
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -35,21 +44,50 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
                 passes, builder = self._codegen._function_pass_manager()
                 passes.run(function, builder)
 
+    def serialize_using_object_code(self) -> Any:
+        """Nothing links to a cached kernel. In place of its LLVM code, which is slow to read, go its symbols alone."""
+        module = self._final_module
+        names = [own.name for own in (*module.functions, *module.global_variables) if not own.is_declaration]
+        return self.name, "object", (self._get_compiled_object(), _defining(names).as_bitcode())
+
     def finalize(self) -> None:
         if any(function.name.startswith("_ZN7cpython") for function in self._final_module.functions):
             super().finalize()
             return
-        environments = [own.name for own in self._final_module.global_variables if "NumbaEnv" in own.name]
+        environments = [own for own in self._final_module.global_variables if "NumbaEnv" in own.name]
         for library in dict.fromkeys(self._linking_libraries):
             self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        for own in environments:  # A kernel then drops those that it does not read, and loads sooner.
+            own.linkage = "linkonce_odr"
         # numba writes a pointer to each function's environment, so that much must exist in memory.
-        stub = llvm.parse_assembly("".join(f'@"{name}" = common global ptr null\n' for name in environments))
-        self._codegen._add_module(stub)
+        self._codegen._add_module(_defining(own.name for own in environments))
         self._codegen._engine.finalize_object()
         self._finalized = True
 
 
+class _Typing:
+    """Remembers the types of one function's calls, which inference asks for again in each of its rounds."""
+
+    def __init__(self, context: Any) -> None:
+        self._context, self._calls = context, dict[Any, Any]()
+
+    def resolve_function_type(self, function: Any, arguments: Any, named: Any) -> Any:
+        if (key := (function, *arguments, *dict(named).items())) not in self._calls:
+            self._calls[key] = self._context.resolve_function_type(function, arguments, named)
+        return self._calls[key]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
 class _Compiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        (passes,) = super().define_pipelines()
+        passes.add_pass_after(TakeShortcuts, IRProcessing)
+        passes.finalize()
+        self.state.typingctx = _Typing(self.state.typingctx)
+        return [passes]
+
     def compile_extra(self, function: Any) -> Any:
         """numba's global lock is held, so no other thread's code is compiled with these settings."""
         codegen = self.state.targetctx.codegen()

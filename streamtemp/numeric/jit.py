@@ -18,7 +18,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from streamtemp.numeric import compiler
+from streamtemp.numeric import compiler, shortcuts
 
 Array: TypeAlias = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -56,7 +56,7 @@ def inline(function: Function) -> Function:
 def _checksum(module: str) -> int:
     """A checksum of all that a module's kernels can compile in, however it was imported."""
     own = sys.modules[module]
-    files = [_source(own), _source(sys.modules[__name__]), _source(compiler)]
+    files = [_source(own), _source(sys.modules[__name__]), _source(compiler), _source(shortcuts)]
     return zlib.crc32(b"".join([*files, *_ingredients(tuple(vars(own).values()), {own})]))
 
 

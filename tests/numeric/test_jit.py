@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -73,3 +74,13 @@ def test_kernels_of_an_unwritable_package_are_kept_at_home_or_else_nowhere(tmp_p
     shutil.rmtree(tmp_path / "home")
     (tmp_path / "home").touch()
     assert run(tmp_path) == "compiled"
+
+
+def test_of_several_processes_one_compiles_and_the_others_load(tmp_path, numeric):
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(run, [tmp_path] * 3)) == ["compiled", "loaded", "loaded"]
+
+
+def test_a_cached_kernel_runs_without_the_rest_of_the_compiler(tmp_path, numeric):
+    program = PROGRAM + "import sys; print('numba.np.arraymath' in sys.modules)"
+    assert [run(tmp_path, program), run(tmp_path, program)] == ["True", "False"]
