@@ -6,6 +6,7 @@ import numpy as np
 
 from streamtemp.graph.network import Network
 from streamtemp.graph.questions import Questions
+from streamtemp.numeric.arrays import distinct
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.retrieval.filters import CandidateFilter
@@ -42,9 +43,7 @@ class Retriever:
     live = False  # Whether it reads the recent events. If not, it is given only rows that closed windows have held.
     exact = False  # Set it to search without any index, which only queries under the lock may update.
 
-    def __init__(self, model: Scorer, space: VectorSpace | None = None, exhaustive: bool = False) -> None:
-        """`exhaustive` says that the model's candidates are always the very best."""
-        self._exhaustive = exhaustive
+    def __init__(self, model: Scorer, space: VectorSpace | None = None) -> None:
         self.model, self.space = model, space or VectorSpace(model.network, model.vectors)
 
     def score(self, questions: Questions, dst: Array) -> Array:
@@ -57,7 +56,7 @@ class Retriever:
 
     def steady(self, filters: CandidateFilter) -> int:
         """Up to this length, each list from `top` is the start of any longer one."""
-        return ALWAYS if self._exhaustive or len(filters.pool) <= _FEW else 0
+        return ALWAYS if len(filters.pool) <= _FEW else 0
 
     def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
         """Each source's k best eligible rows. More candidates are fetched until k pass, or none are left."""
@@ -66,7 +65,7 @@ class Retriever:
             wanted, rows = k + len(filters.banned(i)), filters.pool[:0]
             while len(rows) < k and max(4 * wanted, _FEW) < len(filters.pool):
                 found = self.candidates(questions.take([i]), wanted)
-                rows = filters.passing(i, np.unique(found).astype(np.int32))
+                rows = filters.passing(i, distinct(found).astype(np.int32))
                 wanted *= 4
             rows = filters.passing(i, filters.pool) if len(rows) < k else rows
             top.fill(i, rows, self.score(questions.take(np.full(len(rows), i)), rows))

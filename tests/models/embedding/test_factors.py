@@ -45,6 +45,14 @@ def test_the_query_ranks_as_recommend_does():
     assert [others[i] for i in np.argsort(-products)[:10]] == [item for item, _ in engine.recommend(node)]
 
 
+def test_many_lists_at_once_hold_the_best_scores_that_pass_the_filters():
+    engine = learned(*planted(nodes=1500, events=9000, days=6)[:3], "factors")
+    sources, items = engine.nodes("src")[:40], engine.nodes("dst")
+    assert len(items) > 1100
+    for source, ranking in zip(sources, engine.recommend_many(sources, exclude_seen=True), strict=True):
+        assert ranking == engine.rank(source, set(items) - {source}, exclude_seen=True)[:10]
+
+
 def test_blend_has_the_same_vectors():
     for query in (False, True):
         assert whole("blend").vector_table(query=query) == whole().vector_table(query=query)

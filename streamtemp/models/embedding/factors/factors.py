@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from streamtemp.graph.network import Network
+from streamtemp.graph.questions import Questions
 from streamtemp.models.contacts.contact_lists import DEGREE
 from streamtemp.models.contacts.contacts import Contacts
 from streamtemp.models.embedding.factors import popularity
@@ -24,10 +25,11 @@ from streamtemp.numeric.arrays import State, with_room
 from streamtemp.numeric.dense import normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.threads import over_blocks
-from streamtemp.retrieval.exact import search
 from streamtemp.retrieval.filters import CandidateFilter
+from streamtemp.retrieval.paging import ALWAYS
 from streamtemp.retrieval.retriever import Retriever
 from streamtemp.retrieval.space import TableSpace
+from streamtemp.retrieval.top import Top
 from streamtemp.retrieval.vector_search import VectorSearch
 from streamtemp.windows.snapshot import Snapshot
 
@@ -148,19 +150,18 @@ class Factors(StagedModel):
     def score(self, src: Array, dst: Array) -> Array:
         sources, owners = np.unique(src, return_inverse=True)
         scores = products(self.query_vectors(sources)[:, None], owners, self._table.values, dst)[:, 0]
-        # Without the half-lives that all popularity shares, scores compare across windows and with a stranger's 0.
-        shared = self._clock() @ self._weights.values[len(PRIOR) :]
-        return np.where(dst >= 0, scores - shared, 0)
+        return np.where(dst >= 0, scores - self._shared(), 0)
 
     def candidates(self, src: int, k: int) -> Array:
-        query, filters = (
-            self.query_vectors(np.array([src], np.int32)),
-            CandidateFilter.open(self.network.pool, 1),
-        )
-        return search(self._table.values, query, k, filters, cosine=False).found(0)
+        return self.best(np.array([src], np.int32), k, CandidateFilter.open(self.network.pool, 1)).found(0)
+
+    def best(self, sources: Array, k: int, filters: CandidateFilter) -> Top:
+        """Each source's k eligible rows of highest `score`."""
+        top = self._search.top(self.query_vectors(sources), k, filters, cosine=False)
+        return Top(top.rows, top.scores - self._shared())
 
     def retriever(self) -> Retriever:
-        return Retriever(self, _Space(self, self._search), exhaustive=True)
+        return _FactorRetriever(self, _Space(self, self._search))
 
     def catalog_changed(self) -> None:
         catalog, nodes, table = self.network.catalog, self.network.nodes, self._table
@@ -229,6 +230,10 @@ class Factors(StagedModel):
         moments: Array = (vectors.T @ vectors)[: self._width, : self._width]
         return moments
 
+    def _shared(self) -> Any:
+        """The half-lives that all popularity shares. Less these, scores compare across windows and with 0."""
+        return self._clock() @ self._weights.values[len(PRIOR) :]
+
     def _clock(self) -> Array:
         clock: Array = popularity.half_lives(self._contacts.now, len(self._origin)) - self._origin
         return clock
@@ -252,6 +257,16 @@ class Factors(StagedModel):
         over_blocks(complete, len(rows), 2048)
         self._table.write(rows, tastes)
         self._search.expire()
+
+
+class _FactorRetriever(Retriever):
+    model: Factors
+
+    def steady(self, filters: CandidateFilter) -> int:
+        return ALWAYS
+
+    def top(self, questions: Questions, k: int, filters: CandidateFilter) -> Top:
+        return self.model.best(questions.sources, k, filters)
 
 
 class _Space(TableSpace):
