@@ -11,7 +11,7 @@ from streamtemp.graph.network import Network
 from streamtemp.graph.questions import Occasions, Questions, draw_occasions
 from streamtemp.graph.recent import reached_since
 from streamtemp.models.model import Model
-from streamtemp.numeric.arrays import State, distinct, distinct_pairs, pair_keys
+from streamtemp.numeric.arrays import State, distinct, distinct_pairs, is_among, pair_keys
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.random import key_for
 from streamtemp.retrieval.filters import CandidateFilter
@@ -99,7 +99,7 @@ class ServedScores:
         bounds, rows = network.seen.destinations(network.nodes.learned(sources))
         askers, lately = reached_since(network.recent.arrays, sources, network.recent.closed, questions.cuts)
         seen = np.append(pair_keys(places.repeat(np.diff(bounds)), rows), pair_keys(askers, lately))
-        novel = truth[~np.isin(truth, seen)]
+        novel = truth[~is_among(truth, seen)]
         again = distinct(novel >> 32)
 
         def moved(keys: Array) -> tuple[Array, Array]:

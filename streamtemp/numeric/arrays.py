@@ -39,6 +39,15 @@ def distinct(values: Array) -> Array:
     return ordered[first]
 
 
+def is_among(values: Array, others: Array) -> Array:
+    """Whether each value is one of the others. For many pair keys, `np.isin` takes ten times as long."""
+    if not len(others):
+        return np.zeros(values.shape, bool)
+    ordered = np.sort(others)
+    found: Array = ordered.take(ordered.searchsorted(values), mode="clip") == values
+    return found
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line, so that fetching a row takes no more lines than it fills."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

@@ -146,7 +146,7 @@ def fitted_weights(events: Events, tokens: Tokens, size: int, seed: int) -> Arra
     src, dst, parts = events.src[later], events.dst[later], []
     for item in distinct(random.choice(dst, _ITEMS)).tolist() if len(later) else ():
         came, had = distinct(src[dst == item]), distinct(past.src[past.dst == item])
-        kinds = came, np.setdiff1d(had, came), np.setdiff1d(active, np.append(came, had))
+        kinds = came, had[~np.isin(had, came)], active[~np.isin(active, np.append(came, had), kind="table")]
         samples = [random.choice(rows, min(len(rows), _SAMPLE), replace=False) for rows in kinds]
         sizes = np.array([len(rows) for rows in samples])
         stands_for = (np.array([len(rows) for rows in kinds]) / sizes.clip(1)).repeat(sizes)

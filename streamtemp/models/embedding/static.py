@@ -69,7 +69,7 @@ class Static(VectorModel):
         absent = snapshot.nodes[:0]
         if not self.settings.carry and snapshot.number > 1:
             before = np.flatnonzero(self.network.nodes.last_active.values == snapshot.number - 1)
-            absent = np.setdiff1d(before, snapshot.nodes)
+            absent = np.setdiff1d(before, snapshot.nodes, assume_unique=True)
 
         def write() -> None:
             self.embedding.write(absent, np.zeros((len(absent), self.settings.dim), np.float32))
