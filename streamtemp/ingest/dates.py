@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamtemp.errors import InputError
-from streamtemp.ingest.times import EPOCH
+from streamtemp.ingest.columns import text_buffers
+from streamtemp.ingest.times import EPOCH, SECOND
 from streamtemp.numeric.jit import Array
 
 ISO = "ISO 8601"
@@ -34,6 +35,10 @@ _FORMS = [day + hour for day, hour in product(_DAYS, _HOURS)] + [
     "%a %b %d %H:%M:%S %Y",
     "%a %b %d %H:%M:%S %z %Y",
 ]
+# In ":MM:SS.ffffff", each digit's place and the microseconds that it is worth.
+_DIGITS = [(1, 600 * SECOND), (2, 60 * SECOND), (4, 10 * SECOND), (5, SECOND)]
+_DIGITS += [(7 + place, 10 ** (5 - place)) for place in range(6)]
+_ZERO = np.uint8(ord("0"))
 _PROOF = 5  # This many rows past the 12th of a month prove which number is the day.
 
 
@@ -54,15 +59,42 @@ def instant(text: str, form: str) -> int:
 
 
 def instants(column: pa.Array, form: str) -> Array:
-    """`instant` of each text. Arrow parses the regular ones, and Python each distinct text that is left."""
+    """`instant` of each text."""
     if form == ISO and (found := _iso_instants(column)) is not None:
         return found
+    if ":%M:%S" not in form:
+        return _distinct_instants(column, form)
+    hours, past = _whole_hours(column, ":%M:%S.%f" in form)  # A busy log has far fewer hours than times.
+    found = _distinct_instants(hours, form)
+    failed = found == NO_TIME
+    found += past
+    found[failed] = _distinct_instants(column.filter(failed), form)
+    return found
+
+
+def _whole_hours(texts: pa.Array, has_fraction: bool) -> tuple[pa.Array, Array]:
+    """The texts with zeros for their minutes and seconds, and the microseconds that this takes from each."""
+    colons = pc.find_substring_regex(texts, r":[0-5]\d:[0-5]\d(?:[^:\d]|$)").to_numpy()
+    offsets, data = (buffer.copy() for buffer in text_buffers(texts))
+    rows, past = np.flatnonzero(colons >= 0), np.zeros(len(texts), np.int64)
+    places = offsets[rows] + colons[rows]
+    for step, worth in _DIGITS[: None if has_fraction else 4]:
+        digits = data.take(places + step, mode="clip") - _ZERO
+        if not (going := (digits < 10) & (places + step < offsets[rows + 1])).all():
+            rows, places, digits = rows[going], places[going], digits[going]
+        past[rows] += digits * np.int64(worth)
+        data[places + step] = _ZERO
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(data)), past
+
+
+def _distinct_instants(column: pa.Array, form: str) -> Array:
+    """Arrow parses the regular texts, and Python each distinct one that is left."""
     texts = column.dictionary_encode()
     found = np.full(len(texts.dictionary), NO_TIME)
     if form == ISO:
-        for zone in ("", r"(Z|[+-]\d\d:\d\d)"):
+        for zone in ("", r"(Z|[+-]\d\d:\d\d)", " UTC"):
             regular = pc.match_substring_regex(texts.dictionary, _REGULAR + zone + "$")
-            if (some := _iso_instants(texts.dictionary.filter(regular))) is not None:
+            if (some := _iso_instants(pc.ascii_rtrim(texts.dictionary.filter(regular), " UTC"))) is not None:
                 found[regular.to_numpy(zero_copy_only=False)] = some
     elif re.fullmatch(r"(%[YmdHMS]|[^%])*", form):
         found = _sure_instants(texts.dictionary, form)
@@ -85,8 +117,9 @@ def _sure_instants(texts: pa.Array, form: str) -> Array:
     """Arrow is quick, but takes 30 February for 2 March and 24 for the year 24. Such results are left out."""
     stamps = pc.strptime(texts, form, "us", error_is_null=True)
     sure = pc.and_(pc.greater(pc.day(stamps), 3), pc.greater(pc.year(stamps), 1900))
-    if "%S" in form:
-        sure = pc.and_(sure, pc.greater(pc.second(stamps), 1))
+    if "%S" in form:  # It also carries the seconds 60 and 61 into the next minute.
+        carried = pc.and_(pc.less(pc.second(stamps), 2), pc.match_substring_regex(texts, "6[01]"))
+        sure = pc.and_not(sure, carried)
     return np.array(pc.if_else(sure, stamps.view(pa.int64()), None).fill_null(NO_TIME))
 
 
