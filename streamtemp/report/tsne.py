@@ -33,9 +33,9 @@ def next_layout(affinity: sparse.csr_array, before: Array) -> Array:
     places = np.where(known[:, None], before, before[known].mean(axis=0))
 
     # Attraction fades with distance, so a node whose neighbours are far away is carried to one of them.
-    pulls, everyone = affinity.toarray() * known, np.arange(len(places))
+    pulls, everyone = affinity @ sparse.diags_array(known, dtype=np.float32), np.arange(len(places))
     across, down = (np.subtract.outer(axis, axis) for axis in places.T.astype(np.float32))
-    costs = pulls @ np.log1p(across**2 + down**2)  # [i, j]: the cost of putting node i at j's position.
+    costs = pulls @ np.log(1 + across**2 + down**2)  # [i, j]: the cost of putting node i at j's position.
     best = np.where(known, costs, np.inf).argmin(axis=1)
     carried = ~known | (costs[everyone, everyone] - costs[everyone, best] > pulls.sum(axis=1))
     places[carried] = places[best[carried]] + _jitter(int(carried.sum()))

@@ -44,32 +44,43 @@ def descend(
             step = float((momentum + last - 1) / momentum / lipschitz)
             rows = np.flatnonzero(active)
             linear = np.eye(dim) + 2 * step * (np.eye(dim) - gram)
-            moves = z[rows] @ linear.astype(np.float32) + step * smoothness * prior[rows]
-            sweep(indptr, indices, weights, z, rows, moves, step)
+            moves = z.take(rows, axis=0) @ linear.astype(np.float32)
+            sweep(indptr, indices, weights, z, prior, rows, moves, step, smoothness)
 
-            scores, gram, shift = edge_products(indptr, indices, z), rest + z.T @ z, z - prior
+            scores, gram = edge_products(indptr, indices, z), rest + z.T @ z
             woken = np.flatnonzero(np.abs(scores - scores_before) >= zeta)
             woken = woken[active[ends[woken]]]
-            active &= (np.abs(shift) > delta).any(axis=1)
+            squares, moved = shifts(z, prior, np.float32(delta))
+            active &= moved
             active[indices[woken]] = True
 
             fit = np.square(gram).sum() - 2 * (weights * scores).sum(dtype=np.float64)
-            last_loss, loss = loss, fit + smoothness / 2 * float(np.vdot(shift, shift))
+            last_loss, loss = loss, fit + smoothness / 2 * squares
             if last_loss - loss < TOLERANCE * len(z) or not active.any():
                 break
 
 
 @kernel
 def sweep(
-    indptr: Array, indices: Array, weights: Array, z: Array, active: Array, moves: Array, step: float
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    z: Array,
+    prior: Array,
+    active: Array,
+    moves: Array,
+    step: float,
+    smoothness: float,
 ) -> None:
     """Move each active row in turn, and project it back onto the non-negative vectors of unit length.
 
-    `z` is (nodes, dim) and `moves` is (len(active), dim); both are written. `moves[i]` is where row
-    `active[i]` would go if it had no neighbours.
+    `z` and `prior` are (nodes, dim), and `moves` is (len(active), dim). `z` and `moves` are written. `moves[i]` is
+    where row `active[i]` would go if it had no neighbours and no prior.
     """
     for i in range(len(active)):
-        node = active[i]
+        node, pull = active[i], np.float32(step * smoothness)
+        for column in range(z.shape[1]):
+            moves[i, column] += pull * prior[node, column]
         for edge in range(indptr[node], indptr[node + 1]):
             other, pull = indices[edge], np.float32(2 * step * weights[edge])
             for column in range(z.shape[1]):
@@ -81,6 +92,20 @@ def sweep(
             scale = np.float32(1) / np.sqrt(square)
             for column in range(z.shape[1]):
                 z[node, column] = moves[i, column] * scale
+
+
+@kernel
+def shifts(z: Array, prior: Array, delta: np.float32) -> tuple[float, Array]:
+    """‖z − prior‖², and for each row whether any of its entries differs by more than `delta`."""
+    total, moved = 0.0, np.empty(len(z), np.bool_)
+    for node in range(len(z)):
+        square = far = np.float32(0)
+        for column in range(z.shape[1]):
+            shift = z[node, column] - prior[node, column]
+            square += shift * shift
+            far += np.float32(abs(shift) > delta)
+        total, moved[node] = total + float(square), far > 0
+    return total, moved
 
 
 @kernel
