@@ -78,13 +78,13 @@ def overhead(state, model, count):
     engine = Engine.open(state, read_only=True)
     nodes, rounds = engine.nodes("src", 500), []
     with serve(state) as ours, started("-c", EMPTY) as empty:
-        for _ in range(6):
+        for _ in range(30):  # In short turns, so that a slow spell of the machine falls on all three alike.
             began = time.process_time()
             for node in islice(cycle(nodes), count):
                 engine.recommend(node)
             call = (time.process_time() - began) / count
             rounds.append([call, *(cpu_per_request(*server, nodes, count) for server in (ours, empty))])
-    call, whole, floor = np.median(rounds[1:], axis=0)
+    call, whole, floor = np.mean(rounds[4:], axis=0)
     work, note = f"the CPU time that HTTP adds to `{model}`'s `recommend`", f"the call takes {amount(call)}"
     return Row(work, "an empty FastAPI route", whole - call, floor, note, within=1.25)
 
@@ -114,6 +114,6 @@ def race(effort):
             with Engine("1d", model, state=state) as engine:
                 for day in generated(10 * nodes, nodes, days=10):
                     learn(engine, day)
-            yield overhead(state, model, count)
+            yield overhead(state, model, count // 4)
             if model == "blend":
                 yield from scaling(state, count)

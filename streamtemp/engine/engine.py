@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
@@ -25,7 +25,7 @@ from streamtemp.engine.correcting import CorrectingCalls
 from streamtemp.engine.forgetting import forget_in_memory, forget_on_disk, identities, sides_holding
 from streamtemp.engine.learner import Learner
 from streamtemp.engine.movers import MoverQueries
-from streamtemp.engine.queries import Id, Side, ends_of
+from streamtemp.engine.queries import Id, IfFree, Side, ends_of
 from streamtemp.engine.recommendation_tables import recommendation_tables
 from streamtemp.engine.recommending import LinkQueries
 from streamtemp.engine.reports import SCHEMAS, WITHOUT_STATE, WindowReport, in_own_time
@@ -44,6 +44,8 @@ from streamtemp.store.directory import StateDirectory
 from streamtemp.store.manifest import saved_config
 from streamtemp.windows.corrections import MERGE, RETRACT
 from streamtemp.windows.windower import StreamClock
+
+_TEXT_OR_UNKNOWN = pa.string(), None
 
 
 class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, AlertQueries, MoverQueries):
@@ -524,8 +526,7 @@ class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, Alert
             with self._writer.step():
                 persistence.catch_up()
 
-    @contextmanager
-    def frozen(self, wait: bool = True) -> Iterator[bool]:
+    def frozen(self, wait: bool = True) -> AbstractContextManager[bool]:
         """Let several queries see the same state. Other threads wait meanwhile, so keep the block short.
 
         With `wait=False`, as on an event loop, it yields False and holds nothing if another thread has the engine.
@@ -543,13 +544,7 @@ class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, Alert
         ...     engine.status()["nodes"] == len(engine.nodes())
         True
         """
-        lock = self._learner.lock
-        held = lock.__enter__() if wait else lock.acquire(blocking=False)
-        try:
-            yield held
-        finally:
-            if held:
-                lock.release()
+        return self._learner.lock if wait else IfFree(self._learner.lock)
 
     @property
     def config(self) -> Config:
@@ -739,7 +734,7 @@ class Engine(LinkQueries, VectorQueries, AudienceQueries, CorrectingCalls, Alert
         >>> engine.push(1, 2, 60), engine.parse_id("2")
         ([], 2)
         """
-        if self._learner.buffer.validator.id_type in (None, pa.string()):
+        if self._learner.buffer.validator.id_type in _TEXT_OR_UNKNOWN:
             return text
         try:
             return int(text)

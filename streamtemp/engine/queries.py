@@ -1,5 +1,6 @@
 """What all of an engine's queries share: turning users' ids into rows and back, and building their filters."""
 
+from _thread import RLock
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import islice
@@ -48,6 +49,21 @@ class Candidates(NamedTuple):
     rows: Array
     end: int
     find: RowLookup  # Turns ids into rows.
+
+
+class IfFree:
+    """A context that takes a lock only if no other thread has it, and says whether it did."""
+
+    def __init__(self, lock: RLock) -> None:
+        self._lock, self._held = lock, False
+
+    def __enter__(self) -> bool:
+        self._held = self._lock.acquire(blocking=False)
+        return self._held
+
+    def __exit__(self, *_: object) -> None:
+        if self._held:
+            self._lock.release()
 
 
 class Queries:

@@ -1,13 +1,12 @@
 """The questions that HTTP takes, their limits, and how an engine answers each."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from streamtemp import Engine
-from streamtemp.engine.queries import Ranking, Side, caps_of
+from streamtemp.engine.queries import Filters, Ranking, Side, caps_of
 from streamtemp.engine.recommending import weighed_basket
 from streamtemp.errors import InputError
 
@@ -16,6 +15,7 @@ MAX_K = MAX_BASKET = MAX_VECTORS = 1000
 MAX_IDS = 20_000
 MAX_OFFSET = 10_000
 MAX_TESTS = 32
+_FILTERS = frozenset(Filters._fields)
 
 Id = Annotated[
     str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)
@@ -31,8 +31,11 @@ At = Annotated[
 ]
 
 
-@dataclass(slots=True)  # A list of pydantic models would take a fifth as long to make as the answer.
-class Scored:
+Rows = list[dict[str, Any]]
+
+
+# These two only describe the answers. Those are plain dicts, which take a fraction of the time to make and encode.
+class Scored(BaseModel):
     node: str | int
     score: float
     reason: str | None = None
@@ -72,34 +75,31 @@ class _Filtered(Question):
     )
     attributes: Tests | None = Field(None, description="Columns of the catalog to give with each node.")
 
-    def scored(
-        self, engine: Engine, ranking: Ranking, fallback: bool = False, side: Side = "dst"
-    ) -> list[Scored]:
-        results = [Scored(node, score, None, fallback or None) for node, score in ranking]
+    def scored(self, engine: Engine, ranking: Ranking, fallback: bool = False, side: Side = "dst") -> Rows:
+        results = [{"node": node, "score": score} for node, score in ranking]
+        for result in results if fallback else ():
+            result["fallback"] = True
         if self.attributes:
             rows = engine.catalog.lookup([node for node, _ in ranking], self.attributes, side)
             for result, row in zip(results, rows, strict=True):
-                result.attributes = row
+                result["attributes"] = row
         return results
 
     def filters(self, engine: Engine) -> dict[str, Any]:
-        return {
-            "exclude_seen": self.exclude_seen,
-            "allow": _own(engine, self.allow),
-            "exclude": _own(engine, self.exclude),
-            "where": self.where,
-            "max_per": caps_of(self.max_per) if isinstance(self.max_per, list) else self.max_per,
-            "offset": self.offset,
-        }
+        """Those that were given, as the engine takes them."""
+        given = {name: getattr(self, name) for name in self.model_fields_set & _FILTERS}
+        for name, value in given.items():
+            if name in ("allow", "exclude"):
+                given[name] = _own(engine, value)
+            elif name == "max_per" and isinstance(value, list):
+                given[name] = caps_of(value)
+        return given
 
 
 class _Personal(_Filtered):
     max_repeats: float | None = Field(
         None, ge=0, le=1, description="The largest share of the list that may be pairs that have met before."
     )
-
-    def filters(self, engine: Engine) -> dict[str, Any]:
-        return super().filters(engine) | {"max_repeats": self.max_repeats}
 
 
 class Recommend(_Personal):
@@ -121,7 +121,7 @@ class Recommend(_Personal):
         None, description="Explain, and call the nodes in the reasons by this attribute."
     )
 
-    def answer(self, engine: Engine) -> list[Scored]:
+    def answer(self, engine: Engine) -> Rows:
         if self.node is None and self.basket is None:
             raise InputError("Give a node, a basket, or both.")
         node, filters = None if self.node is None else engine.parse_id(self.node), self.filters(engine)
@@ -131,10 +131,10 @@ class Recommend(_Personal):
             results = self.scored(engine, ranking, ranking.fallback)
             if self.explain or self.label:
                 reasons = engine.explain(
-                    node, [result.node for result in results], basket, at=self.at, label=self.label
+                    node, [item for item, _ in ranking], basket, at=self.at, label=self.label
                 )
                 for result, reason in zip(results, reasons, strict=True):
-                    result.reason = reason
+                    result["reason"] = reason
         return results
 
 
@@ -145,7 +145,7 @@ class Similar(_Filtered):
     k: K = 10
     side: OnSide = None
 
-    def answer(self, engine: Engine) -> list[Scored]:
+    def answer(self, engine: Engine) -> Rows:
         ranking = engine.similar(
             node := engine.parse_id(self.node), self.k, self.side, **self.filters(engine)
         )
@@ -160,8 +160,8 @@ class Rank(_Personal):
     items: list[Id] = Field(max_length=MAX_IDS)
     at: At = None
 
-    def answer(self, engine: Engine) -> list[Scored]:
-        items = [engine.parse_id(item) for item in self.items]
+    def answer(self, engine: Engine) -> Rows:
+        items = list(map(engine.parse_id, self.items))
         ranking = engine.rank(engine.parse_id(self.node), items, at=self.at, **self.filters(engine))
         return self.scored(engine, ranking, ranking.fallback)
 
@@ -172,7 +172,7 @@ class Audience(_Personal):
     item: Id
     k: int = Field(100, ge=1, le=MAX_IDS, description="How many to give.")
 
-    def answer(self, engine: Engine) -> list[Scored]:
+    def answer(self, engine: Engine) -> Rows:
         ranking = engine.audience(engine.parse_id(self.item), self.k, **self.filters(engine))
         return self.scored(engine, ranking, ranking.fallback, "src")
 
@@ -185,10 +185,10 @@ class Vectors(Question):
     forecast: bool = Field(False, description="Give those of the next window.")
     query: bool = Field(False, description="Give what each source searches with, by dot product.")
 
-    def answer(self, engine: Engine) -> list[Vector]:
+    def answer(self, engine: Engine) -> Rows:
         nodes = [engine.parse_id(node) for node in self.nodes]
         rows = engine.vectors(nodes, self.side, self.forecast, self.query).tolist()
-        return [Vector(node=node, vector=row) for node, row in zip(nodes, rows, strict=True)]
+        return [{"node": node, "vector": row} for node, row in zip(nodes, rows, strict=True)]
 
 
 def _own(engine: Engine, texts: list[str] | None) -> list[str | int] | None:

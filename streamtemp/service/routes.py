@@ -14,7 +14,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
+from pydantic_core import to_json
 from starlette.requests import ClientDisconnect
 
 from streamtemp import Alert, Mover
@@ -65,7 +66,7 @@ def routes(
         router.add_api_route(f"/{name}", _endpoint(handle), methods=[method], name=name, **details)
 
     for name, (kind, answer) in QUESTIONS.items():
-        asker, example = _Asker(served, kind, answer, times.recorder(name)), examples.of(kind)
+        asker, example = _Asker(served, kind, times.recorder(name)), examples.of(kind)
         about = {"description": kind.__doc__, "response_model": answer, "tags": ["ask"]}
         about["include_in_schema"] = examples.can_answer(name)
         add("GET", name, asker.get, openapi_extra=openapi.as_parameters(kind, example), **about)
@@ -101,10 +102,10 @@ class _Asker:
     """
 
     def __init__(
-        self, served: Served, kind: type[questions.Question], answer: Any, record: Callable[[float], None]
+        self, served: Served, kind: type[questions.Question], record: Callable[[float], None]
     ) -> None:
         self._served, self._kind, self._record = served, kind, record
-        self._lists, self._encoder = openapi.list_fields(kind), TypeAdapter[Any](answer).serializer
+        self._lists = openapi.list_fields(kind)
         self._seconds: dict[frozenset[str], float] = {}
 
     async def get(self, request: Request) -> bytes:
@@ -131,7 +132,7 @@ class _Asker:
             # A moving average, because any one answer may have been interrupted by the system.
             self._seconds[fields] += (perf_counter() - began - self._seconds[fields]) / 16
         self._record(perf_counter() - began)
-        return self._encoder.to_json(answer, exclude_none=True)
+        return to_json(answer, exclude_none=True, inf_nan_mode="null")
 
 
 def _timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
