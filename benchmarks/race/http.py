@@ -37,7 +37,7 @@ with Endpoint.parse("0").bind() as listener, running(app, listener):
 def started(*arguments):
     """A server's process, and its port."""
     with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, text=True
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
         try:
             port = next(found[1] for line in process.stderr if (found := re.search(r"on \S+:(\d+) ", line)))
