@@ -157,18 +157,32 @@ class CorrectingObserver(Observer):
             self._edits().retract(src[known], dst[known])
 
     def _merge(self, items: list[Correction]) -> None:
-        network = self._network
-        for alias, into, side in map(attrgetter("terms"), items):
-            merges, files = self._reading.merges[side], self._files[side]
-            if (node := merges.add(alias, into)) is None:
-                continue
-            rows = self._rows(merges.column([alias, node]), side)
-            self.generation += side == network.nodes.side(DST)
-            (row, holder), (is_known, has_known) = rows.tolist(), network.nodes.learned(rows) >= 0
-            if row >= 0 and (holder < 0 or is_known > has_known):
+        for side, run in groupby(items, lambda item: item.terms[2]):
+            if moves := self._reading.merges[side].add([(item.terms[0], item.terms[1], 0) for item in run]):
+                self._move(moves, side)
+
+    def _move(self, moves: list[tuple[Any, Any]], side: int) -> None:
+        """Give each alias's history to its node, in order."""
+        network, files = self._network, self._files[side]
+        ids = [files.get(name, name) for move in moves for name in move]
+        rows = super().find(self._reading.merges[side].column(ids), side)
+        found = dict(zip(ids, rows.tolist(), strict=True))
+        known = set(rows[network.nodes.learned(rows) >= 0].tolist())
+        in_lists, gone, joined = side == network.nodes.side(DST), [], []
+        self.generation += in_lists
+        for alias, node in moves:
+            row, holder = (found[files.get(name, name)] for name in (alias, node))
+            if row >= 0 and (holder < 0 or (row in known and holder not in known)):
                 files[node], self._names[row], row, holder = files.get(alias, alias), node, holder, row
             if row >= 0:
                 move_events(network.recent, row, holder)
-                self._merged[side] = np.append(self._merged[side], np.int32(row))
-            if is_known and has_known:
-                self._edits().merge(rows[:1], rows[1:], side == network.nodes.side(DST))
+                gone.append(row)
+            if row in known:
+                joined.append((row, holder))
+        self._merged[side] = np.append(self._merged[side], np.array(gone, np.int32))
+        holders: dict[int, int] = {}
+        for row, holder in reversed(joined):  # A holder may have moved on in its turn.
+            holders[row] = holders.get(holder, holder)
+        if holders:
+            moved, into = np.array(list(holders.items()), np.int32).T
+            self._edits().merge(moved, into, in_lists)

@@ -60,8 +60,7 @@ def identities(learner: Learner, node: pa.Array, end: int) -> pa.Array:
         node = node.cast(pa.string())
     merges, spelled = Merges(aliases, side, node.type), str if node.type == pa.string() else int
     pairs = [(spelled(alias), spelled(into)) for alias, into, own in pending if own == side]
-    for alias, into in pairs:
-        merges.add(alias, into)
+    merges.add([(alias, into, 0) for alias, into in pairs])
     found, size = dict.fromkeys([*node.to_pylist(), *merges.resolve(node).to_pylist()]), 0
     while size < (size := len(found)):
         found |= dict.fromkeys(aliases.of(merges.column(list(found)), side))

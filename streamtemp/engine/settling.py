@@ -6,6 +6,8 @@ This is done just before a window is learned, once for all the corrections that 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,9 +43,13 @@ class Reading:
         self.merges = sides[0], sides[-1]  # For sources, and for destinations.
         # Each lies between the serial numbers of the events before and after it, and they keep their own order.
         moments = np.array([item.serial - 1 + (i + 1) / (len(items) + 1) for i, item in enumerate(items)])
-        for item, moment in zip(items[settled:], moments[settled:], strict=True):
-            if item.kind == MERGE:
-                self.merges[item.terms[2]].add(item.terms[0], item.terms[1], moment)
+        new = [
+            (*item.terms, moment)
+            for item, moment in zip(items[settled:], moments[settled:], strict=True)
+            if item.kind == MERGE
+        ]
+        for end, run in groupby(new, itemgetter(2)):
+            self.merges[end].add([(alias, into, moment) for alias, into, _, moment in run])
         places = np.array([i for i, item in enumerate(items) if item.kind == RETRACT], np.int64)
         self._moments, self.unsettled = moments[places], places >= settled
         self.retracted = [

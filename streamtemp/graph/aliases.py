@@ -114,17 +114,22 @@ class Merges:
             tuple[Any, float, Any]
         ] = []  # An alias, when it was merged again, and its node till then.
 
-    def add(self, alias: Any, into: Any, moment: float = 0) -> Any:
-        """Take in a merge. If it moves the history of `alias`, returns the node that gets it."""
-        before, target = self.resolve(self.column([alias, into])).to_pylist()
-        if target == before:
-            return None
-        self._points[alias] = target
-        if before != alias:
-            self._earlier.append((alias, moment, before))
-            return None
-        self.moved[alias] = target
-        return target
+    def add(self, merges: Sequence[tuple[Any, Any, float]]) -> list[tuple[Any, Any]]:
+        """Take in some merges: an alias, a node and a moment. Returns each alias whose history moves, and where to."""
+        ids = [name for merge in merges for name in merge[:2]]
+        settled = dict(zip(ids, self._aliases.resolve(self.column(ids), self._side).to_pylist(), strict=True))
+        moves = []
+        for alias, into, moment in merges:
+            before, target = (self.holder(self._points.get(name, settled[name])) for name in (alias, into))
+            if target == before:
+                continue
+            self._points[alias] = target
+            if before == alias:
+                self.moved[alias] = target
+                moves.append((alias, target))
+            else:
+                self._earlier.append((alias, moment, before))
+        return moves
 
     def resolve(self, ids: pa.Array, moments: Array | None = None) -> pa.Array:
         """The node that each id stands for now, or that has what was done under it at some moment."""

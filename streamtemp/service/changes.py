@@ -187,8 +187,10 @@ def _ids(engine: Engine, values: list[Any]) -> list[Any]:
     """Ids in the stream's own type, which is text unless it has had integers. If one is a list, all become lists."""
 
     def own(value: Any) -> str | int | None:
-        text = str(int(value) if type(value) is float and abs(value) < 2**53 and value % 1 == 0 else value)
-        return engine.parse_id(text) if text and type(value) in (str, int, float) else None
+        if type(value) is not str:
+            is_whole = type(value) is float and abs(value) < 2**53 and value % 1 == 0
+            value = str(int(value) if is_whole else value) if type(value) in (int, float) else ""
+        return engine.parse_id(value) if value else None
 
     if list in set(map(type, values)):
         return [list(map(own, value if type(value) is list else [value])) for value in values]

@@ -215,6 +215,26 @@ def test_a_merge_moves_the_history_and_the_later_events(model, into):
         engine.flush()
 
 
+@pytest.mark.parametrize("bipartite", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_of_merges_is_those_merges_one_by_one(seed, bipartite):
+    random = np.random.default_rng(seed)
+    # The ids up to 30 are known, those up to 45 only pending, and the rest have had no event.
+    closed, pending, merges = (random.integers(top, size=(2, 50)).tolist() for top in (30, 45, 60))
+    answers = []
+    for step in (1, 50):
+        engine = Engine("1h", "recency", bipartite=bipartite)
+        engine.push(*closed, range(50))
+        engine.push(*pending, range(3600, 3650))
+        for start in range(0, 50, step):
+            engine.merge(*(ids[start : start + step] for ids in merges))
+            engine.recommend(0)
+        before = engine.recommend_many(range(60), exclude_seen=True), engine.audience(1), engine.nodes()
+        engine.flush()
+        answers.append((before, engine.recommend_many(range(60), exclude_seen=True)))
+    assert answers[0] == answers[1]
+
+
 def test_a_second_customer_on_one_device_gets_nothing_of_the_first():
     engine = shop("recency")
     for closes in (False, True):
