@@ -93,6 +93,9 @@ def test_another_encoding_is_named_as_the_cause_and_read_when_given(tmp_path, en
         (HEADER, "no rows"),
         ("a,b\nc,d\n", "No line has a source, a destination and a time"),
         (json.dumps([{"src": 1, "dst": 2, "time": 3}], indent=1), "one object a line"),
+        pytest.param(
+            json.dumps([{"src": 1, "dst": 2, "time": 3}] * 40_000), "one object a line", id="long array"
+        ),
         (gzip.compress(TEXT.encode())[:-20], "damaged or incomplete"),
         (pa.compress(TEXT.encode(), "zstd", asbytes=True)[:-20], "damaged or incomplete"),
         (zipped(TEXT)[:-20], "damaged or incomplete"),

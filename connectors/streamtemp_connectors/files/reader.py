@@ -119,6 +119,7 @@ class Reader:
         rows = size = 0
         for match in _LINE.finditer(self._buffer[: 2 * MAX_RECORD]):
             if len(match[0]) > MAX_RECORD + 2 and not (rows or self.earlier):
+                _refuse_document(match[0][:HEAD].decode(errors="replace").strip("\ufeff \t"))
                 raise InputError(f"Line {len(lines) + 1} is longer than the limit of {MAX_RECORD:,} bytes.")
             if rows >= SAMPLE or (size > HEAD and rows > 2) or not (match[1] or final):
                 break
@@ -147,8 +148,7 @@ class Reader:
     def _find(self, lines: list[bytes], whole: bool) -> Finding | None:
         texts = [line.decode(errors="replace").strip("\ufeff\r\n\0") for line in lines]
         rows = [text.strip() for text in texts if text.strip() and not COMMENT.match(text)]
-        if rows and (rows[0] in ("[", "{") or re.match(r"\[\s*\{", rows[0])):
-            raise InputError("This is one JSON document. Write one object a line, as `jq -c '.[]'` does.")
+        _refuse_document(rows[0] if rows else "")
         if not any(re.match(r'\{\s*"[^"]', row) or EDGE.fullmatch(row) for row in rows[:PREAMBLE]):
             try:
                 return find_layout(texts, self._parser.options, self.earlier, self.name)
@@ -203,3 +203,8 @@ class Reader:
             rows.rejects = [Reject(self.name, mark.line, reason, shown(rest))]
         after = mark.after(data[: end.end()] if end else data, bool(end))
         return rows, replace(after, within="" if end else "overlong" if rest.strip() else mark.within)
+
+
+def _refuse_document(first_row: str) -> None:
+    if first_row in ("[", "{") or re.match(r"\[\s*\{", first_row):
+        raise InputError("This is one JSON document. Write one object a line, as `jq -c '.[]'` does.")

@@ -46,18 +46,22 @@ def find_layout(
     # Zeek and W3C logs name their columns in one of several lines such as `#fields`.
     if any(_FIELDS.match(line) for line in lines[:PREAMBLE]):
         lines = [f"# {line[1:]}" if line.startswith("#") else line for line in lines]
+    text = "\n".join(
+        lines
+    )  # Each of a log's many files comes here, and most have only one of the separators.
+    splits = {
+        mark: _split(lines, mark) for mark in SEPARATORS if mark in text or (mark == " " and "\t" in text)
+    }
     errors = []
     for timed in (True, False) if path_columns(path) else (True,):
         widths = {
-            separator: Counter(len(cells) for _, cells in _split(lines, separator) if _is_event(cells, timed))
-            for separator in SEPARATORS
+            separator: Counter(len(cells) for _, cells in rows if _is_event(cells, timed))
+            for separator, rows in splits.items()
         }
         votes = {separator: max(counts.values(), default=0) for separator, counts in widths.items()}
-        for separator in SEPARATORS:
+        for separator, rows in splits.items():
             if votes[separator] and 2 * votes[separator] > max(votes.values()):
-                table = _Sample(
-                    lines, _split(lines, separator), separator, widths[separator].most_common(1)[0][0], timed
-                )
+                table = _Sample(lines, rows, separator, widths[separator].most_common(1)[0][0], timed)
                 try:
                     if finding := _lay_out(table, options, earlier, path):
                         return finding
