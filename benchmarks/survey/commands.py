@@ -72,6 +72,7 @@ def change(text):
 
 READ = floors.reading("log.csv")
 PLAIN = replay("log.csv", "log.csv --model recency", READ)
+HOURLY = replay("--window 1h", "log.csv --model recency --window 1h", PLAIN)
 FORMS = "uuids.csv addresses.csv iso-dates.csv us-dates.csv log.csv.gz log.jsonl log.parquet unsorted.csv hubs.csv"
 RETROFIT = replay("retrofit", "log.csv --model retrofit", READ)
 BLEND = replay("blend", "log.csv", READ)
@@ -79,8 +80,13 @@ STATUS = ask("status", READ)
 WORKS = [
     PLAIN,
     *(replay(name, f"{name} --model recency", floors.reading(name)) for name in FORMS.split()),
+    replay("a folder of small files", "log.parts --model recency", PLAIN),
+    replay("bad-rows.csv", "bad-rows.csv --model recency", PLAIN),
+    replay("mixed-types.jsonl", "mixed-types.jsonl --model recency", PLAIN),
     replay("--weights", "kinds.csv --model recency --weights view=1,cart=3,buy=5", PLAIN),
     replay("returns.csv", "returns.csv --model recency", PLAIN),
+    HOURLY,
+    replay("returns.csv --window 1h", "returns.csv --model recency --window 1h", HOURLY).smaller(),
     replay("--bipartite", "log.csv --model recency --bipartite", PLAIN),
     replay("--state", "log.csv --model recency --state run", PLAIN),
     replay("--surprises", "log.csv --model recency --surprises out.parquet", PLAIN),

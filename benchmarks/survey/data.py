@@ -16,6 +16,7 @@ from benchmarks.race.logs import generated
 
 ENDS = "src", "dst"
 DAYS = 20
+PART = 2000  # Rows in each file of a folder.
 FEWEST = 2000  # Events in the smallest log, which serves to load the kernels.
 HUB_SOURCE, HUB_DESTINATION = "-1", "-2"
 
@@ -53,6 +54,10 @@ TABLES = {
     "addresses": lambda log: _renamed(log, "someone-{}@example.com".format),
     "iso-dates": lambda log: _dated(log, "%Y-%m-%dT%H:%M:%SZ"),
     "us-dates": lambda log: _dated(log, "%m/%d/%Y %I:%M:%S %p"),
+    "bad-rows": lambda log: log.assign(src=log.src.astype(str).mask(log.index % 10 == 0, "")),
+    "mixed-types": lambda log: log.assign(
+        src=log.src.astype(object).mask(log.src % 2 == 0, log.src.astype(str))
+    ),
     "unsorted": lambda log: log.sample(frac=1, random_state=0),
     "hubs": _with_hubs,
     "kinds": lambda log: log.assign(event=np.array(["view", "cart", "buy"])[log.index % 3]),
@@ -100,6 +105,10 @@ class Data:
                 table.to_parquet(path)
             elif path.suffix == ".jsonl":
                 table.to_json(path, orient="records", lines=True)
+            elif path.suffix == ".parts":
+                path.mkdir()
+                for number, part in table.groupby(table.index // PART):
+                    part.to_csv(path / f"{number:06}.csv", index=False)
             else:
                 table.to_csv(path, index=False)
         return path
