@@ -81,7 +81,8 @@ class RecentEvents:
             column[self.size : stop] = values
         if not self.size:  # Each list can be given its room at once.
             self.used = _allot(arrays.spans, arrays.src[:stop], arrays.dst[:stop])
-            arrays = arrays._replace(entries=with_room(arrays.entries, self.used))
+            # Room that is never written takes no memory, and spares the copies of growing.
+            arrays = arrays._replace(entries=with_room(arrays.entries, 5 * self.used))
         while self.size < stop:
             self.size, self.used, needed = _index(arrays, self.size, stop, self.used)
             if needed:
@@ -232,6 +233,8 @@ def _allot(spans: Array, src: Array, dst: Array) -> int:
     """Lay out empty lists with room for some events. Returns the entries that they take."""
     spans[:] = 0
     for event in range(len(src)):
+        prefetch(spans, 6 * src[min(event + 16, len(src) - 1)] + ROOM)
+        prefetch(spans, 6 * dst[min(event + 16, len(src) - 1)] + 3 + ROOM)
         spans[src[event], SENT, ROOM] += 1
         spans[dst[event], RECEIVED, ROOM] += 1
     used = 0
@@ -241,21 +244,32 @@ def _allot(spans: Array, src: Array, dst: Array) -> int:
     return used
 
 
+@inline
+def _prefetch_lists(log: RecentArrays, ends: Array, direction: int, event: int, last: int) -> None:
+    """A node leads to its span, that to its list's end, and that to its last event. Load each for a later event."""
+    prefetch(log.spans, 6 * ends[min(event + 24, last)] + 3 * direction + LENGTH)
+    node = np.uint32(ends[min(event + 16, last)])
+    start, length = log.spans[node, direction, START], log.spans[node, direction, LENGTH]
+    prefetch(log.entries, 3 * (start + max(length - _VOTERS, 0)))
+    prefetch(log.entries, 3 * (start + max(length - 1, 0)))
+    prefetch(log.entries, 3 * (start + length) + 2)
+    node = np.uint32(ends[min(event + 8, last)])
+    end = log.spans[node, direction, START] + log.spans[node, direction, LENGTH]
+    previous = log.entries[max(end - 1, 0), EVENT]
+    if direction == SENT:
+        prefetch(log.time, previous)
+    else:
+        prefetch(log.votes, previous)
+        prefetch(log.heat, len(HALF_LIVES) * previous)
+
+
 @kernel
 def _index(log: RecentArrays, first: int, stop: int, used: int) -> tuple[int, int, int]:
     """Add events to their lists. Returns how far it came, the entries in use, and how many it needs to go on."""
     entries, spans = log.entries, log.spans
     for event in range(first, stop):
-        for ahead, direction in (
-            (log.src[min(event + 16, stop - 1)], SENT),
-            (log.dst[min(event + 16, stop - 1)], RECEIVED),
-        ):
-            prefetch(spans, 6 * ahead + 3 * direction)
-        for ahead, direction in (
-            (log.src[min(event + 8, stop - 1)], SENT),
-            (log.dst[min(event + 8, stop - 1)], RECEIVED),
-        ):
-            prefetch(entries, 3 * (spans[ahead, direction, START] + spans[ahead, direction, LENGTH]) - 1)
+        _prefetch_lists(log, log.src, SENT, event, stop - 1)
+        _prefetch_lists(log, log.dst, RECEIVED, event, stop - 1)
         source, target = log.src[event], log.dst[event]
         for node, direction in ((source, SENT), (target, RECEIVED)):
             start, length = spans[node, direction, START], spans[node, direction, LENGTH]
