@@ -74,7 +74,7 @@ def learn(kind, settings, snapshots, seed, once=False):
     for index, events in enumerate(snapshots):
         src, dst, time = events.T * [[1], [1], [SECOND]]
         window = Window(index, time[0], time[-1] + 1, 1, EventBatch(pa.array(src), pa.array(dst), time))
-        snapshot = network.snapshot(window, *network.admit(window, *network.find(window)))
+        snapshot = network.open(window, *network.find(window))
         with serial_blas():
             model.learn(snapshot, train=not once or index == len(snapshots) - 1)
         network.absorb(snapshot)

@@ -48,7 +48,7 @@ def _learn_windows(model: str) -> None:
     network, ids = learner.network, pa.array(list("abc"))
     for number in range(2):
         window = Window(number, number, number + 1, 1, EventBatch(ids[:2], ids[1:], np.full(2, number)))
-        snapshot = network.snapshot(window, *network.admit(window, *network.find(window)))
+        snapshot = network.open(window, *network.find(window))
         learner.model.learn(snapshot)
         network.absorb(snapshot)
 

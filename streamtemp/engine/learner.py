@@ -96,28 +96,25 @@ class Learner:
             unknown = int(np.count_nonzero((known_src | known_dst) < 0))
             # Copying the tables would keep queries waiting. Many events may share a newcomer, hence the cap.
             network.nodes.reserve(min(2 * unknown, network.nodes.size))
-            with self.lock:
-                src, dst = network.admit(window, known_src, known_dst)
-                self.observer.pause(np.concatenate([src[known_src < 0], dst[known_dst < 0]]))
-            snapshot = network.snapshot(window, src, dst)
+            snapshot, edges = self._admit(window, known_src, known_dst)
             health = HealthCheck(self.model, snapshot)
             new = int(np.count_nonzero(snapshot.new))
             scoring = partial(self._score, known_src[late:], known_dst[late:], window.start)
-            metrics, edges, changes = self._prepare(snapshot, scoring)
+            metrics, changes, counting = self._prepare(snapshot, scoring)
             with self.lock:
                 for apply in changes:
                     apply()
-                surprises = self.watch.learn(window.events, src, dst)
-                network.absorb(snapshot)
+                surprises = self.watch.learn(window.events, snapshot.src, snapshot.dst)
+                self._side_by_side([*counting, partial(network.absorb, snapshot)], len(snapshot.src))
                 if network.catalog.absorb(snapshot):
                     self.catalog_changed()
                 self.history.record(snapshot)
-                self.buffer.done(len(src), closed)
+                self.buffer.done(len(snapshot.src), closed)
                 start, end = (
                     from_micros(time, self.buffer.validator.own_unit) for time in (window.start, window.end)
                 )
                 figures = health.figures()
-                counts = len(src), edges, late, unknown, new, self._keep_to_budget()
+                counts = len(snapshot.src), edges, late, unknown, new, self._keep_to_budget()
                 report = WindowReport(
                     snapshot.number, start, end, *counts, *figures, self.model.drifted, metrics, surprises
                 )
@@ -197,6 +194,28 @@ class Learner:
         self.scoreboard.restore(state["scoreboard"])
         self.totals, self.health, self.settled = state["totals"], state["health"], state["settled"]
 
+    def _admit(self, window: Window, known_src: Array, known_dst: Array) -> tuple[Snapshot, int]:
+        """Give the new nodes rows and log the events, as one change. Returns the snapshot and its distinct pairs."""
+        network = self.network
+
+        def log() -> None:
+            network.log(window, src, dst)
+            self.observer.pause(np.concatenate([src[known_src < 0], dst[known_dst < 0]]))
+
+        def describe() -> tuple[Snapshot, int]:
+            snapshot = network.snapshot(window, src, dst)
+            if is_worth_threads(len(src)):
+                _ = snapshot.graph  # Nearly every model needs it, and logging takes longer anyway.
+            return snapshot, snapshot.edges
+
+        with self.lock:
+            src, dst = network.admit(window, known_src, known_dst)
+            described: tuple[Snapshot, int] = self._side_by_side([log, describe], len(src))[1]
+        return described
+
+    def _side_by_side(self, jobs: list[Callable[[], Any]], events: int) -> list[Any]:
+        return side_by_side(jobs, 0 if self.shards else events)  # Shards take one call at a time.
+
     def _score(self, src: Array, dst: Array, start: int) -> dict[str, Metrics]:
         metrics = score_window(self.network, self.metered, src, dst)
         for name, served in self.served.score(start).items():
@@ -205,11 +224,10 @@ class Learner:
 
     def _prepare(
         self, snapshot: Snapshot, scoring: Callable[[], dict[str, Metrics]]
-    ) -> tuple[dict[str, Metrics], int, list[Apply]]:
-        """The window's scores, its distinct pairs, and the changes.
+    ) -> tuple[dict[str, Metrics], list[Apply], list[Apply]]:
+        """The window's scores, the models' changes, and those of the baselines, which only count.
 
-        Preparing changes nothing that a query reads, so other threads score and count meanwhile. Shards take one
-        call at a time.
+        Preparing changes nothing that a query reads, so other threads score and count meanwhile.
         """
 
         def prepared(counting: bool) -> list[Apply]:
@@ -224,12 +242,11 @@ class Learner:
             partial(prepared, False),
             lambda: first or scoring(),
             partial(prepared, True),
-            lambda: snapshot.edges,
             partial(self.network.seen.reserve, len(snapshot.src) * (1 + snapshot.undirected)),
             self.network.recent.prepare_to_close,
         ]
-        models, metrics, baselines, edges, *_ = side_by_side(jobs, len(snapshot.src))
-        return metrics, edges, models + baselines
+        models, metrics, baselines, *_ = side_by_side(jobs, len(snapshot.src))
+        return metrics, models, baselines
 
     def _keep_to_budget(self) -> int:
         """Keep to the limits on nodes and memory. Returns the number of nodes dropped."""

@@ -205,14 +205,15 @@ def _learn(
             on_window(report)
             update(done := done + report.events, total)
 
-        integers = source.integer_ends
+        integers, unsaved = source.integer_ends, source.rows  # The rows after the last checkpoint.
         while batch := source.read():
             position, times = batch.position, batch.events.time[: len(batch.events) // 2 + 1]
             spacing = spacing or (len(times) and (times[-1] - times[0]) / len(times))
             engine.feed(_with_integers(engine, batch, integers), on_window=advance)
-            if checkpoints and policy.due() and not source.finished:
+            if checkpoints and policy.due(left=source.rows / max(unsaved - source.rows, 1)):
                 with policy.timed():
                     engine.checkpoint(position)
+                unsaved = source.rows
     _warn_of_far_times(engine.clock, spacing, messages.say)
     return position
 

@@ -112,13 +112,20 @@ class Network:
         )
 
     def admit(self, window: Window, src: Array, dst: Array) -> tuple[Array, Array]:
-        """Give the window's new nodes rows, and log its events. Takes what `find` gave, and returns it without -1."""
+        """Give the window's new nodes rows. Takes what `find` gave, and returns it without -1."""
         self.nodes.window, events = self.windows + 1, window.events
-        src, dst = self.nodes.admit(events.src, src, SRC), self.nodes.admit(events.dst, dst, DST)
+        return self.nodes.admit(events.src, src, SRC), self.nodes.admit(events.dst, dst, DST)
+
+    def log(self, window: Window, src: Array, dst: Array) -> None:
+        """Put the window's events in the place of all open ones in `recent`, given the rows from `admit`."""
         self.recent.take_back()
-        self.recent.append(src, dst, events.time, events.weight, self.undirected)
+        self.recent.append(src, dst, window.events.time, window.events.weight, self.undirected)
         self.recent.learning = self.recent.size
-        return src, dst
+
+    def open(self, window: Window, src: Array, dst: Array) -> Snapshot:
+        """`admit`, `log` and `snapshot`, for a network that nobody queries meanwhile."""
+        self.log(window, *(rows := self.admit(window, src, dst)))
+        return self.snapshot(window, *rows)
 
     def snapshot(self, window: Window, src: Array, dst: Array) -> Snapshot:
         """The window as models see it, given the rows from `admit`."""

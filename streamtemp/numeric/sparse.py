@@ -82,8 +82,9 @@ def _widen(halved: Array, out: Array) -> None:
 def halve(matrix: Array, pairs: Array, side: int) -> None:
     """Round the first columns of a matrix into `pairs[:, side]`."""
     for row in range(len(matrix)):
-        for column in range(pairs.shape[2]):
-            pairs[row, side, column] = _halved(matrix[row, column])
+        values, out = matrix[row], pairs[row, side]
+        for column in range(len(out)):
+            out[column] = _halved(values[column])
 
 
 @kernel

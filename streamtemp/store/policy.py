@@ -1,5 +1,6 @@
 """Decides when a checkpoint is worth the time that it takes."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,11 +21,16 @@ class CheckpointPolicy:
         self._ended = clock()
         self._cost = self._credit = 0.0
 
-    def due(self, caught_up: bool = False) -> bool:
-        """Whether to make a checkpoint now. `caught_up` says that no more input is waiting."""
+    def due(self, caught_up: bool = False, left: float = math.inf) -> bool:
+        """Whether to make a checkpoint now. `caught_up` says that no more input is waiting.
+
+        `left` is the work until a checkpoint that will be made anyway, as a multiple of the work since the last one.
+        """
         since = self._clock() - self._ended
         affordable = self._credit + SHARE * since >= (1 - SHARE) * self._cost
-        return affordable and since >= max(SHORTEST, 0 if caught_up else 3 * self._cost / SHARE)
+        return affordable and since * min(left, 1) >= max(
+            SHORTEST, 0 if caught_up else 3 * self._cost / SHARE
+        )
 
     @contextmanager
     def timed(self) -> Iterator[None]:

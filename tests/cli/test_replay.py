@@ -80,7 +80,7 @@ EAGER = """
 from streamtemp.cli import main
 from streamtemp.store.policy import CheckpointPolicy
 
-CheckpointPolicy.due = lambda self: True
+CheckpointPolicy.due = lambda self, left: left > 0
 main()
 """
 

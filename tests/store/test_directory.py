@@ -214,7 +214,8 @@ def test_checkpoints_are_spaced_by_what_they_cost():
     now[0] = 61
     assert not policy.due() and policy.due(caught_up=True)
     now[0] = 62
-    assert policy.due()
+    assert policy.due() and policy.due(left=5)
+    assert not policy.due(left=0.9) and not policy.due(left=0)  # The last one is too near.
 
 
 def test_a_writer_clears_what_killed_shards_left_and_no_folder_of_the_users(tmp_path):

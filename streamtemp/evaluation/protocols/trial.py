@@ -14,7 +14,7 @@ from streamtemp.graph.network import Network
 from streamtemp.graph.questions import Questions
 from streamtemp.models.model import Model
 from streamtemp.numeric.jit import Array
-from streamtemp.windows.snapshot import Asking
+from streamtemp.windows.snapshot import Asking, Snapshot
 from streamtemp.windows.windower import Window
 
 
@@ -57,20 +57,20 @@ class Trial:
         else:
             yield
             admitted = self._admit(part, batch)
-        self._learn(*admitted, train=False)
+        self._learn(admitted, train=False)
 
     def learn_all(self, part: Log, batches: Iterable[Batch], train: bool) -> None:
         for batch in batches:
-            self._learn(*self._admit(part, batch), train)
+            self._learn(self._admit(part, batch), train)
 
-    def _admit(self, part: Log, batch: Batch) -> tuple[Window, Array, Array]:
+    def _admit(self, part: Log, batch: Batch) -> Snapshot:
         network, events = self.network, part.events.slice(batch.first, batch.stop)
         src, dst = part.src[batch.first : batch.stop], part.dst[batch.first : batch.stop]
         window = Window(network.windows, batch.start, batch.end, batch.elapsed, events)
-        self._rows[src], self._rows[dst] = rows = network.admit(window, self._rows[src], self._rows[dst])
-        return window, *rows
+        snapshot = network.open(window, self._rows[src], self._rows[dst])
+        self._rows[src], self._rows[dst] = snapshot.src, snapshot.dst
+        return replace(snapshot, asking=self._asking)
 
-    def _learn(self, window: Window, src: Array, dst: Array, train: bool) -> None:
-        snapshot = replace(self.network.snapshot(window, src, dst), asking=self._asking)
+    def _learn(self, snapshot: Snapshot, train: bool) -> None:
         self.model.learn(snapshot, train)
         self.network.absorb(snapshot)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32
 
-from streamtemp.models.blend.context import LEADERS, LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
+from streamtemp.models.blend.context import LONG_TASTE, OWN_VECTOR, PRESENT_TASTE, SHORT_TASTE
 from streamtemp.models.blend.likings import Match
 from streamtemp.models.blend.walks import WalkTable
 from streamtemp.models.contacts.contact_lists import NEVER
@@ -99,6 +99,6 @@ def standing(leads: Array, kind: int, amount: float32) -> Standing:
     if amount == 0:
         return Standing(amount, NEVER)
     ahead = float32(0)
-    for place in range(LEADERS):
+    for place in range(leads.shape[1]):  # A constant length would be unrolled, and not vectorised.
         ahead += float32(leads[kind, place] > amount * float32(1.001))
     return Standing(amount / max(amount, leads[kind, 0]), ahead)

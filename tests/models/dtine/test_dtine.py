@@ -28,7 +28,7 @@ WINDOWS = [(SRC[day], DST[day]) for day in np.array_split(np.arange(len(TIME)), 
 def snapshots(network, windows):
     for src, dst in windows:
         window = Window(0, 0, 1, 1, EventBatch(pa.array(src), pa.array(dst), np.zeros(len(src), np.int64)))
-        snapshot = network.snapshot(window, *network.admit(window, *network.find(window)))
+        snapshot = network.open(window, *network.find(window))
         yield snapshot
         network.absorb(snapshot)
 
