@@ -20,11 +20,9 @@ def score_window(network: Network, models: Mapping[str, Model], src: Array, dst:
     sample = draw_sample(network, src, dst, key_for(network.seed, network.windows + 1, "sample"))
     if sample is None:
         return {name: dict(UNSCORED) for name in models}
-    scores = np.full((len(models), len(sample.src)), np.nan)
     jobs = [partial(model.score, sample.src, sample.dst) for model in models.values()]
-    for row, given in zip(scores, side_by_side(jobs, len(sample.src)), strict=True):
-        if np.shape(given) == row.shape:
-            row[:] = given
+    given, shape = side_by_side(jobs, len(sample.src)), sample.src.shape
+    scores = np.array([own if np.shape(own) == shape else np.full(shape, np.nan) for own in given], float)
     if not np.isfinite(scores).all():
         name = list(models)[np.isfinite(scores).all(axis=1).argmin()]
         raise StreamtempError(f"The model {name} did not give one finite score for each pair.")

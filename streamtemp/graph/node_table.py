@@ -14,6 +14,7 @@ from streamtemp.numeric.parts import Parts, Share
 from streamtemp.numeric.threads import over_blocks
 
 _BLOCK = 16_384
+_FEW = 64  # numpy writes so few rows sooner than a kernel is called.
 
 
 class Owner(Protocol):
@@ -92,7 +93,7 @@ class NodeTable:
     def write(self, rows: Array, values: Array) -> None:
         """Set some distinct rows, and note that they changed in the present window."""
         own, shape = self.values, (len(rows), *self.values.shape[1:])
-        if self._words and len(rows) and own.flags.c_contiguous and values.shape == shape:
+        if self._words and len(rows) > _FEW and own.flags.c_contiguous and values.shape == shape:
             rows, matrix = rows.astype(np.int32, copy=False), _as_words(own)
             words = _as_words(np.ascontiguousarray(values, own.dtype))
             over_blocks(lambda i, j: scatter(matrix, rows[i:j], words[i:j]), len(rows), _BLOCK)

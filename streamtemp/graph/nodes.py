@@ -82,8 +82,7 @@ class Nodes:
 
     def admit(self, ids: pa.Array, rows: Array, end: int) -> Array:
         """Give each new id a row. Takes the `rows` that `find` gave, and returns them without any -1."""
-        absent = np.flatnonzero(rows < 0)
-        if not len(absent):
+        if not len(absent := (rows < 0).nonzero()[0]):
             return rows
         reused = self._free[: len(absent)]
         fresh = np.arange(self.size, self.size + len(absent) - len(reused), dtype=np.int32)
@@ -105,7 +104,7 @@ class Nodes:
         newcomers = rows[self.last_active.values[rows] == 0]
         self.last_active.values[rows] = self.window
         self.count += len(newcomers)
-        for side in range(1 + self.bipartite):
+        for side in range(1 + self.bipartite if len(newcomers) else 0):
             joining, count = newcomers[self.sides.values[newcomers] == side], self._member_counts[side]
             self._members[side] = with_room(self._members[side], count + len(joining))
             self._members[side][count : count + len(joining)] = joining

@@ -41,14 +41,11 @@ class Questions(NamedTuple):
 
     def alike(self) -> tuple[Array, Array]:
         """An order that brings equal questions together, and the offsets of their runs in it. Baskets are ignored."""
-        order, first = (
-            np.lexsort((self.times, self.cuts, self.sources)),
-            np.zeros(len(self.sources) + 1, bool),
-        )
-        for column in self[:3]:
-            first[1:-1] |= np.diff(column[order]) != 0
-        first[0] = first[-1] = True
-        return order, np.flatnonzero(first)
+        keys = np.array([self.times, self.cuts, self.sources])
+        order, first = np.lexsort(keys), np.ones(len(self.sources) + 1, bool)
+        keys = keys.take(order, axis=1)
+        first[1:-1] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
+        return order, first.nonzero()[0]
 
     def take(self, places: Any) -> "Questions":
         """The questions at some places, given as a slice, a mask or numbers."""

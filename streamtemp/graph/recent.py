@@ -94,7 +94,8 @@ class RecentEvents:
         if self.edited:
             self.size, self.edited, self.arrays.spans[:] = 0, False, 0
             self._extend(self.arrays, np.s_[: self.learning])
-        _unindex(self.arrays, self.learning, self.size)
+        if self.size > self.learning:
+            _unindex(self.arrays, self.learning, self.size)
         self.size = self.learning
 
     def prepare_to_close(self) -> None:

@@ -57,7 +57,7 @@ class SeenPairs:
 
     def _last_contact(self, src: Array, dst: Array) -> Array:
         times = over_blocks(lambda i, j: last_contact(self._slots, src[i:j], dst[i:j]), len(src), 16_384)
-        return np.concatenate(times)
+        return np.concatenate(times) if len(times) > 1 else times[0]
 
     def holds(self, src: Array, dst: Array) -> Array:
         """Whether each pair has met."""

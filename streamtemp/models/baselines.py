@@ -172,8 +172,8 @@ def _votes(snapshot: Snapshot) -> Array:
         votes *= np.tile(snapshot.weight, copies)
     cast = np.bincount(src, votes, nodes)
     voters = cast[cast > 0]
-    most = _MOST_A_SOURCE * np.partition(voters, (len(voters) - 1) // 2)[(len(voters) - 1) // 2]
-    if voters.max() > most:
+    voters.partition(middle := (len(voters) - 1) // 2)
+    if voters.max() > (most := _MOST_A_SOURCE * voters[middle]):
         votes *= (most / np.maximum(cast, most)).take(src)
     if snapshot.time[0] < snapshot.start:  # A late event has faded already.
         windows = np.maximum(snapshot.start - snapshot.time, 0) / (snapshot.end - snapshot.start)

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from streamtemp.numeric.jit import Array
+from streamtemp.numeric.threads import over_blocks
+
+_COPIED = 1 << 23  # The bytes that one thread copies at a time.
 
 State: TypeAlias = dict[str, Any]
 """What a part of the engine saves: a dict of numpy arrays, Arrow arrays, plain JSON values and such dicts."""
@@ -17,7 +20,8 @@ def with_room(array: Array, rows: int) -> Array:
     if rows <= len(array):
         return array
     grown = aligned_zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
-    grown[: len(array)] = array
+    block = _COPIED // max(array[:1].nbytes, 1) + 1
+    over_blocks(lambda i, j: np.copyto(grown[i:j], array[i:j]), len(array), block)
     return grown
 
 
@@ -33,8 +37,9 @@ def table_size(entries: int) -> int:
 
 def distinct(values: Array) -> Array:
     """The distinct values, ascending. Sorting is several times faster here than `np.unique`."""
-    ordered = np.sort(values)
-    first = np.ones(len(ordered), bool)
+    ordered, first = values.copy(), np.empty(len(values), bool)
+    ordered.sort()
+    first[:1] = True
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
     return ordered[first]
 

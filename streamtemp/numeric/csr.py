@@ -25,7 +25,7 @@ class Graph(NamedTuple):
     @property
     def degrees(self) -> Array:
         """Each node's number of neighbours."""
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     @property
     def strengths(self) -> Array:

@@ -95,8 +95,9 @@ class Contacts:
         def apply() -> None:
             make_room()
             self._add_stamp(now)
-            self._holes += int(self._spans.values[tight, 2].sum())
-            self._used = self._move(self._spans.values, tight, rooms, self._used, self._lists)
+            if len(tight):
+                self._holes += int(self._spans.values[tight, 2].sum())
+                self._used = self._move(self._spans.values, tight, rooms, self._used, self._lists)
             # Only a node of this window can overtake one that was trending.
             idle = contact_lists.trend_candidates(self.trending, rows, self._totals.values, self._stamps, now)
             trend_candidates = zip(idle, *over_blocks(update, len(rows), 1024), strict=True)

@@ -30,6 +30,8 @@ def token_tastes(tokens: Tokens, table: Array, last_active: Array, width: int) -
 
 def attribute_tastes(tokens: Tokens, tastes: Array, rows: Array) -> Array:
     """A unit taste for each row, from what `token_tastes` gave. It is zero where no token says anything."""
+    if not len(rows):
+        return tastes[:0]
     normalise(sums := _sums(tokens, tastes, rows))
     return sums
 

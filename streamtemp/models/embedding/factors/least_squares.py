@@ -9,7 +9,6 @@ meet, weighted so that their number does not matter. Their sum is xᵀGx, and G 
 follows the window and not the network. μ grows with the node's past, as α does in retrofitting.
 """
 
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +74,7 @@ def moved_tastes(
     `priors` has their tastes by their attributes, or no rows. `grams` are G + λI for each half of the nodes, or none
     to have them estimated. The rows are a view of `room`, which has twice as many as the window has nodes.
     """
-    rows, effort, random = snapshot.nodes, _effort(snapshot), cache(partial(np.random.default_rng, key))
+    rows, effort, random = snapshot.nodes, _effort(snapshot), np.random.default_rng(key)
     tastes, mask = (
         table.read(rows, room[: len(rows)]),
         (np.arange(room.shape[1]) < width).astype(float32)[None],
@@ -83,7 +82,7 @@ def moved_tastes(
     tastes[:, width:] = 0
     if len(blank := snapshot.new.nonzero()[0]):
         blank = blank[~tastes[blank].any(axis=1)]
-        normalise(starts := (random().random((len(blank), room.shape[1]), float32) - float32(0.5)) * mask)
+        normalise(starts := (random.random((len(blank), room.shape[1]), float32) - float32(0.5)) * mask)
         tastes[blank] = starts
 
     # Each half is solved against the latest tastes of the other.
@@ -96,41 +95,30 @@ def moved_tastes(
     if effort.thrifty:
         # One more link hardly moves a node with many contacts, so such a node moves less often.
         due = (
-            random().random(len(rows), float32) * (graph.degrees + contacts.spans[rows, 1])
-            < 3 * graph.degrees
+            random.random(len(rows), float32) * (graph.degrees + contacts.spans[rows, 1]) < 3 * graph.degrees
         )
         halves = [half[due[half]] for half in halves]
     weights = float32(0 if network.bipartite else _OWN), float32(_ATTRIBUTES), float32(_PULL)
-    vectors = [as_rows(matrix) for matrix in (table.values, tastes, priors)]
-    idle = cache(lambda side: _idle(table, network, side, rows, random()))
+    vectors = [as_rows(matrix) for matrix in (table.values, tastes, priors, mask)]
+    idle: dict[int, Array] = {}
 
     def estimate(half: int) -> Array:
-        gram = (
-            (idle(network.nodes.side(1 - half)) + _gram(tastes, *_sample(met[half], random())))
-            * mask
-            * mask.T
-        )
+        if (side := network.nodes.side(1 - half)) not in idle:
+            idle[side] = _idle(table, network, side, rows, random)
+        gram = (idle[side] + _gram(tastes, *_sample(met[half], random))) * mask * mask.T
         return np.array(gram * (_OTHERS * width / (gram.trace() or 1)) + _RIDGE * np.eye(len(gram)), float32)
 
     def solve(nodes: Array, gram: Array) -> None:
         out = room[len(rows) :][: len(nodes)]
-        given: list[Any] = [
-            *vectors,
-            as_rows(gram),
-            as_rows(mask),
-            (rows, network.places),
-            graph,
-            contacts,
-            weights,
-            effort,
-        ]
+        given: list[Any] = [*vectors, as_rows(gram), (rows, network.places), graph, contacts, weights, effort]
         over_blocks(lambda i, j: _solve(nodes[i:j], out[i:j], *given), len(nodes), 1024)
         over_blocks(lambda i, j: scatter(tastes, nodes[i:j], out[i:j]), len(nodes), 16_384)
 
     used = []
     for half in (SRC, DST) * effort.sweeps:
         used.append(grams[half] if grams else estimate(half))
-        solve(halves[half], used[-1])
+        if len(halves[half]):
+            solve(halves[half], used[-1])
     return tastes, used[-2:]
 
 
@@ -178,8 +166,8 @@ def _solve(
     table: Array,
     tastes: Array,
     priors: Array,
-    gram: Array,
     mask: Array,
+    gram: Array,
     window: tuple[Array, Array],
     graph: Graph,
     contacts: ContactArrays,
