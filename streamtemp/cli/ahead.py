@@ -4,6 +4,7 @@ numba compiles on one thread, so these are other processes. They leave their ker
 here only has to call its kernels with the same types as a real run does.
 """
 
+import gc
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -88,5 +89,6 @@ def compiling_ahead(model: str | None) -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    gc.disable()
     for part in PARTS[sys.argv[1]][int(sys.argv[2]) :: int(sys.argv[3])]:
         part(sys.argv[1])

@@ -24,7 +24,19 @@ def quick_start() -> Iterator[None]:
     del sys.meta_path[0]
     import streamtemp.engine.engine  # noqa: F401
 
+    from numba.core import event
+
+    class Freezer(event.Listener):  # type: ignore[misc]
+        """numba keeps most of the millions of objects that it makes, so looking through them is wasted."""
+
+        def on_start(self, _: object) -> None:
+            pass
+
+        def on_end(self, _: object) -> None:
+            gc.freeze()
+
     gc.freeze()
     gc.enable()
-    yield
+    with event.install_listener("numba:compile", Freezer()):
+        yield
     gc.freeze()  # Spares the interpreter its last collections.
