@@ -18,9 +18,10 @@ import psutil
 from benchmarks.race.timing import Effort, apart
 from streamtemp.numeric.threads import thread_count
 
-ON_REAL_LOGS = ["als", "cleora", "push", "recommend", "node2vec"]
+ON_REAL_LOGS = ["als", "cleora", "push", "recommend", "node2vec", "minutes"]
 RACES = [
     "replay",
+    "threads",
     *ON_REAL_LOGS,
     "search",
     "sweep",

@@ -1,4 +1,4 @@
-"""A first replay, with nothing compiled: for how long does it say nothing?"""
+"""A first replay, with nothing compiled: how long does it take, and for how long does it say nothing?"""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from benchmarks.race.replay import write
-from benchmarks.race.timing import Row, amount
+from benchmarks.race.timing import Row
 
 
 def spoken_at(command, **variables):
@@ -34,12 +34,5 @@ def race(effort):
         ]
         command += ["--model", "recency"] if effort.small else []
         first, later = (spoken_at(command, NUMBA_CACHE_DIR=folder) for _ in range(2))
-    note = f"a second run takes {amount(later[-1] - later[0])}"
-    yield Row(
-        "the longest silence in a first replay",
-        "all of it",
-        np.diff(first).max(),
-        np.ptp(first),
-        note,
-        within=0.25,
-    )
+    yield Row("a first replay, with nothing compiled", "a second one", np.ptp(first), np.ptp(later))
+    yield Row("its longest silence", "all of it", np.diff(first).max(), np.ptp(first), within=0.25)

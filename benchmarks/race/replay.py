@@ -22,6 +22,7 @@ class Run(NamedTuple):
     seconds: float
     gigabytes: float
     nodes: int
+    windows: int
     auc: float
 
 
@@ -39,27 +40,37 @@ def read_with_arrow(log):
     return watch.seconds
 
 
-def replay(log, model):
+def replay(log, model, window="1d", threads=None):
     """The whole process. Its peak memory starts at its parent's, so the caller does its own heavy work `apart`."""
     with tempfile.TemporaryDirectory() as state, tempfile.TemporaryFile("w+") as said:
-        command = [sys.executable, "-m", "streamtemp", "replay", log, "--window", "1d", "--json"]
+        command = [sys.executable, "-m", "streamtemp", "replay", log, "--window", window, "--json"]
         command += ["--model", model, "--state", state]
-        with Stopwatch() as watch, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=said) as process:
+        pipes = {"stdout": subprocess.PIPE, "stderr": said}
+        variables = os.environ | ({"STREAMTEMP_THREADS": str(threads)} if threads else {})
+        with Stopwatch() as watch, subprocess.Popen(command, env=variables, **pipes) as process:
             output, (_, failed, usage) = process.stdout.read(), os.wait4(process.pid, 0)
         if failed:
             said.seek(0)
             raise RuntimeError(f"The replay failed:\n{said.read()}")
     status = json.loads(output)
-    return Run(watch.seconds, usage.ru_maxrss * 1024 / 1e9, status["nodes"], status["metrics"][model]["auc"])
+    sizes = usage.ru_maxrss * 1024 / 1e9, status["nodes"], status["windows"]
+    return Run(watch.seconds, *sizes, status["metrics"][model]["auc"])
+
+
+def large_log(folder, effort):
+    """The log and its events. A little one has put the kernels in their cache."""
+    events, nodes, days = (200_000, 20_000, 10) if effort.small else (10_000_000, 1_000_000, 100)
+    little = apart(write, folder, 300_000, 100_000, 6)
+    for model in TARGETS:
+        replay(little, model)
+    return apart(write, folder, events, nodes, days), events
 
 
 def race(effort):
-    events, nodes, days = (200_000, 20_000, 10) if effort.small else (10_000_000, 1_000_000, 100)
     with tempfile.TemporaryDirectory() as folder:
-        log, little = apart(write, folder, events, nodes, days), write(folder, 20_000, 2000, 5)
+        log, events = large_log(folder, effort)
         after = apart(read_with_arrow, log)
         for model, (within, budget) in TARGETS.items():
-            replay(little, model)  # Puts the kernels in their cache.
             before, run, after = after, replay(log, model), apart(read_with_arrow, log)
             work = f"`{model}` replays {events:,} events on {run.nodes:,} nodes"
             yield Row(work, "pyarrow", run.seconds, (before + after) / 2, f"AUC {run.auc:.3f}", within=within)

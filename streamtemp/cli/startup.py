@@ -22,9 +22,9 @@ def quick_start() -> Iterator[None]:
     sys.meta_path.insert(0, _NoPandas())
     pa.array([0])
     del sys.meta_path[0]
-    import streamtemp.engine.engine  # noqa: F401
-
     from numba.core import event
+
+    import streamtemp.engine.engine  # noqa: F401
 
     class Freezer(event.Listener):  # type: ignore[misc]
         """numba keeps most of the millions of objects that it makes, so looking through them is wasted."""
