@@ -45,7 +45,7 @@ def distinct(values: Array) -> Array:
 
 
 def is_among(values: Array, others: Array) -> Array:
-    """Whether each value is one of the others. For many pair keys, `np.isin` takes ten times as long."""
+    """Whether each value is one of the others. For many pair keys, `np.isin` takes several times as long."""
     if not len(others):
         return np.zeros(values.shape, bool)
     ordered = np.sort(others)
