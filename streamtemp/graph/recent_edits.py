@@ -27,7 +27,8 @@ from streamtemp.numeric.jit import Array, inline, kernel
 
 def retract_events(recent: RecentEvents, src: Array, dst: Array) -> None:
     """Take every event of some pairs out of the lists. Any row is allowed, -1 too."""
-    recent.edited |= _retract(recent.arrays, src.astype(np.int32), dst.astype(np.int32))
+    order = np.argsort(src)
+    recent.edited |= _retract(recent.arrays, src[order].astype(np.int32), dst[order].astype(np.int32))
 
 
 def move_events(recent: RecentEvents, row: int, holder: int) -> None:
@@ -81,12 +82,14 @@ def _renumber(log: RecentArrays, source: int) -> None:
 
 @kernel
 def _retract(log: RecentArrays, src: Array, dst: Array) -> bool:
-    """Writes `entries` and `spans`. Says whether any pair had an event."""
-    changed = False
+    """Writes `entries` and `spans`. Says whether any pair had an event. Each source's pairs must stand together."""
+    changed = shortened = False
     for i in range(len(src)):
         if _remove(log, src[i], SENT, dst[i]):
-            changed = _remove(log, dst[i], RECEIVED, src[i])
+            changed = shortened = _remove(log, dst[i], RECEIVED, src[i])
+        if shortened and (i + 1 == len(src) or src[i + 1] != src[i]):
             _renumber(log, src[i])
+            shortened = False
     return changed
 
 

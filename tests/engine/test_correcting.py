@@ -235,6 +235,20 @@ def test_a_column_of_merges_is_those_merges_one_by_one(seed, bipartite):
     assert answers[0] == answers[1]
 
 
+def test_a_column_of_retractions_is_those_retractions_one_by_one():
+    src, dst = np.random.default_rng(0).integers(20, size=(2, 300)).tolist()
+    answers = []
+    for step in (1, 60):
+        engine = Engine("1h", bipartite=True)
+        engine.push(src, dst, range(0, 6000, 20))
+        untouched = engine.recommend_many(range(20))
+        for start in range(150, 210, step):
+            engine.retract(src[start : start + step], dst[start : start + step])
+            engine.recommend(0)
+        answers.append(engine.recommend_many(range(20)))
+    assert answers[0] == answers[1] != untouched
+
+
 def test_a_second_customer_on_one_device_gets_nothing_of_the_first():
     engine = shop("recency")
     for closes in (False, True):
