@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -89,6 +90,21 @@ class Reader:
                 return None
             size = 2 * len(self._buffer) + 1
 
+    def whole_blocks(self) -> Iterator[Callable[[], Rows]]:
+        """Move past the blocks that more content follows, and give for each the call that parses it.
+
+        Another thread may make those calls, in their order and before the next `peek`.
+        """
+        while (mark := self.mark) and not (mark.within or mark.reported):
+            self._fill(BLOCK)
+            if self.at_end:
+                return
+            data = self._buffer
+            if not (block := cut(data, mark.layout, mark.line, False)).size or _is_unended(data, block):
+                return
+            self.take(mark.after(memoryview(data)[: block.size], block.lines))
+            yield partial(self._parse, data, block, mark.layout, False)
+
     def before(self, line: int) -> tuple[Rows, Mark]:
         """Like the last `peek`, but only the rows before a line."""
         assert self.mark
@@ -168,12 +184,11 @@ class Reader:
         if mark.within:
             return self._rest_of_line(mark, final)
         block = cut(data, mark.layout, mark.line, final, max_lines)
-        unended = block.size > 0 and data[block.size - 1] not in b"\r\n"
-        if unended:  # Such a line goes alone, as it may be half written.
+        if unended := _is_unended(data, block):  # Such a line goes alone, as it may be half written.
             is_row = len(block.records) and block.records[-1, 1] == block.size
             if whole_lines := int(block.fields.lines[-1]) - mark.line if is_row else block.lines:
                 block, unended = cut(data, mark.layout, mark.line, final, whole_lines), False
-        rows = self._parse(block, mark.layout, unended)
+        rows = self._parse(data, block, mark.layout, unended)
         if mark.reported and len(block.records) and block.records[0, 1] == mark.reported:
             rows.rejects = [reject for reject in rows.rejects if reject.line != mark.line]
         if unended and block.size <= MAX_RECORD and not (len(rows.events) or rows.skipped):
@@ -185,10 +200,10 @@ class Reader:
             after = replace(after, within="overlong" if block.size > MAX_RECORD else "taken")
         return rows, after
 
-    def _parse(self, block: Block, layout: Layout, unended: bool) -> Rows:
+    def _parse(self, data: bytes, block: Block, layout: Layout, unended: bool) -> Rows:
         fields = block.fields
         if layout.separator == JSON:
-            fields = json_fields(self._buffer, block, layout)
+            fields = json_fields(data, block, layout)
         elif unended and layout.time_size > 8 and len(fields.lines) == 1 and not fields.faults:
             short = layout.is_cut_short(fields.columns["time"][0].as_py())
             fields.faults["the last line has no end, and its time seems cut short"] = np.array([short])
@@ -208,3 +223,7 @@ class Reader:
 def _refuse_document(first_row: str) -> None:
     if first_row in ("[", "{") or re.match(r"\[\s*\{", first_row):
         raise InputError("This is one JSON document. Write one object a line, as `jq -c '.[]'` does.")
+
+
+def _is_unended(data: bytes, block: Block) -> bool:
+    return block.size > 0 and data[block.size - 1] not in b"\r\n"

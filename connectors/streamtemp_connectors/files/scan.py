@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 import pyarrow as pa
 
@@ -26,6 +26,7 @@ from streamtemp_connectors.parsing.parser import Parser, Tally
 from streamtemp_connectors.parsing.tables import Table
 
 LINE_BITS = 40  # An event's place is its file's number above its line.
+_Block: TypeAlias = Rows | Callable[[], Rows]
 
 
 class Input:
@@ -83,13 +84,15 @@ class Scan:
         def is_over() -> bool:
             return final or is_finished(content.file, reader.mark, watch=True)
 
-        def blocks() -> Iterator[Rows]:
+        def blocks() -> Iterator[_Block]:
             # A writer may stop anywhere in a line, and then that line is left for the next run.
             while step := reader.peek(final=False) or (
                 reader.waiting and is_over() and reader.peek(final=True)
             ):
                 reader.take(step[1])
                 yield step[0]
+                yield from reader.whole_blocks()
+                yield Rows()  # Once this is taken, those have been parsed.
 
         self._add(blocks(), reader.name, content, is_new=reader.mark is None or reader.mark.line <= 2)
 
@@ -103,17 +106,24 @@ class Scan:
             mark = mark.after(data)
         return replace(mark, closed=True), table.finding.notes
 
-    def _add(self, blocks: Iterator[Rows], name: str, content: Content, is_new: bool) -> None:
+    def _add(self, blocks: Iterator[_Block], name: str, content: Content, is_new: bool) -> None:
         tally, self._previous = Tally(), None
         self.names.append(name)
-        with ThreadPoolExecutor(1) as keeper:  # One block is stored while the next is parsed.
+
+        def keep(block: _Block) -> None:
+            rows = block() if callable(block) else block
+            self.tally.add(rows)
+            if self._strict:
+                tally.add(rows).check_readable(least=100_000, share=0.999)
+            self._keep(rows)
+
+        with ThreadPoolExecutor(
+            1
+        ) as keeper:  # One block is parsed and stored while the next is read and split.
             kept = keeper.submit(self._keep, Rows())
-            for rows in blocks:
-                self.tally.add(rows)
-                if self._strict:
-                    tally.add(rows).check_readable(least=100_000, share=0.999)
+            for block in blocks:
                 kept.result()
-                kept = keeper.submit(self._keep, rows)
+                kept = keeper.submit(keep, block)
                 self._progress(content.file.tell())
             kept.result()
         tally.check_readable(least=1 if is_new else 100)
