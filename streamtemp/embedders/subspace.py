@@ -11,7 +11,8 @@ from streamtemp.numeric.csr import Graph
 from streamtemp.numeric.dense import BLOCK, normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.parts import Lender
-from streamtemp.numeric.sparse import blend_neighbours, halve, halve_with_noise, neighbour_sums, widen
+from streamtemp.numeric.simd import as_rows
+from streamtemp.numeric.sparse import convert, halve_with_noise, multiply_halved
 from streamtemp.numeric.threads import over_blocks
 
 _Basis = tuple[Array, ...]
@@ -109,23 +110,22 @@ class Subspace:
         self, side: int, span: Graph, basis: _Basis, first: int, shift: float, last: bool, i: int, j: int
     ) -> Array:
         links, i, j = span._replace(indptr=span.indptr[i : j + 1]), first + i, first + j
-        q, shifts, (own, aside) = self._q[i:j], np.full(j - i, shift, np.float32), self.basis(side)
-        image = np.empty((j - i, own.shape[1] + 1), np.float32)
-        blend_neighbours(*links, basis[0], q, own[i:j], shifts, image)
-        image[:, -1] = q * neighbour_sums(*links, basis[1]) + shifts * aside[i:j]
-        self._write(1 - side, i, j, image)
+        own, image = (
+            (as_rows(halved[i:j]), aside[i:j]) for halved, aside in map(self.basis, (side, 1 - side))
+        )
+        multiply_halved(*links, (as_rows(basis[0]), basis[1]), self._q[i:j], own, np.float32(shift), image)
         if not last:
             return np.empty(0)
         wide = self._read(side, slice(i, j))
-        return np.stack([wide.T @ wide, wide.T @ image])
+        return np.stack([wide.T @ wide, wide.T @ self._read(1 - side, slice(i, j))])
 
     def _read(self, side: int, rows: slice) -> Array:
         halved, aside = (array[rows] for array in self.basis(side))
         wide = np.empty((len(halved), halved.shape[1] + 1), np.float32)
-        widen(halved, wide)
+        convert(as_rows(halved), as_rows(wide[:, :-1]))
         wide[:, -1] = aside
         return wide
 
     def _write(self, side: int, i: int, j: int, wide: Array) -> None:
-        halve(wide, self._pairs[i:j], side)
+        convert(as_rows(wide[:, :-1]), as_rows(self._pairs[i:j, side]))
         self._aside[side, i:j] = wide[:, -1]

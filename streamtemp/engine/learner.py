@@ -240,12 +240,12 @@ class Learner:
         first = scoring() if self.shards or not is_worth_threads(len(snapshot.src)) else None
         jobs: list[Callable[[], Any]] = [
             partial(prepared, False),
-            lambda: first or scoring(),
-            partial(prepared, True),
-            partial(self.network.seen.reserve, len(snapshot.src) * (1 + snapshot.undirected)),
             self.network.recent.prepare_to_close,
+            lambda: first or scoring(),
+            partial(self.network.seen.reserve, len(snapshot.src) * (1 + snapshot.undirected)),
+            partial(prepared, True),
         ]
-        models, metrics, baselines, *_ = side_by_side(jobs, len(snapshot.src))
+        models, _, metrics, _, baselines = side_by_side(jobs, len(snapshot.src))
         return metrics, models, baselines
 
     def _keep_to_budget(self) -> int:

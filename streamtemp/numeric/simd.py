@@ -99,11 +99,17 @@ def load(_: Any, rows: Any, row: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, rows: Any, row: Any, lanes: Any) -> Any:
-    """Write lanes to the start of a float32 row."""
+    """Write lanes to the start of a float32 row, or round them into a bfloat16 row of `as_rows(matrix)`."""
+    is_halved = isinstance(rows.dtype, types.Record) and rows.dtype.typeof("row").dtype == types.uint16
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = item_address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(address, lanes.vector.as_pointer()), align=1)
+        values, words = arguments[2], ir.VectorType(_WORD, lanes.width)
+        if is_halved:
+            values = builder.add(builder.bitcast(values, words), words([0x8000] * lanes.width))
+            values = builder.lshr(values, words([16] * lanes.width))
+            values = builder.trunc(values, ir.VectorType(ir.IntType(16), lanes.width))
+        builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)
 
     return types.void(rows, row, lanes), generate
 

@@ -4,6 +4,8 @@ These loops wait for memory, so a matrix may be *halved*: stored as bfloat16 in 
 SIMD registers while a node's neighbours are added to it, which is four times faster than plain loops.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
 from streamtemp.numeric.jit import Array, inline, kernel
@@ -11,6 +13,7 @@ from streamtemp.numeric.primitives import dot, prefetch
 from streamtemp.numeric.random import draw
 from streamtemp.numeric.simd import as_rows, load, store
 
+Halved: TypeAlias = tuple[Array, Array]  # `as_rows` of a halved matrix, and one further column in float32.
 _AHEAD = 16
 
 
@@ -29,7 +32,7 @@ def blend_neighbours(
     own: Array,
     out: Array,
 ) -> None:
-    """out[v] = own[v]·prior[v] + share[v]·Σ weight(v, u)·vectors[u]. `out` may have further columns."""
+    """out[v] = own[v]·prior[v] + share[v]·Σ weight(v, u)·vectors[u]."""
     _blend(indptr, indices, weights, as_rows(vectors), share, as_rows(prior), own, out)
 
 
@@ -55,36 +58,34 @@ def _blend(
 
 
 @kernel
-def neighbour_sums(indptr: Array, indices: Array, weights: Array, values: Array) -> Array:
-    """Σ weight(v, u)·values[u] for each v."""
-    sums, last = np.empty(len(indptr) - 1, np.float32), len(indices) - 1
-    for node in range(len(sums)):
-        total = np.float32(0)
+def multiply_halved(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    vectors: Halved,
+    share: Array,
+    prior: Halved,
+    own: np.float32,
+    out: Halved,
+) -> None:
+    """`blend_neighbours` on halved matrices, with one `own` for all nodes."""
+    (rows, column), last = vectors, len(indices) - 1
+    for node in range(len(share)):
+        total, aside = load(prior[0], node) * own, prior[1][node] * own
         for edge in range(indptr[node], indptr[node + 1]):
-            prefetch(values, indices[min(edge + 2 * _AHEAD, last)])
-            total += weights[edge] * values[indices[edge]]
-        sums[node] = total
-    return sums
-
-
-def widen(halved: Array, out: Array) -> None:
-    """Copy a halved matrix into the first columns of `out`."""
-    _widen(as_rows(halved), out)
+            prefetch(rows, indices[min(edge + _AHEAD, last)])
+            prefetch(column, indices[min(edge + _AHEAD, last)])
+            weight = share[node] * weights[edge]
+            total, aside = total + load(rows, indices[edge]) * weight, aside + column[indices[edge]] * weight
+        store(out[0], node, total)
+        out[1][node] = aside
 
 
 @kernel
-def _widen(halved: Array, out: Array) -> None:
+def convert(rows: Array, out: Array) -> None:
+    """Copy one `as_rows` matrix into another, either of which may be halved."""
     for row in range(len(out)):
-        store(out, row, load(halved, row))
-
-
-@kernel
-def halve(matrix: Array, pairs: Array, side: int) -> None:
-    """Round the first columns of a matrix into `pairs[:, side]`."""
-    for row in range(len(matrix)):
-        values, out = matrix[row], pairs[row, side]
-        for column in range(len(out)):
-            out[column] = _halved(values[column])
+        store(out, row, load(rows, row))
 
 
 @kernel

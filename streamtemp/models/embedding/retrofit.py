@@ -37,7 +37,7 @@ def mix(graph: Graph, vectors: Array, share: Array, prior: Array, own: Array, ou
             indptr[i : j + 1], ends, weights, vectors, share[i:j], prior[i:j], own[i:j], out[i:j]
         )
 
-    over_blocks(block, len(out), BLOCK)
+    over_blocks(block, len(out), 4 * BLOCK)
 
 
 def retrofit(
