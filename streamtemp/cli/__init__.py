@@ -32,24 +32,20 @@ from streamtemp.errors import StreamtempError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
-def _add(command: Callable[..., None], learns: bool = False) -> None:
-    """Add a command, which shows its progress if it has kernels to compile. One that `learns` needs the most."""
+def _add(command: Callable[..., None]) -> None:
+    """Add a command, which shows its progress if it has kernels to compile."""
 
     @wraps(command)
     def announcing(**given: Any) -> None:
         # In a program that calls `main` and goes on, such as a test, the collector is best left alone.
         with nullcontext() if "pyarrow" in sys.modules else quick_start(), messages.compiling():
-            if learns:
-                from streamtemp.cli.ahead import compiling_ahead
-
-            with compiling_ahead(given["model"]) if learns else nullcontext():
-                command(**given)
+            command(**given)
 
     app.command()(announcing)
 
 
-_add(replay.replay, learns=True)
-_add(follow.follow, learns=True)
+_add(replay.replay)
+_add(follow.follow)
 _add(serve.serve)
 _add(inspect.inspect)
 _add(compare.compare)

@@ -98,8 +98,10 @@ def follow(
             "Name a log to follow, or take events over HTTP with --listen 8080 --accept-events."
         )
     with stop_signals() as stopping, ExitStack() as stack:
+        from streamtemp.cli.ahead import compiling_ahead
         from streamtemp.service.write_queue import WriteQueue
 
+        stack.enter_context(compiling_ahead(model, state))
         writes = WriteQueue() if accept_events else None
         chosen = (
             options.engine_options(context) | {"cluster": cluster} | alert_options(alerts, alerts_per_day)

@@ -61,13 +61,15 @@ def replay(
 ) -> None:
     """Learn logs in time order, scoring every window before it is learned."""
     from streamtemp import Engine
+    from streamtemp.cli.ahead import compiling_ahead
     from streamtemp.engine.replaying import read_catalogs, replayed
 
     chosen = options.engine_options(context) | {"cluster": cluster} | alert_options(surprises, alerts_per_day)
     how, catalogs = reading.read_options(context.params), read_catalogs(catalog, src_catalog, encoding)
-    with replayed(
-        Engine, logs, how, chosen, messages, snapshots, state, catalogs, surprises=surprises
-    ) as engine:
+    with compiling_ahead(model, state) as meanwhile:  # The first window is the last that needs no pairs.
+        given = snapshots, state, catalogs, lambda _: meanwhile(), surprises
+        engine = replayed(Engine, logs, how, chosen, messages, *given)
+    with engine:
         say_worst(engine)
         status = engine.status()
         show_status(status, json)

@@ -137,3 +137,11 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self._callee)
+
+
+def awaits_cache(kernel: Any) -> bool:
+    """Whether a kernel could be in the cache on disk, and is not."""
+    try:
+        return not _Cache(kernel.py_func)._cache_file._load_index()
+    except (RuntimeError, OSError):
+        return False

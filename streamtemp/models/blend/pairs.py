@@ -59,7 +59,7 @@ class PairBuilder:
         search = Search(min(quota, _AMPLE), contacts.trending, self._directions if quota else _NO_VECTORS)
         blank = CandidateFilter.open(sources, len(sources))
         given, wanted = given or (blank.offsets, blank.bans), (filters or blank)[1:]
-        *fields, any_cut = _build(knowledge, search, questions, contacts.counts(sources), given, wanted)
+        *fields, any_cut = build_pairs(knowledge, search, questions, contacts.counts(sources), given, wanted)
         pairs = Pairs(*fields)
         if any_cut:  # A hub's list does not hold all that it has seen.
             known = network.nodes.learned(sources).repeat(pairs.starts[1:] - pairs.starts[:-1])
@@ -82,7 +82,7 @@ class PairBuilder:
 
 
 @kernel
-def _build(
+def build_pairs(
     knowledge: Knowledge,
     search: Search,
     questions: Questions,
