@@ -13,7 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Result = TypeVar("Result")
-_WORTH_A_THREAD = 2000
+_WORTH_A_THREAD = 256
 default_threads: ContextVar[int] = ContextVar("default_threads", default=0)  # 0: one for each core.
 
 
