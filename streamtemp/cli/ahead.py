@@ -1,7 +1,7 @@
 """Shortens the first run of `blend`, by compiling its largest kernel on another core.
 
-That kernel, which describes pairs, takes nearly as long as all the others together. numba compiles on one thread, so a second
-process does it, and leaves the result in the cache on disk.
+That kernel, which describes pairs, takes nearly as long as all the others together. numba compiles on one thread,
+so a second process does it, and leaves the result in the cache on disk.
 """
 
 import gc
