@@ -107,7 +107,7 @@ class Messages:
                 if not self.explained and (messages.console.is_terminal or self.spent > PAUSE):
                     self.explained, self.spent = True, 0
                     messages.say(
-                        "Compiling kernels, which can take a minute or two. Later runs load them from a cache."
+                        "Compiling kernels, which can take a minute. Later runs load them from a cache."
                     )
                 elif self.spent > PAUSE:
                     self.spent = 0

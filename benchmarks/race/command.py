@@ -21,7 +21,6 @@ from streamtemp.numeric.threads import thread_count
 ON_REAL_LOGS = ["als", "cleora", "push", "recommend", "node2vec", "minutes"]
 RACES = [
     "replay",
-    "threads",
     *ON_REAL_LOGS,
     "search",
     "sweep",

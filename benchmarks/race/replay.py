@@ -1,4 +1,4 @@
-"""How much longer does a replay take than reading the log with pyarrow and encoding its ids?"""
+"""How much longer does a replay take than reading the log with pyarrow and encoding its ids? What do threads gain?"""
 
 import json
 import os
@@ -57,21 +57,24 @@ def replay(log, model, window="1d", threads=None):
     return Run(watch.seconds, *sizes, status["metrics"][model]["auc"])
 
 
-def large_log(folder, effort):
-    """The log and its events. A little one has put the kernels in their cache."""
-    events, nodes, days = (200_000, 20_000, 10) if effort.small else (10_000_000, 1_000_000, 100)
-    little = apart(write, folder, 300_000, 100_000, 6)
-    for model in TARGETS:
-        replay(little, model)
-    return apart(write, folder, events, nodes, days), events
+def median(runs):
+    return sorted(runs)[len(runs) // 2]
 
 
 def race(effort):
+    events, nodes, days = (200_000, 20_000, 10) if effort.small else (10_000_000, 1_000_000, 100)
     with tempfile.TemporaryDirectory() as folder:
-        log, events = large_log(folder, effort)
-        after = apart(read_with_arrow, log)
+        log, little = apart(write, folder, events, nodes, days), apart(write, folder, 300_000, 100_000, 6)
         for model, (within, budget) in TARGETS.items():
-            before, run, after = after, replay(log, model), apart(read_with_arrow, log)
+            replay(little, model)  # Puts the kernels in their cache.
+            rounds = [
+                (apart(read_with_arrow, log), replay(log, model), replay(log, model, threads=1))
+                for _ in range(1 if effort.small else 3)
+            ]
+            reading, run, alone = map(median, zip(*rounds, strict=True))
             work = f"`{model}` replays {events:,} events on {run.nodes:,} nodes"
-            yield Row(work, "pyarrow", run.seconds, (before + after) / 2, f"AUC {run.auc:.3f}", within=within)
+            yield Row(work, "pyarrow", run.seconds, reading, f"AUC {run.auc:.3f}", within=within)
+            same = run.auc == alone.auc
+            note = "the same AUC, to the last bit" if same else "the results differ"
+            yield Row("the same", "one thread", run.seconds, alone.seconds, note, faster=1.6, sound=same)
             yield Row("its peak memory", "the budget", run.gigabytes, budget, within=1, unit="GB")

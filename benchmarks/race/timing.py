@@ -40,7 +40,7 @@ class Row(NamedTuple):
             verdict = "yes" if self.sound and ratio <= (self.within or 1 / self.faster) else "**no**"
         costs = [amount(cost, self.unit) for cost in (self.ours, self.theirs)]
         shown = (
-            f"{ratio:.2f}×" if self.within or (ratio > 1 and not self.faster) else f"{1 / ratio:.1f}× faster"
+            f"{ratio:.2f}×" if self.within or (ratio > 1 and not self.faster) else f"{1 / ratio:.3g}× faster"
         )
         return " | ".join([self.work, self.peer, *costs, shown, self.target, verdict, self.note])
 
