@@ -14,7 +14,7 @@ class _NoPandas:
 
 @contextmanager
 def quick_start() -> Iterator[None]:
-    """Import the engine without the two things that would double the time for that."""
+    """Import the engine without the two things that would double the time for that, and spare the collector."""
     gc.disable()  # Importing makes many objects and no garbage.
     import pyarrow as pa
 

@@ -1,8 +1,8 @@
-"""numba's compiler, without the work that kernels do not need. This is the only file that knows its internals.
+"""numba's compiler, without the work that kernels do not need.
 
 numba optimises every function and makes machine code of it, and then does both again inside each of its callers.
-Here that is done once, for the kernel that Python calls. Its callees, numba's own among them, stay unoptimised LLVM
-code until they are linked into it.
+Here that is done once, for the kernel that Python calls. Its callees, numba's own among them, are only simplified,
+and stay LLVM code until they are linked into it. This file and `shortcuts` rely on numba's internals.
 """
 
 import gc
@@ -40,7 +40,7 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         """Loops vectorise only if they have been simplified once before. A wrapper has none."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
-            if not (function.is_declaration or "wrapper" in module.name):
+            if not (function.is_declaration or module.name in ("wrapper", "cfunc_wrapper")):
                 passes, builder = self._codegen._function_pass_manager()
                 passes.run(function, builder)
 
@@ -51,6 +51,7 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         return self.name, "object", (self._get_compiled_object(), _defining(names).as_bitcode())
 
     def finalize(self) -> None:
+        """Make machine code only if the function has a wrapper for Python."""
         if any(function.name.startswith("_ZN7cpython") for function in self._final_module.functions):
             super().finalize()
             return
@@ -81,6 +82,8 @@ class _Typing:
 
 
 class _Compiler(Compiler):  # type: ignore[misc]
+    """numba's passes and the shortcuts, with `_Typing` and `_Library` in the place of numba's own."""
+
     def define_pipelines(self) -> Any:
         (passes,) = super().define_pipelines()
         passes.add_pass_after(TakeShortcuts, IRProcessing)
@@ -109,6 +112,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 class _Callee(CPUDispatcher):  # type: ignore[misc]
+    """A kernel as other kernels see it."""
+
     def get_call_template(self, arguments: Any, named: Any) -> Any:
         """numba would compile a function anew for each constant that it is given."""
         return super().get_call_template(tuple(map(types.unliteral, arguments)), named)
@@ -117,9 +122,8 @@ class _Callee(CPUDispatcher):  # type: ignore[misc]
 class Kernel(CPUDispatcher):  # type: ignore[misc]
     """Python calls a kernel's machine code, which is kept on disk. Other kernels link in a copy of its LLVM code."""
 
-    def __init__(self, function: Any, options: dict[str, Any], as_callee: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=options, pipeline_class=_Compiler)
-        self._as_callee = options | as_callee | {"no_cpython_wrapper": True}
+    def __init__(self, function: Any, local_types: Any = None, options: Any = None) -> None:
+        super().__init__(function, local_types, options, _Compiler)
 
     def compile(self, signature: Any) -> Any:
         """Of several processes that need a kernel, one compiles it, and the others wait and load it."""
@@ -132,7 +136,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 
     @cached_property
     def _callee(self) -> _Callee:
-        return _Callee(self.py_func, targetoptions=self._as_callee, pipeline_class=_Compiler)
+        return _Callee(self.py_func, None, self.targetoptions | {"no_cpython_wrapper": True}, _Compiler)
 
     @property
     def _numba_type_(self) -> Any:

@@ -34,14 +34,14 @@ _OPTIONS = {
 _CONSTANTS = int | float | np.generic | np.dtype | np.ndarray
 
 
-def kernel(function: Function, **as_callee: bool) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function on first use, and keep the result on disk if any cache folder is writable.
 
-    `as_callee` are numba's options for where another kernel calls it.
+    The `options` are numba's.
     """
     # numba notices changes to a kernel's own file only, but it files the cache under this name.
     function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-    return cast(Function, compiler.Kernel(function, _OPTIONS, as_callee))
+    return cast(Function, compiler.Kernel(function, options=_OPTIONS | options))
 
 
 def inline(function: Function) -> Function:

@@ -1,11 +1,15 @@
 import gc
 import itertools
+import pickle
+import subprocess
+import sys
 
 import numba
 import numpy as np
 import pytest
 
 from streamtemp.numeric.jit import inline, kernel
+from streamtemp.numeric.primitives import holds
 
 NUMBERS = [np.int32(-3), np.uint16(7), 2**40, np.float32(0.1), np.nan, True]
 
@@ -65,3 +69,13 @@ def test_the_programs_own_numba_code_works_beside_kernels():
         return np.ones(n, np.int8).sum() * share(1, 2)
 
     assert own(4) == 2 and gc.isenabled()
+
+
+def test_a_kernel_keeps_its_options_when_it_is_sent_to_another_process():
+    program = """
+import pickle, sys, numpy as np
+holds = pickle.load(sys.stdin.buffer)
+pickle.dump((holds(np.arange(5), 0, 5, 3), holds.targetoptions), sys.stdout.buffer)
+"""
+    done = subprocess.run([sys.executable, "-c", program], input=pickle.dumps(holds), capture_output=True)
+    assert pickle.loads(done.stdout) == (True, holds.targetoptions)
