@@ -31,6 +31,7 @@ def meanwhile(model, events, nodes):
 def race(effort):
     events, nodes = (500_000, 50_000) if effort.small else (10_000_000, 1_000_000)
     for model in ("retrofit", "blend"):
+        meanwhile(model, events // 5, nodes // 5)  # Loads the kernels.
         windows, waits = meanwhile(model, events, nodes)
         usual, rare = map(amount, np.percentile(waits, [50, 99]))
         work = f"the slowest query while `{model}` learns windows of {events // 100:,} events"
