@@ -28,9 +28,8 @@ class CheckpointPolicy:
         """
         since = self._clock() - self._ended
         affordable = self._credit + SHARE * since >= (1 - SHARE) * self._cost
-        return affordable and since * min(left, 1) >= max(
-            SHORTEST, 0 if caught_up else 3 * self._cost / SHARE
-        )
+        least = max(SHORTEST, 0 if caught_up else 3 * self._cost / SHARE)
+        return affordable and since * min(left, 1) >= least
 
     @contextmanager
     def timed(self) -> Iterator[None]:
