@@ -12,7 +12,7 @@ from streamtemp.numeric.dense import BLOCK, normalise
 from streamtemp.numeric.jit import Array
 from streamtemp.numeric.parts import Lender
 from streamtemp.numeric.simd import as_rows
-from streamtemp.numeric.sparse import convert, halve_with_noise, multiply_halved
+from streamtemp.numeric.sparse import convert, multiply_halved, with_noise
 from streamtemp.numeric.threads import over_blocks
 
 _Basis = tuple[Array, ...]
@@ -67,7 +67,8 @@ class Subspace:
         patch = self._patch
         start = np.zeros_like(patch.room[i:j]) if patch.start is None else patch.start[i:j]
         self._aside[0, i:j] *= scale
-        halve_with_noise(start, self._aside[0, i:j], seed + patch.share.rows(i), self._pairs[i:j])
+        noisy = with_noise(start, self._aside[0, i:j], seed + patch.share.rows(i))
+        convert(as_rows(noisy), as_rows(self._pairs[i:j, 0]))
 
     def basis(self, side: int) -> tuple[Array, Array]:
         return self._pairs[:, side], self._aside[side]

@@ -8,18 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from streamtemp.numeric.jit import Array, inline, kernel
+from streamtemp.numeric.jit import Array, kernel
 from streamtemp.numeric.primitives import dot, prefetch
 from streamtemp.numeric.random import draw
 from streamtemp.numeric.simd import as_rows, load, store
 
 Halved: TypeAlias = tuple[Array, Array]  # `as_rows` of a halved matrix, and one further column in float32.
 _AHEAD = 16
-
-
-@inline
-def _halved(value: np.float32) -> np.uint16:
-    return np.uint16((np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> np.uint32(16))
 
 
 def blend_neighbours(
@@ -89,15 +84,16 @@ def convert(rows: Array, out: Array) -> None:
 
 
 @kernel
-def halve_with_noise(matrix: Array, lengths: Array, key: int, pairs: Array) -> None:
-    """Write each row to `pairs[:, 0]` at the given length, plus noise: a tenth of it, or all for a zero row."""
-    width = matrix.shape[1]
+def with_noise(matrix: Array, lengths: Array, key: int) -> Array:
+    """Each row at the given length, plus noise: a tenth of it, or all for a zero row."""
+    width, noisy = matrix.shape[1], np.empty(matrix.shape, np.float32)
     for row in range(len(matrix)):
         square = dot(matrix, row, matrix, row)
         scale = lengths[row] / np.sqrt(square) if square > 0 else np.float32(0)
         noise = lengths[row] * np.float32((0.1 if square > 0 else 1.0) / np.sqrt(width))
         for first in range(0, width, 32):
             bits = np.uint32(draw(draw(key, row), first))
-            values, out = matrix[row, first : first + 32], pairs[row, 0, first : first + 32]
+            values, out = matrix[row, first : first + 32], noisy[row, first : first + 32]
             for column in range(len(values)):
-                out[column] = _halved(scale * values[column] + (noise if bits >> column & 1 else -noise))
+                out[column] = scale * values[column] + (noise if bits >> column & 1 else -noise)
+    return noisy
