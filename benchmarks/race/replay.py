@@ -10,12 +10,16 @@ from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.json
+import pyarrow.parquet
 
 from benchmarks.race.logs import generated
 from benchmarks.race.timing import Row, Stopwatch, apart
 from streamtemp.sample import write_log
 
 TARGETS = {"retrofit": (5, 2.5), "blend": (12, 4)}  # Times as long, and gigabytes.
+READERS = {".jsonl": pyarrow.json.read_json, ".parquet": pyarrow.parquet.read_table}
+AS_TEXT = pyarrow.csv.ConvertOptions(column_types={"src": pa.string(), "dst": pa.string()})
 
 
 class Run(NamedTuple):
@@ -32,11 +36,13 @@ def write(folder, events, nodes, days=100):
     return path
 
 
-def read_with_arrow(log):
-    as_text = pyarrow.csv.ConvertOptions(column_types={"src": pa.string(), "dst": pa.string()})
+def read_with_arrow(path):
+    """The seconds to read a file, and to number any ids in it."""
+    read = READERS.get(path.suffix)
     with Stopwatch() as watch:
-        table = pyarrow.csv.read_csv(log, convert_options=as_text)
-        pa.chunked_array(table["src"].chunks + table["dst"].chunks).dictionary_encode()
+        table = read(path) if read else pyarrow.csv.read_csv(path, convert_options=AS_TEXT)
+        if "src" in table.column_names:
+            pa.chunked_array(table["src"].chunks + table["dst"].chunks).dictionary_encode()
     return watch.seconds
 
 

@@ -4,26 +4,15 @@ import json
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.json
 import pyarrow.parquet
 
+from benchmarks.race.replay import read_with_arrow
 from benchmarks.survey.timing import Work, each, least
-
-READERS = {".jsonl": pyarrow.json.read_json, ".parquet": pyarrow.parquet.read_table}
-AS_TEXT = pyarrow.csv.ConvertOptions(column_types={"src": pa.string(), "dst": pa.string()})
-
-
-def _read(path):
-    read = READERS.get(path.suffix)
-    table = read(path) if read else pyarrow.csv.read_csv(path, convert_options=AS_TEXT)
-    if "src" in table.column_names:
-        pa.chunked_array(table["src"].chunks + table["dst"].chunks).dictionary_encode()
 
 
 def reading(name):
     """Reading a file, and numbering its ids."""
-    return Work(f"pyarrow reads {name}", lambda data: least(_read, data.file(name)))
+    return Work(f"pyarrow reads {name}", lambda data: least(read_with_arrow, data.file(name)))
 
 
 def _vectors(data):
