@@ -117,9 +117,8 @@ class Scan:
                 tally.add(rows).check_readable(least=100_000, share=0.999)
             self._keep(rows)
 
-        with ThreadPoolExecutor(
-            1
-        ) as keeper:  # One block is parsed and stored while the next is read and split.
+        # One block is parsed and stored while the next is read and split.
+        with ThreadPoolExecutor(1) as keeper:
             kept = keeper.submit(self._keep, Rows())
             for block in blocks:
                 kept.result()

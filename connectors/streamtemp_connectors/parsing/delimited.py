@@ -46,9 +46,8 @@ def find_layout(
     # Zeek and W3C logs name their columns in one of several lines such as `#fields`.
     if any(_FIELDS.match(line) for line in lines[:PREAMBLE]):
         lines = [f"# {line[1:]}" if line.startswith("#") else line for line in lines]
-    text = "\n".join(
-        lines
-    )  # Each of a log's many files comes here, and most have only one of the separators.
+    # Each of a log's many files comes here, and most have only one of the separators.
+    text = "\n".join(lines)
     splits = {
         mark: _split(lines, mark) for mark in SEPARATORS if mark in text or (mark == " " and "\t" in text)
     }
